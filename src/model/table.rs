@@ -1,0 +1,266 @@
+//! How a file is read, the columns it has, and what was found in it.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+/// How to read a file. Whatever is left out is worked out from the content.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct FileOptions {
+    /// The kind of file. The file's name plays no part.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub format: Option<FileFormat>,
+    /// The encoding of text that is not UTF-8 and has no byte-order mark, such as `windows-1252`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub encoding: Option<String>,
+    /// The character between the cells of a CSV file; `"\t"` for a tab.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub delimiter: Option<String>,
+    /// The line or sheet row that holds the headers, counted from 1; 0 if there are none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub header_row: Option<u32>,
+    /// The name of the workbook's sheet. By default, the first visible one that is not empty.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sheet: Option<String>,
+    /// How to read a date such as 03/04/2025.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub date_order: Option<DateOrder>,
+    /// What stands before a number's fraction.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub decimal_mark: Option<DecimalMark>,
+    /// Cells that mean "no value", such as `N/A`, in any letter case. An empty cell always does.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub null_words: Option<Vec<String>>,
+}
+
+impl FileOptions {
+    const MAX_NULL_WORDS: usize = 50;
+
+    /// Gives the field at fault and a sentence about it.
+    pub fn check(&self) -> Result<(), (String, String)> {
+        let refuse =
+            |field: &str, rule: &str| Err((format!("options.{field}"), format!("options.{field} {rule}.")));
+        if self.encoding.is_some() && self.text_encoding().is_none() {
+            return refuse("encoding", "must name an encoding, such as utf-8, windows-1252 or shift_jis");
+        }
+        if self.delimiter.is_some() && self.delimiter_byte().is_none() {
+            return refuse("delimiter", "must be one ASCII character other than a quote or a line break");
+        }
+        if self.sheet.as_ref().is_some_and(|sheet| sheet.trim().is_empty()) {
+            return refuse("sheet", "must be the name of a sheet");
+        }
+        if self.null_words.as_ref().is_some_and(|words| words.len() > Self::MAX_NULL_WORDS) {
+            return refuse("nullWords", &format!("takes at most {} words", Self::MAX_NULL_WORDS));
+        }
+        Ok(())
+    }
+
+    pub fn text_encoding(&self) -> Option<&'static encoding_rs::Encoding> {
+        encoding_rs::Encoding::for_label_no_replacement(self.encoding.as_ref()?.as_bytes())
+    }
+
+    pub fn delimiter_byte(&self) -> Option<u8> {
+        match self.delimiter.as_ref()?.as_bytes() {
+            b"\\t" | b"tab" => Some(b'\t'),
+            &[byte] if !b"\"\r\n\0".contains(&byte) => Some(byte),
+            _ => None,
+        }
+    }
+}
+
+/// `csv` covers any delimiter; `json` is one array of objects.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum FileFormat {
+    Csv,
+    Jsonl,
+    Json,
+    Xlsx,
+}
+
+/// The order of day, month and year in a date written in digits.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum DateOrder {
+    Dmy,
+    Mdy,
+    Ymd,
+}
+
+/// What stands before a number's fraction. The other mark may group thousands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub enum DecimalMark {
+    #[serde(rename = ".")]
+    Point,
+    #[serde(rename = ",")]
+    Comma,
+}
+
+/// The PostgreSQL type of a column.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum ColumnType {
+    Boolean,
+    Bigint,
+    Numeric,
+    Date,
+    Timestamp,
+    Timestamptz,
+    Uuid,
+    Jsonb,
+    #[default]
+    Text,
+}
+
+impl ColumnType {
+    pub fn sql(self) -> &'static str {
+        match self {
+            Self::Boolean => "boolean",
+            Self::Bigint => "bigint",
+            Self::Numeric => "numeric",
+            Self::Date => "date",
+            Self::Timestamp => "timestamp",
+            Self::Timestamptz => "timestamptz",
+            Self::Uuid => "uuid",
+            Self::Jsonb => "jsonb",
+            Self::Text => "text",
+        }
+    }
+}
+
+/// A column of the file, and what becomes of it in the table.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Column {
+    /// Its name in the table.
+    pub name: String,
+    /// Its header in the file.
+    pub source: String,
+    /// Tells columns with the same header apart: 1 for the first, 2 for the second.
+    pub occurrence: u32,
+    /// The name that analysis gave it, before any edit.
+    pub inferred_name: String,
+    #[serde(rename = "type")]
+    pub kind: ColumnType,
+    /// Left out of the table.
+    pub drop: bool,
+    /// Stored as text with its letters and digits hidden.
+    pub mask: bool,
+    /// How its dates were written. Later files are read the same way.
+    pub date_order: Option<DateOrder>,
+    /// How its numbers were written.
+    pub decimal_mark: Option<DecimalMark>,
+}
+
+impl Column {
+    /// Whether both stand for the same column of a file, whatever was edited.
+    pub fn same_source(&self, other: &Column) -> bool {
+        self.occurrence == other.occurrence && header_key(&self.source) == header_key(&other.source)
+    }
+}
+
+/// A header without what does not count in matching it: letter case and spacing.
+pub fn header_key(header: &str) -> String {
+    header.split_whitespace().collect::<Vec<_>>().join(" ").to_lowercase()
+}
+
+/// A change to one column. A spec's `columns` can be sent back as they came, with changes.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct ColumnEdit {
+    /// Picks the column by its header, in any letter case, or by its name.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub source: Option<String>,
+    /// Picks among columns with the same header, from 1.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub occurrence: Option<u32>,
+    /// Picks the column by the name that analysis gave it, if `source` is absent.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub inferred_name: Option<String>,
+    /// The new name. If nothing else picks the column, this does.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
+    #[serde(rename = "type", skip_serializing_if = "Option::is_none")]
+    pub kind: Option<ColumnType>,
+    /// Leaves the column out of the table.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub drop: Option<bool>,
+    /// Stores the column as text with its letters and digits hidden.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub mask: Option<bool>,
+    /// How this column's dates are written.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub date_order: Option<DateOrder>,
+    /// How this column's numbers are written.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub decimal_mark: Option<DecimalMark>,
+}
+
+/// A doubt about a file, and how to settle it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Warning {
+    /// Stable, such as `ambiguous_date`.
+    pub code: String,
+    pub column: Option<String>,
+    /// The setting that settles it, such as `options.dateOrder`.
+    pub option: Option<String>,
+    pub message: String,
+}
+
+/// How clean a file is, and the personal data in it. It never quotes a value.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Quality {
+    /// From 0 to 100; lowered by empty cells, type mismatches, duplicates and ragged rows.
+    pub quality_score: u8,
+    /// `A` from 90, `B` from 80, `C` from 70, `D` from 60, else `F`.
+    pub quality_grade: String,
+    /// Rows that repeat an earlier one. An estimate in a file of over a million rows.
+    pub duplicate_rows: u64,
+    /// Rows with more or fewer cells than the header.
+    pub ragged_rows: u64,
+    pub findings: Vec<ColumnFindings>,
+    pub pii_found: bool,
+    /// How many pieces of personal data were found.
+    pub pii_count: u64,
+    /// `piiCount` by kind: `email`, `phone`, `card`, `iban`, `ip`, `ssn`.
+    pub pii_type_summary: BTreeMap<String, u64>,
+    /// Personal data was found, and all of it is in masked columns.
+    pub pii_masked: bool,
+}
+
+/// What was found in one column.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ColumnFindings {
+    pub column: String,
+    #[serde(rename = "type")]
+    pub kind: ColumnType,
+    pub empty_cells: u64,
+    /// Cells that are not of the column's type.
+    pub type_mismatches: u64,
+    pub first_mismatch_line: Option<u64>,
+    /// Pieces of personal data, by kind.
+    pub pii: BTreeMap<String, u64>,
+}
+
+/// What a load does with a row that does not fit the table.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum OnBadRow {
+    #[default]
+    Fail,
+    Skip,
+}
+
+/// The kind of file that an export writes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum ExportFormat {
+    #[default]
+    Csv,
+    Jsonl,
+}
