@@ -144,6 +144,8 @@ pub struct Column {
     pub inferred_name: String,
     #[serde(rename = "type")]
     pub kind: ColumnType,
+    /// The type that analysis gave it, before any edit.
+    pub inferred_type: ColumnType,
     /// Left out of the table.
     pub drop: bool,
     /// Stored as text with its letters and digits hidden.
@@ -184,6 +186,9 @@ pub struct ColumnEdit {
     pub name: Option<String>,
     #[serde(rename = "type", skip_serializing_if = "Option::is_none")]
     pub kind: Option<ColumnType>,
+    /// Ignored; accepted so that a column can be sent back whole.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub inferred_type: Option<ColumnType>,
     /// Leaves the column out of the table.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub drop: Option<bool>,
