@@ -42,11 +42,13 @@ impl Row {
         self.cells.clear();
     }
 
+    #[inline]
     pub fn push(&mut self, text: &str, origin: Origin) {
         let cell = self.store(text, origin);
         self.cells.push(cell);
     }
 
+    /// Puts a cell anywhere, leaving the ones before it empty.
     pub fn set(&mut self, index: usize, text: &str, origin: Origin) {
         if self.cells.len() <= index {
             self.cells.resize(index + 1, Default::default());
@@ -54,6 +56,7 @@ impl Row {
         self.cells[index] = self.store(text, origin);
     }
 
+    #[inline]
     fn store(&mut self, text: &str, origin: Origin) -> (Range<usize>, Origin) {
         let start = self.text.len();
         self.text.push_str(if origin == Origin::Bare { trim(text) } else { text });
@@ -61,6 +64,7 @@ impl Row {
     }
 
     /// The cell at `index`; an empty one past the row's end.
+    #[inline]
     pub fn cell(&self, index: usize) -> Cell<'_> {
         self.cells.get(index).map_or_else(Cell::default, |(span, origin)| Cell {
             text: &self.text[span.clone()],

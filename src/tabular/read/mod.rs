@@ -3,7 +3,9 @@
 mod delimited;
 mod dialect;
 mod grid;
+mod header_row;
 mod json;
+mod objects;
 mod records;
 mod text;
 mod workbook;
@@ -68,7 +70,7 @@ impl<'a> Source<'a> {
 }
 
 /// Stands between a format's reader and the sink, to count rows and report progress.
-struct Feed<'a> {
+pub struct Feed<'a> {
     source: Source<'a>,
     sink: &'a mut dyn Sink,
     watch: Watch<'a>,

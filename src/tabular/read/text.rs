@@ -50,7 +50,11 @@ impl<'a> Text<'a> {
     }
 
     pub fn format(&self) -> FileFormat {
-        let mut marks = self.sample.iter().filter(|byte| !byte.is_ascii_whitespace());
+        // JSON under a comment or a code fence is still JSON, and is better refused than read as CSV.
+        let is_remark =
+            |line: &&[u8]| line.starts_with(b"#") || line.starts_with(b"//") || line.starts_with(b"```");
+        let lines = self.sample.split(|&byte| byte == b'\n').skip_while(is_remark);
+        let mut marks = lines.flatten().filter(|byte| !byte.is_ascii_whitespace());
         match (marks.next(), marks.next()) {
             (Some(b'['), Some(b'{' | b'[' | b']' | b'"' | b'0'..=b'9')) => FileFormat::Json,
             (Some(b'{'), Some(b'"' | b'}')) => FileFormat::Jsonl,

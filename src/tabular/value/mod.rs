@@ -3,6 +3,7 @@
 pub mod jsonb;
 mod moment;
 mod number;
+mod scanner;
 #[cfg(test)]
 mod tests;
 
@@ -176,13 +177,18 @@ impl Parser {
     }
 }
 
+/// `true`, `false`, `yes`, `no`, their first letters, `1` or `0`.
 pub fn boolean(text: &str) -> Option<bool> {
-    let is_one_of = |words: [&str; 5]| words.iter().any(|word| word.eq_ignore_ascii_case(text));
-    if is_one_of(["true", "yes", "t", "y", "1"]) {
-        Some(true)
-    } else {
-        is_one_of(["false", "no", "f", "n", "0"]).then_some(false)
-    }
+    let (flag, word) = match text.as_bytes().first()?.to_ascii_lowercase() {
+        b't' => (true, "true"),
+        b'y' => (true, "yes"),
+        b'1' => (true, "1"),
+        b'f' => (false, "false"),
+        b'n' => (false, "no"),
+        b'0' => (false, "0"),
+        _ => return None,
+    };
+    (text.len() == 1 || text.eq_ignore_ascii_case(word)).then_some(flag)
 }
 
 /// Only the form with hyphens: 32 bare hex digits are as likely a checksum.

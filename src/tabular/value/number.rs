@@ -26,6 +26,7 @@ pub struct Number<'a> {
 
 impl<'a> Number<'a> {
     /// `mark` settles an ambiguous spelling only; without it, the point is taken.
+    #[inline]
     pub fn read(text: &'a str, mark: Option<DecimalMark>) -> Option<Self> {
         let (negative, unsigned) = match text.as_bytes().first()? {
             b'-' => (true, &text[1..]),
@@ -123,6 +124,7 @@ impl<'a> Number<'a> {
     }
 
     /// Writes plain digits with a decimal point.
+    #[inline]
     pub fn write(&self, out: &mut String) {
         if self.negative {
             out.push('-');

@@ -1,67 +1,11 @@
-//! Finds personal data by its shape and checksum, and hides it.
+//! What each kind of personal data looks like.
 
-use std::borrow::Cow;
 use std::net::{Ipv4Addr, Ipv6Addr};
 use std::ops::Range;
 
-use crate::model::table::ColumnType;
+use super::{Kind, SHORTEST};
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Kind {
-    Email,
-    Phone,
-    Card,
-    Iban,
-    Ip,
-    Ssn,
-}
-
-/// The names of the kinds, in their order.
-pub const KINDS: [&str; 6] = ["email", "phone", "card", "iban", "ip", "ssn"];
-
-/// Whether a valid value of this type is worth searching. A number can only be a card's.
-#[inline]
-pub fn may_be_in(kind: ColumnType, text: &str) -> bool {
-    match kind {
-        ColumnType::Text | ColumnType::Jsonb => true,
-        ColumnType::Bigint | ColumnType::Numeric => {
-            text.len() >= 13 && text.bytes().all(|byte| byte.is_ascii_digit())
-        }
-        _ => false,
-    }
-}
-
-/// Hides all but spaces and ASCII punctuation. Masking twice changes nothing more.
-pub fn mask(text: &str) -> impl Iterator<Item = char> {
-    text.chars().map(|c| if c.is_ascii_punctuation() || c.is_whitespace() { c } else { '*' })
-}
-
-/// Hides the personal data in a text and leaves the rest.
-pub fn mask_found(text: &str) -> Cow<'_, str> {
-    let (mut masked, mut done) = (String::new(), 0);
-    find(text, |_, span| {
-        masked.push_str(&text[done..span.start]);
-        done = span.end;
-        masked.extend(mask(&text[span]));
-    });
-    if done == 0 { text.into() } else { (masked + &text[done..]).into() }
-}
-
-pub fn find(text: &str, mut found: impl FnMut(Kind, Range<usize>)) {
-    let bytes = text.as_bytes();
-    let mut done = 0;
-    // Addresses first, since one may hold digits that would pass for something else.
-    for at in memchr::memchr_iter(b'@', bytes) {
-        if let Some(span) = (at >= done).then(|| email(&bytes[done..], at - done)).flatten() {
-            find_numbers(&bytes[..done + span.start], done, &mut found);
-            found(Kind::Email, done + span.start..done + span.end);
-            done += span.end;
-        }
-    }
-    find_numbers(bytes, done, &mut found);
-}
-
-fn email(text: &[u8], at: usize) -> Option<Range<usize>> {
+pub fn email(text: &[u8], at: usize) -> Option<Range<usize>> {
     let is_letter = |byte: &u8| byte.is_ascii_alphanumeric() || !byte.is_ascii();
     let local = text[..at]
         .iter()
@@ -74,26 +18,8 @@ fn email(text: &[u8], at: usize) -> Option<Range<usize>> {
     (local > 0 && ending.len() >= 2 && !ending[0].is_ascii_digit()).then(|| at - local..at + 1 + domain.len())
 }
 
-fn find_numbers(text: &[u8], mut at: usize, found: &mut impl FnMut(Kind, Range<usize>)) {
-    const FEWEST_DIGITS: usize = 4;
-    if text.len() < at + 7
-        || text[at..].iter().filter(|byte| byte.is_ascii_digit() || **byte == b':').count() < FEWEST_DIGITS
-    {
-        return;
-    }
-    while at < text.len() {
-        let rest = &text[at..];
-        if let Some((kind, length)) = digit_groups(rest).or_else(|| iban(rest)).or_else(|| ipv6(rest)) {
-            found(kind, at..at + length);
-            at += length;
-        } else {
-            at += word_length(rest).max(1);
-        }
-    }
-}
-
 /// A word, with what digits are joined to it: nothing starts in the middle of 0.125 or of a UUID.
-fn word_length(text: &[u8]) -> usize {
+pub fn word_length(text: &[u8]) -> usize {
     // The letter of a JSON escape such as `\n` is no part of the next word.
     if let [b'\\', b'n' | b'r' | b't', ..] = text {
         return 2;
@@ -112,13 +38,13 @@ fn run(text: &[u8], limit: usize, wanted: impl Fn(&u8) -> bool) -> &[u8] {
 }
 
 /// The longest card, phone, IPv4 or social security number at the start of the text.
-fn digit_groups(text: &[u8]) -> Option<(Kind, usize)> {
+pub fn digit_groups(text: &[u8]) -> Option<(Kind, usize)> {
     let sign = usize::from(text[0] == b'+');
     matches!(text.get(sign)?, b'0'..=b'9' | b'(').then_some(())?;
     let longest = sign
         + run(&text[sign..], 24, |byte| matches!(byte, b'0'..=b'9' | b' ' | b'-' | b'.' | b'(' | b')')).len();
     let mut ends =
-        (7..=longest).rev().filter(|&end| text[end - 1].is_ascii_digit() && !continues(&text[end..]));
+        (SHORTEST..=longest).rev().filter(|&end| text[end - 1].is_ascii_digit() && !continues(&text[end..]));
     ends.find_map(|end| Some((classify(&text[..end])?, end)))
 }
 
@@ -181,7 +107,7 @@ fn is_card(digits: &[u8]) -> bool {
     issued && luhn3::decimal::valid(digits)
 }
 
-fn iban(text: &[u8]) -> Option<(Kind, usize)> {
+pub fn iban(text: &[u8]) -> Option<(Kind, usize)> {
     let (country, check) = text.get(..4)?.split_at(2);
     (country.iter().all(u8::is_ascii_alphabetic) && check.iter().all(u8::is_ascii_digit)).then_some(())?;
     let (mut compact, mut length) = ([0; 34], 0);
@@ -201,9 +127,10 @@ fn iban(text: &[u8]) -> Option<(Kind, usize)> {
     None
 }
 
-fn ipv6(text: &[u8]) -> Option<(Kind, usize)> {
+pub fn ipv6(text: &[u8]) -> Option<(Kind, usize)> {
     let address = run(text, 40, |byte| byte.is_ascii_hexdigit() || *byte == b':');
-    let plausible = address.len() >= 7 && address.contains(&b':') && !continues(&text[address.len()..]);
+    let plausible =
+        address.len() >= SHORTEST && address.contains(&b':') && !continues(&text[address.len()..]);
     (plausible && str::from_utf8(address).ok()?.parse::<Ipv6Addr>().is_ok())
         .then_some((Kind::Ip, address.len()))
 }
