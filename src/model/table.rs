@@ -157,6 +157,17 @@ pub struct Column {
 }
 
 impl Column {
+    /// As analysis found it.
+    pub fn unedited(&self) -> Self {
+        Self {
+            name: self.inferred_name.clone(),
+            kind: self.inferred_type,
+            drop: false,
+            mask: false,
+            ..self.clone()
+        }
+    }
+
     /// Whether both stand for the same column of a file, whatever was edited.
     pub fn same_source(&self, other: &Column) -> bool {
         self.occurrence == other.occurrence && header_key(&self.source) == header_key(&other.source)

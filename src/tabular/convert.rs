@@ -16,6 +16,11 @@ impl Converter {
         Self { from: from.clone(), to: to.clone(), parser: Parser::new(to, options) }
     }
 
+    /// Whether loaded values have to change, or be looked at, to become `to`'s.
+    pub fn is_needed(from: &Column, to: &Column) -> bool {
+        !from.drop && !to.drop && (from.kind, from.mask) != (to.kind, to.mask)
+    }
+
     /// From PostgreSQL's `::text` of the old value to input for the new type; `None` is null.
     /// The error is a clause that says what would be lost.
     pub fn convert(&self, stored: &str) -> Result<Option<String>, String> {

@@ -30,9 +30,50 @@ pub fn apply_edits(columns: &[Column], edits: &[ColumnEdit]) -> Result<Vec<Colum
     Ok(edited)
 }
 
+/// Folds `new` edits, which pick from `columns`, into the `earlier` ones: one edit a column, picked by header.
+pub fn merge_edits(
+    columns: &[Column],
+    earlier: &[ColumnEdit],
+    new: &[ColumnEdit],
+) -> Result<Vec<ColumnEdit>> {
+    let keys: Vec<String> = columns.iter().map(|column| header_key(&column.source)).collect();
+    let mut merged = std::collections::BTreeMap::<usize, ColumnEdit>::new();
+    // An earlier edit that picks nothing has failed its analysis, and gives way.
+    let earlier = earlier.iter().filter(|edit| pick(columns, &keys, edit).is_ok());
+    for edit in earlier.chain(new) {
+        let index = pick(columns, &keys, edit)?;
+        let before = merged.remove(&index).unwrap_or_default();
+        let edit = ColumnEdit {
+            source: Some(columns[index].source.clone()),
+            occurrence: Some(columns[index].occurrence),
+            name: new_name(edit).cloned().or(before.name),
+            kind: edit.kind.or(before.kind),
+            drop: edit.drop.or(before.drop),
+            mask: edit.mask.or(before.mask),
+            date_order: edit.date_order.or(before.date_order),
+            decimal_mark: edit.decimal_mark.or(before.decimal_mark),
+            ..ColumnEdit::default()
+        };
+        merged.insert(index, edit);
+    }
+    Ok(merged.into_values().collect())
+}
+
+/// Whether an edit names this column's type, as opposed to leaving it to inference.
+pub fn is_retyped(columns: &[Column], edits: &[ColumnEdit], index: usize) -> bool {
+    let keys: Vec<String> = columns.iter().map(|column| header_key(&column.source)).collect();
+    edits
+        .iter()
+        .any(|edit| edit.kind.is_some() && pick(columns, &keys, edit).is_ok_and(|picked| picked == index))
+}
+
+/// A name that only picked the column, perhaps by its header, renames nothing.
+fn new_name(edit: &ColumnEdit) -> Option<&String> {
+    edit.name.as_ref().filter(|_| edit.source.is_some() || edit.inferred_name.is_some())
+}
+
 fn apply(edit: &ColumnEdit, column: &mut Column) {
-    // A name that only picked the column, perhaps by its header, renames nothing.
-    if let Some(name) = edit.name.as_ref().filter(|_| edit.source.is_some() || edit.inferred_name.is_some()) {
+    if let Some(name) = new_name(edit) {
         column.name.clone_from(name);
     }
     column.drop = edit.drop.unwrap_or(column.drop);

@@ -23,12 +23,12 @@ mod value;
 
 use std::ops::ControlFlow;
 
-pub use analyze::{Analysis, Assessment, analyze, assess};
+pub use analyze::{Analysis, analyze, assess};
 pub use convert::Converter;
-pub use edits::apply_edits;
-pub use error::Error;
+pub use edits::{apply_edits, is_retyped, merge_edits};
+pub use error::{Error, warning};
 pub use export::{Exporter, json_value};
-pub use load::{COPY_OPTIONS, Loaded, load};
+pub use load::{COPY_OPTIONS, load};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 

@@ -1,0 +1,13 @@
+//! Tokens, signed links, secrets and what a caller may reach. No SQL.
+
+mod keys;
+mod link;
+mod oidc;
+mod principal;
+mod webhook_secret;
+
+pub use keys::{Keys, Secret, random_hex};
+pub use link::Link;
+pub use oidc::{Oidc, OidcSettings};
+pub use principal::{Credential, Principal, Reach, Tenant};
+pub use webhook_secret::WebhookSecret;

@@ -1,0 +1,150 @@
+//! Scopes, and the two ways to hold them: a token or a membership.
+
+use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::{
+    id::{TokenId, WorkspaceId},
+    scalar::{Name, Time},
+};
+
+/// `read` sees jobs, specs and files, and comes with `write`, `release` and `admin`. `write` submits,
+/// cancels and retries. `release` sees held results and decides on them. `work` claims and reports.
+/// `admin` manages webhooks, members and tokens.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    ToSchema,
+    sqlx::Type,
+    strum::Display,
+    clap::ValueEnum,
+)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+#[sqlx(type_name = "text", rename_all = "lowercase")]
+pub enum Scope {
+    Read,
+    Write,
+    Release,
+    Work,
+    Admin,
+}
+
+/// A set of scopes, with those that they imply.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Scopes(u8);
+
+impl Scopes {
+    pub const ALL: Self = Self(u8::MAX);
+
+    pub fn of(scopes: &[Scope]) -> Self {
+        let bits = |scope: &Scope| match scope {
+            Scope::Work => 1 << Scope::Work as u8,
+            _ => 1 << *scope as u8 | 1 << Scope::Read as u8,
+        };
+        Self(scopes.iter().map(bits).fold(0, |all, bits| all | bits))
+    }
+
+    pub fn has(self, scope: Scope) -> bool {
+        self.0 & 1 << scope as u8 != 0
+    }
+
+    pub fn is_empty(self) -> bool {
+        self.0 == 0
+    }
+
+    pub fn covers(self, other: Self) -> bool {
+        self.0 & other.0 == other.0
+    }
+
+    pub fn list(self) -> Vec<Scope> {
+        <Scope as clap::ValueEnum>::value_variants()
+            .iter()
+            .copied()
+            .filter(|scope| self.has(*scope))
+            .collect()
+    }
+}
+
+/// A stored, revocable grant.
+#[derive(Clone, Debug, Serialize, ToSchema, sqlx::FromRow)]
+#[serde(rename_all = "camelCase")]
+pub struct Token {
+    #[sqlx(rename = "id")]
+    pub token_id: TokenId,
+    pub subject: String,
+    pub scopes: Vec<Scope>,
+    /// Null for all workspaces.
+    pub workspace_ids: Option<Vec<WorkspaceId>>,
+    pub created_by: String,
+    pub created_at: DateTime<Utc>,
+    pub expires_at: DateTime<Utc>,
+    pub revoked_at: Option<DateTime<Utc>>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct IssuedToken {
+    #[serde(flatten)]
+    pub grant: Token,
+    /// The bearer token. It is shown only here.
+    pub token: String,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[schema(example = json!({"subject": "report-agent", "scopes": ["write"]}))]
+pub struct CreateToken {
+    /// Who holds it. Jobs and decisions are recorded under this name.
+    pub subject: Name,
+    pub scopes: Vec<Scope>,
+    /// Ids or names. By default, the workspace of this call.
+    pub workspace_ids: Option<Vec<Name>>,
+    /// Grants every workspace, future ones included.
+    pub all_workspaces: Option<bool>,
+    /// In 90 days by default, and never after the caller's own token.
+    pub expires_at: Option<Time>,
+}
+
+/// What a subject of the OIDC issuer may do in a workspace.
+#[derive(Serialize, ToSchema, sqlx::FromRow)]
+#[serde(rename_all = "camelCase")]
+pub struct Member {
+    pub workspace_id: WorkspaceId,
+    pub subject: String,
+    pub scopes: Vec<Scope>,
+    pub created_at: DateTime<Utc>,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+#[schema(example = json!({"scopes": ["write", "release"]}))]
+pub struct PutMember {
+    pub scopes: Vec<Scope>,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+#[schema(example = json!({"subject": "248289761001", "scopes": ["write"]}))]
+pub struct AddMember {
+    /// The `sub` claim of the member's tokens.
+    pub subject: Name,
+    pub scopes: Vec<Scope>,
+}
+
+/// Who the caller is.
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Identity {
+    pub subject: String,
+    /// The scopes that it holds over all workspaces. Each workspace lists those that it holds there.
+    pub global_scopes: Vec<Scope>,
+    pub expires_at: DateTime<Utc>,
+}

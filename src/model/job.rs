@@ -1,0 +1,266 @@
+//! The job document: the same in REST, MCP, event streams and webhooks.
+
+use std::ops::Deref;
+
+use chrono::{DateTime, Utc};
+use serde::{Deserialize, Deserializer, Serialize, de::Error};
+use utoipa::ToSchema;
+
+use super::{
+    guidance::NextStep,
+    id::{FileId, JobId, SpecId, WorkspaceId},
+    json::Json,
+};
+
+/// `pending`, `processing`, then for good one of the other four.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    Serialize,
+    Deserialize,
+    ToSchema,
+    sqlx::Type,
+    strum::Display,
+    strum::EnumString,
+    strum::VariantArray,
+)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+#[sqlx(type_name = "text", rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum JobStatus {
+    Pending,
+    Processing,
+    Completed,
+    Failed,
+    Cancelled,
+    /// Its worker was lost, and it could not be tried again.
+    Interrupted,
+}
+
+impl JobStatus {
+    pub fn is_terminal(self) -> bool {
+        !matches!(self, Self::Pending | Self::Processing)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema, sqlx::Type, strum::Display)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+#[sqlx(type_name = "text", rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum ReleaseStatus {
+    Pending,
+    Released,
+    Rejected,
+    Withdrawn,
+}
+
+/// Of the event for a job's end: `none` if no endpoint wants it, `pending` if one will be told,
+/// `delivered` once all have it, `failed` if one was given up on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema, sqlx::Type, strum::Display)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+#[sqlx(type_name = "text", rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum WebhookStatus {
+    None,
+    Pending,
+    Retrying,
+    Delivered,
+    Failed,
+}
+
+/// A job without its `input` and `result`.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct JobSummary {
+    pub job_id: JobId,
+    pub workspace_id: WorkspaceId,
+    #[serde(rename = "type")]
+    pub job_type: String,
+    pub status: JobStatus,
+    /// The status will not change again.
+    pub terminal: bool,
+    /// Grows with every change.
+    pub version: i64,
+    pub created_by: String,
+    /// The submitter's own name for it.
+    #[serde(rename = "ref")]
+    pub reference: Option<String>,
+    #[schema(value_type = Option<Object>)]
+    pub metadata: Option<Json>,
+    pub stage: Option<String>,
+    /// From 0 to 100.
+    pub progress: i32,
+    pub status_message: Option<String>,
+    pub input_file_ids: Vec<FileId>,
+    pub output_files: Vec<OutputFile>,
+    #[schema(value_type = Option<Object>)]
+    pub metrics: Option<Json>,
+    /// Completed, with a part missing that `statusMessage` names.
+    pub degraded: bool,
+    pub error: Option<String>,
+    /// Always has a `code`.
+    #[schema(value_type = Option<Object>)]
+    pub error_details: Option<serde_json::Value>,
+    /// For a batch, the `ref` or else the id of each item that did not complete; the first 1,000.
+    pub failed_ids: Vec<String>,
+    pub total_items: Option<i64>,
+    pub processed_items: Option<i64>,
+    pub success_items: Option<i64>,
+    pub failed_items: Option<i64>,
+    pub attempt: i32,
+    pub max_attempts: Option<i32>,
+    pub priority: i32,
+    /// The worker of the latest attempt.
+    pub worker: Option<String>,
+    /// It does not start before this time. After a failure, the time of the next attempt.
+    pub run_at: Option<DateTime<Utc>>,
+    pub start_by: Option<DateTime<Utc>>,
+    pub created_at: DateTime<Utc>,
+    pub updated_at: DateTime<Utc>,
+    pub start_time: Option<DateTime<Utc>>,
+    pub end_time: Option<DateTime<Utc>>,
+    pub duration_ms: Option<i64>,
+    pub cancel_requested_at: Option<DateTime<Utc>>,
+    pub parent_job_id: Option<JobId>,
+    pub spec_id: Option<SpecId>,
+    pub release_job_id: Option<JobId>,
+    pub source_job_id: Option<JobId>,
+    pub retry_of: Option<JobId>,
+    pub release_status: Option<ReleaseStatus>,
+    /// Not released: its output and messages reach only the `release` scope.
+    pub held: bool,
+    pub decision: Option<Decision>,
+    pub webhook_status: WebhookStatus,
+    /// Input bytes, files included.
+    pub job_size: i64,
+    /// Charged once, on completion.
+    pub credits_charged: Option<f64>,
+    pub log_location: String,
+    /// Null when polling is pointless.
+    pub poll_after_ms: Option<u32>,
+    pub poll_hint: String,
+    pub next_steps: Vec<NextStep>,
+}
+
+/// A job.
+#[derive(Clone, Debug, Serialize, ToSchema)]
+#[non_exhaustive]
+pub struct Job {
+    #[serde(flatten)]
+    pub summary: JobSummary,
+    pub input: Option<Json>,
+    /// Null while held. For a batch, the first page of its items.
+    pub result: Option<Json>,
+}
+
+impl Deref for Job {
+    type Target = JobSummary;
+
+    fn deref(&self) -> &JobSummary {
+        &self.summary
+    }
+}
+
+// `flatten` would buffer the fields, and a `Json` can only be read from text.
+impl<'de> Deserialize<'de> for Job {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        #[derive(Deserialize)]
+        struct Payloads {
+            input: Option<Json>,
+            result: Option<Json>,
+        }
+        let document = Json::deserialize(deserializer)?;
+        let Payloads { input, result } = document.parse().map_err(D::Error::custom)?;
+        Ok(Self { summary: document.parse().map_err(D::Error::custom)?, input, result })
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct OutputFile {
+    pub file_id: FileId,
+    pub name: String,
+    pub size: i64,
+    /// Needs no token, and works for at least ten minutes. Read the job again for a new one.
+    #[serde(default)]
+    pub download_url: String,
+}
+
+/// Who released or rejected a job, when and why.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[non_exhaustive]
+pub struct Decision {
+    pub by: String,
+    pub at: DateTime<Utc>,
+    pub note: Option<String>,
+}
+
+/// One item of a batch.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Item {
+    /// Its place in the request, from 0.
+    pub index: i32,
+    #[serde(rename = "ref")]
+    pub reference: Option<String>,
+    pub job_id: JobId,
+    pub status: JobStatus,
+    pub result: Option<Json>,
+    pub error: Option<String>,
+    pub release_job_id: Option<JobId>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema, sqlx::FromRow)]
+#[non_exhaustive]
+pub struct LogEntry {
+    /// Its place in the log. Pass it as `cursor` to read what follows.
+    pub entry: i32,
+    pub at: DateTime<Utc>,
+    pub attempt: i32,
+    /// `log` for a worker's line; else `submitted`, `attempt`, `cancel`, `ended`, `released`, `rejected`
+    /// or `truncated`.
+    pub kind: String,
+    pub actor: Option<String>,
+    pub message: String,
+}
+
+/// `accepted`: the job is cancelled. `pending`: its worker is still stopping. `too_late`: it will finish.
+/// `not_active`: it had ended already.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema, sqlx::Type, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+#[sqlx(type_name = "text", rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum CancelAnswer {
+    Accepted,
+    Pending,
+    TooLate,
+    NotActive,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[non_exhaustive]
+pub struct Cancellation {
+    pub cancel: CancelAnswer,
+    pub job: Job,
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct WaitedJobs {
+    /// The condition was met. If false, the wait ran out.
+    pub done: bool,
+    /// The jobs that have not ended.
+    pub open_job_ids: Vec<JobId>,
+    /// In the order asked for.
+    pub items: Vec<JobSummary>,
+}

@@ -1,0 +1,266 @@
+//! What callers ask about jobs.
+
+use serde::{Deserialize, Deserializer, Serialize, de::Error};
+use strum::VariantArray;
+use utoipa::{IntoParams, ToSchema};
+
+use super::{
+    id::{FileId, JobId, SpecId},
+    job::JobStatus,
+    json::Json,
+    scalar::{Count, Limit, Name, Note, Priority, Time, Wait},
+};
+
+/// Serialized only to tell whether a request with a used idempotency key is the same one.
+#[derive(Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[schema(example = json!({"type": "report", "input": {"month": "2030-01"}, "idempotencyKey": "report-2030-01"}))]
+pub struct SubmitJob {
+    /// A job type from the catalogue.
+    #[serde(rename = "type")]
+    pub job_type: Name,
+    /// What the worker gets. It must fit the type's `inputSchema`. `{}` by default.
+    pub input: Option<Json>,
+    /// Files in this workspace that the worker may read.
+    pub input_file_ids: Option<Vec<FileId>>,
+    /// Your own name for the job.
+    #[serde(rename = "ref")]
+    pub reference: Option<Name>,
+    /// A small object that comes back in every document and webhook.
+    #[schema(value_type = Option<Object>)]
+    pub metadata: Option<Json>,
+    /// Holds the result until a person releases it.
+    pub requires_release: Option<bool>,
+    /// Higher runs first, within the workspace. 0 by default.
+    pub priority: Option<Priority>,
+    /// It does not start before this time.
+    pub run_at: Option<Time>,
+    /// It fails if it has not started by this time.
+    pub start_by: Option<Time>,
+    /// Sending the same request with the same key again gives the same job.
+    #[serde(skip_serializing)]
+    pub idempotency_key: Option<Name>,
+    /// Seconds to hold the answer until the job has ended.
+    #[serde(skip_serializing)]
+    pub wait: Option<Wait>,
+}
+
+/// An item takes each option that it leaves out from its batch.
+#[derive(Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct BatchItem {
+    /// Your own name for the item. `failedIds` uses it.
+    #[serde(rename = "ref")]
+    pub reference: Option<Name>,
+    pub input: Option<Json>,
+    pub input_file_ids: Option<Vec<FileId>>,
+    #[schema(value_type = Option<Object>)]
+    pub metadata: Option<Json>,
+    pub requires_release: Option<bool>,
+    pub priority: Option<Priority>,
+    pub run_at: Option<Time>,
+    pub start_by: Option<Time>,
+}
+
+/// `continue` runs every item. `abort` cancels the rest at the first failure.
+#[derive(Clone, Copy, Default, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum OnError {
+    #[default]
+    Continue,
+    Abort,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[schema(example = json!({"type": "report", "items": [{"ref": "jan", "input": {"month": "2030-01"}}]}))]
+pub struct SubmitBatch {
+    /// The job type of every item.
+    #[serde(rename = "type")]
+    pub job_type: Name,
+    /// All are created, or none.
+    pub items: Vec<BatchItem>,
+    pub on_error: Option<OnError>,
+    /// Your own name for the batch.
+    #[serde(rename = "ref")]
+    pub reference: Option<Name>,
+    /// A small object that comes back in every document and webhook.
+    #[schema(value_type = Option<Object>)]
+    pub metadata: Option<Json>,
+    /// Gives each item a release job.
+    pub requires_release: Option<bool>,
+    /// Higher runs first, within the workspace.
+    pub priority: Option<Priority>,
+    /// No item starts before this time.
+    pub run_at: Option<Time>,
+    /// An item fails if it has not started by this time.
+    pub start_by: Option<Time>,
+    /// Sending the same request with the same key again gives the same batch.
+    #[serde(skip_serializing)]
+    pub idempotency_key: Option<Name>,
+    /// Seconds to hold the answer until the batch has ended.
+    #[serde(skip_serializing)]
+    pub wait: Option<Wait>,
+}
+
+#[derive(Default, Deserialize, ToSchema, IntoParams)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct GetJob {
+    /// Seconds to hold the answer until the job has ended.
+    pub wait: Option<Wait>,
+    /// Ends the wait at any change beyond this version.
+    pub after_version: Option<Count>,
+}
+
+#[derive(Deserialize, ToSchema, IntoParams)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct GetStatus {
+    /// A spec. Pass exactly one of `specId` and `jobId`.
+    pub spec_id: Option<SpecId>,
+    /// A job. Pass exactly one of `specId` and `jobId`.
+    pub job_id: Option<JobId>,
+    /// Seconds to hold the answer until `terminal` is true.
+    pub wait: Option<Wait>,
+}
+
+#[derive(Clone, Copy, Default, Deserialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Until {
+    Any,
+    #[default]
+    All,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct WaitForJobs {
+    /// From 1 to 1,000 jobs.
+    pub job_ids: Vec<JobId>,
+    /// Whether `any` or `all` of them must have ended; `all` by default.
+    pub until: Option<Until>,
+    /// Seconds to hold the answer.
+    pub wait: Option<Wait>,
+}
+
+/// One status, or several with commas between.
+pub struct Statuses(pub Vec<JobStatus>);
+
+impl Statuses {
+    pub fn or_all(filter: &Option<Self>) -> &[JobStatus] {
+        filter.as_ref().map_or(JobStatus::VARIANTS, |statuses| &statuses.0)
+    }
+}
+
+impl<'de> Deserialize<'de> for Statuses {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let named: Result<Vec<JobStatus>, _> =
+            String::deserialize(deserializer)?.split(',').map(|name| name.trim().parse()).collect();
+        let named = named.map_err(|_| {
+            D::Error::custom(
+                "must be among pending, processing, completed, failed, cancelled and interrupted",
+            )
+        })?;
+        Ok(Self(JobStatus::VARIANTS.iter().copied().filter(|status| named.contains(status)).collect()))
+    }
+}
+
+#[derive(Deserialize, ToSchema, IntoParams)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct ListJobs {
+    /// `pending`, `processing`, `completed`, `failed`, `cancelled` or `interrupted`; commas join several.
+    #[schema(value_type = Option<String>)]
+    #[param(value_type = Option<String>)]
+    pub status: Option<Statuses>,
+    /// Only jobs of this type.
+    #[serde(rename = "type")]
+    pub job_type: Option<Name>,
+    /// Only jobs submitted with this `ref`.
+    #[serde(rename = "ref")]
+    pub reference: Option<Name>,
+    /// Only this spec's jobs.
+    pub spec_id: Option<SpecId>,
+    /// Only this batch's items.
+    pub parent_job_id: Option<JobId>,
+    /// Only jobs created at or after this time.
+    pub created_after: Option<Time>,
+    /// Only jobs created before this time.
+    pub created_before: Option<Time>,
+    /// The most jobs to answer; 50 by default.
+    pub limit: Option<Limit>,
+    /// The `nextCursor` of the page before.
+    pub cursor: Option<Name>,
+}
+
+#[derive(Default, Deserialize, ToSchema, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct ListItems {
+    /// `pending`, `processing`, `completed`, `failed`, `cancelled` or `interrupted`; commas join several.
+    #[schema(value_type = Option<String>)]
+    #[param(value_type = Option<String>)]
+    pub status: Option<Statuses>,
+    /// The most items to answer; 50 by default. A page of large results holds fewer.
+    pub limit: Option<Limit>,
+    /// The `nextCursor` of the page before.
+    pub cursor: Option<Name>,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct RetryJob {
+    /// Sending the same key again gives the same new job.
+    pub idempotency_key: Option<Name>,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+#[schema(example = json!({"note": "Checked against the ledger."}))]
+pub struct Release {
+    /// Why. It is kept with the decision.
+    pub note: Option<Note>,
+    /// The result of a `manual` job.
+    pub result: Option<Json>,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+#[schema(example = json!({"reason": "The totals are off."}))]
+pub struct Reject {
+    /// Becomes the release job's `error`.
+    pub reason: Option<Note>,
+}
+
+#[derive(Clone, Copy, PartialEq, Deserialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Verdict {
+    Release,
+    Reject,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Decide {
+    /// What the person decided.
+    pub decision: Verdict,
+    /// Why it is released.
+    pub note: Option<Note>,
+    /// Why it is rejected.
+    pub reason: Option<Note>,
+    /// The result of a `manual` job that is released.
+    pub result: Option<Json>,
+}
+
+impl From<Release> for Decide {
+    fn from(Release { note, result }: Release) -> Self {
+        Self { decision: Verdict::Release, note, reason: None, result }
+    }
+}
+
+impl From<Reject> for Decide {
+    fn from(Reject { reason }: Reject) -> Self {
+        Self { decision: Verdict::Reject, note: None, reason, result: None }
+    }
+}

@@ -1,0 +1,138 @@
+//! The operator's catalogue of job types.
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::{
+    built_in::BuiltIn,
+    error::{Code, Error, Result},
+    json::Json,
+    scalar::{Attempts, Credits, Note, Seconds, Slots, TimeoutSeconds},
+};
+
+/// Leaves room for `run_` in a tool name of 64 characters.
+const LONGEST_NAME: usize = 60;
+
+#[derive(Clone, Debug, Serialize, ToSchema, sqlx::FromRow)]
+#[serde(rename_all = "camelCase")]
+pub struct JobType {
+    #[serde(rename = "type")]
+    pub name: String,
+    pub description: Option<String>,
+    pub input_schema: Option<Json>,
+    pub max_attempts: i32,
+    pub backoff_seconds: f64,
+    pub timeout_seconds: i32,
+    pub max_running: Option<i32>,
+    pub credits: f64,
+    pub requires_release: bool,
+    pub manual: bool,
+    pub tool: bool,
+    pub paused: bool,
+    /// Run by Jobdock itself.
+    pub built_in: bool,
+}
+
+/// Replaces the type: a key that is left out returns to its default.
+#[derive(Default, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[schema(example = json!({"description": "Renders a report", "inputSchema": {"type": "object", "required": ["month"]}}))]
+pub struct PutJobType {
+    /// What it does. Agents read this.
+    pub description: Option<Note>,
+    /// A JSON Schema for `input`, without remote references.
+    #[schema(value_type = Option<Object>)]
+    pub input_schema: Option<Json>,
+    /// 3 by default.
+    pub max_attempts: Option<Attempts>,
+    /// The pause after the first failure, 5 by default. It doubles each time, with jitter.
+    pub backoff_seconds: Option<Seconds>,
+    /// How long one attempt may run; a day by default.
+    pub timeout_seconds: Option<TimeoutSeconds>,
+    /// A cap on running jobs, over all workspaces.
+    pub max_running: Option<Slots>,
+    /// Charged when a job completes, unless its worker gives a figure.
+    pub credits: Option<Credits>,
+    /// Holds every result until a person releases it.
+    pub requires_release: Option<bool>,
+    /// Has nothing to run: a person releases the job and may supply its result.
+    pub manual: Option<bool>,
+    /// Offers the MCP tool `run_TYPE`.
+    pub tool: Option<bool>,
+    /// Jobs are accepted, but not handed to workers.
+    pub paused: Option<bool>,
+}
+
+impl PutJobType {
+    pub fn named(self, name: &str) -> JobType {
+        let manual = self.manual.unwrap_or(false);
+        JobType {
+            name: name.to_owned(),
+            description: self.description.map(|text| text.0),
+            input_schema: self.input_schema,
+            max_attempts: self.max_attempts.map_or(3, |attempts| attempts.0),
+            backoff_seconds: self.backoff_seconds.map_or(5.0, |seconds| seconds.0),
+            timeout_seconds: self.timeout_seconds.map_or(86_400, |seconds| seconds.0),
+            max_running: self.max_running.map(|slots| slots.0),
+            credits: self.credits.map_or(0.0, |credits| credits.0),
+            requires_release: manual || self.requires_release.unwrap_or(false),
+            manual,
+            tool: self.tool.unwrap_or(false),
+            paused: self.paused.unwrap_or(false),
+            built_in: false,
+        }
+    }
+}
+
+pub fn check_type_name(name: &str) -> Result<()> {
+    let well_formed = name.starts_with(|first: char| first.is_ascii_lowercase())
+        && name.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'_'));
+    if !well_formed || name.len() > LONGEST_NAME {
+        return Err(Error::invalid(
+            "type",
+            format!("must match [a-z][a-z0-9_]*, in at most {LONGEST_NAME} characters"),
+        ));
+    }
+    if name == "batch" || name.ends_with("_release") || name.parse::<BuiltIn>().is_ok() {
+        return Err(Error::invalid(
+            "type",
+            "is taken: so are batch, the built-in types and names ending in _release",
+        ));
+    }
+    Ok(())
+}
+
+/// A type's compiled input schema.
+pub struct InputSchema(jsonschema::Validator);
+
+impl InputSchema {
+    pub fn compile(schema: &serde_json::Value) -> Result<Self> {
+        // The linear-time engine: no pattern can be made to hang on a caller's input.
+        let options = jsonschema::options().with_pattern_options(jsonschema::PatternOptions::regex());
+        options.build(schema).map(Self).map_err(|error| {
+            let cause = super::arguments::shorten(&error);
+            Error::invalid("inputSchema", format!("must be a JSON Schema without remote references: {cause}"))
+        })
+    }
+
+    pub fn check(&self, input: &serde_json::Value) -> Result<()> {
+        self.0.validate(input).map_err(|error| {
+            let mut field = "input".to_owned();
+            for step in error.instance_path() {
+                field += &match step {
+                    jsonschema::paths::LocationSegment::Property(key) => format!(".{key}"),
+                    jsonschema::paths::LocationSegment::Index(index) => format!("[{index}]"),
+                };
+            }
+            if let jsonschema::error::ValidationErrorKind::Required { property } = error.kind() {
+                field += &format!(".{}", property.as_str().unwrap_or_default());
+            }
+            let cause = super::arguments::shorten(&error.masked_with("the value"));
+            Error::on_field(
+                Code::InvalidInput,
+                &field,
+                format!("does not fit the type's inputSchema: {cause}"),
+            )
+        })
+    }
+}

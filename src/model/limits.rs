@@ -1,0 +1,60 @@
+//! The server's limits. Each is a setting.
+
+use super::json::JsonLimit;
+
+#[derive(Clone, Debug, clap::Args)]
+#[command(next_help_heading = "Limits")]
+pub struct Limits {
+    /// The largest input or result of a job
+    #[arg(long, env = "JOBDOCK_MAX_JSON_BYTES", default_value_t = 1 << 20)]
+    pub max_json_bytes: usize,
+    /// How deeply an input or result may nest
+    #[arg(long, env = "JOBDOCK_MAX_JSON_DEPTH", default_value_t = 64, value_parser = clap::value_parser!(u8).range(1..=100))]
+    pub max_json_depth: u8,
+    /// The most items in a batch
+    #[arg(long, env = "JOBDOCK_MAX_BATCH_ITEMS", default_value_t = 10_000, value_parser = clap::value_parser!(u32).range(1..=1_000_000))]
+    pub max_batch_items: u32,
+    /// The largest batch, and so the largest JSON request
+    #[arg(long, env = "JOBDOCK_MAX_BATCH_BYTES", default_value_t = 16 << 20)]
+    pub max_batch_bytes: usize,
+    /// The largest file
+    #[arg(long, env = "JOBDOCK_MAX_FILE_BYTES", default_value_t = 1 << 30)]
+    pub max_file_bytes: u64,
+    /// The most that a workbook may unpack to
+    #[arg(long, env = "JOBDOCK_MAX_WORKBOOK_BYTES", default_value_t = 256 << 20)]
+    pub max_workbook_bytes: u64,
+    /// The most of a worker's lines that one job's log keeps
+    #[arg(long, env = "JOBDOCK_MAX_LOG_BYTES", default_value_t = 1 << 20, value_parser = clap::value_parser!(i64).range(0..=1 << 30))]
+    pub max_log_bytes: i64,
+    /// The most requests that this server handles at once, open waits included
+    #[arg(long, env = "JOBDOCK_MAX_REQUESTS", default_value_t = 10_000)]
+    pub max_requests: usize,
+    /// A workspace's running jobs, unless it has its own limit [default: no limit]
+    #[arg(long, env = "JOBDOCK_MAX_RUNNING_JOBS")]
+    pub max_running_jobs: Option<u32>,
+    /// A workspace's pending jobs, unless it has its own limit
+    #[arg(long, env = "JOBDOCK_MAX_PENDING_JOBS", default_value_t = 1_000_000)]
+    pub max_pending_jobs: u32,
+    /// A workspace's stored bytes, unless it has its own limit
+    #[arg(long, env = "JOBDOCK_MAX_STORED_BYTES", default_value_t = 100 << 30, value_parser = clap::value_parser!(i64).range(0..))]
+    pub max_stored_bytes: i64,
+    /// A workspace's open event streams on each server, unless it has its own limit
+    #[arg(long, env = "JOBDOCK_MAX_STREAMS", default_value_t = 1000)]
+    pub max_streams: u32,
+    /// A workspace's requests a second on each server, unless it has its own limit [default: no limit]
+    #[arg(long, env = "JOBDOCK_MAX_REQUESTS_PER_SECOND")]
+    pub max_requests_per_second: Option<u32>,
+}
+
+impl Limits {
+    /// For an input or a result.
+    pub fn payload(&self) -> JsonLimit {
+        let setting = Some("JOBDOCK_MAX_JSON_BYTES");
+        JsonLimit { bytes: self.max_json_bytes, depth: self.max_json_depth.into(), setting }
+    }
+
+    /// For metadata, metrics and error details, which appear in every list and webhook.
+    pub fn annotation(&self) -> JsonLimit {
+        JsonLimit { bytes: 16 << 10, setting: None, ..self.payload() }
+    }
+}

@@ -1,0 +1,138 @@
+//! JSON Schemas from utoipa's one derive, put into the shapes that OpenAPI and MCP clients take.
+
+use serde_json::{Map, Value, json};
+use utoipa::ToSchema;
+
+/// Deep enough for any real schema, and an end to one that refers to itself.
+const DEEPEST_REFERENCE: usize = 6;
+/// A few references that each name the next many times would otherwise expand without bound.
+const MOST_REFERENCES: usize = 1_000;
+
+pub fn workspace_property() -> Value {
+    json!({"type": "string", "description": "A workspace's id or name. Needed only when the token has several."})
+}
+
+/// Merges flattened structs, and marks every key of an answer as required, since keys are always present.
+/// Requests are told by their refusal of unknown keys.
+pub fn tidy_components(components: &mut Value) {
+    let original = components.clone();
+    for schema in components.as_object_mut().into_iter().flat_map(Map::values_mut) {
+        tidy(schema, &original);
+    }
+}
+
+fn tidy(schema: &mut Value, components: &Value) {
+    if let Some(Value::Array(parts)) = schema.as_object_mut().and_then(|schema| schema.shift_remove("allOf"))
+    {
+        let resolve = |part: &Value| {
+            part["$ref"]
+                .as_str()
+                .and_then(|name| components.get(name.rsplit('/').next()?))
+                .unwrap_or(part)
+                .clone()
+        };
+        schema["type"] = "object".into();
+        schema["properties"] = parts
+            .iter()
+            .map(resolve)
+            .filter_map(|part| part["properties"].as_object().cloned())
+            .flatten()
+            .collect();
+    }
+    let is_answer = schema["additionalProperties"] != false;
+    if let Some(properties) = schema["properties"].as_object().filter(|_| is_answer) {
+        schema["required"] = properties.keys().cloned().collect();
+    }
+    if let Some(items) = schema.pointer_mut("/properties/items/items") {
+        tidy(items, components);
+    }
+}
+
+/// The schema of `T`, with nothing left to look up.
+pub fn of<T: ToSchema>() -> Value {
+    let mut named = vec![("Root".to_owned(), T::schema())];
+    T::schemas(&mut named);
+    let mut components: Value = named.into_iter().map(|(name, schema)| (name, json!(schema))).collect();
+    tidy_components(&mut components);
+    inlined(&components["Root"], &json!({"components": {"schemas": components}}))
+}
+
+/// Replaces each local reference with what it names in `root`.
+pub fn inlined(schema: &Value, root: &Value) -> Value {
+    fn inline(schema: &mut Value, root: &Value, depth: usize, budget: &mut usize) {
+        let Some(keywords) = schema.as_object_mut() else { return };
+        keywords.retain(|keyword, _| !matches!(&**keyword, "$defs" | "definitions" | "$schema" | "$id"));
+        let Some(reference) = keywords.shift_remove("$ref") else {
+            return for_each_subschema(schema, |part| inline(part, root, depth, budget));
+        };
+        let target =
+            reference.as_str().and_then(|reference| root.pointer(reference.strip_prefix('#')?)?.as_object());
+        if let Some(target) = target.filter(|_| depth < DEEPEST_REFERENCE && *budget > 0) {
+            *budget -= 1;
+            *keywords = target.clone().into_iter().chain(std::mem::take(keywords)).collect();
+        }
+        inline(schema, root, depth + 1, budget);
+    }
+    let mut schema = schema.clone();
+    inline(&mut schema, root, 0, &mut { MOST_REFERENCES });
+    schema
+}
+
+pub fn for_each_subschema(schema: &mut Value, mut visit: impl FnMut(&mut Value)) {
+    for (keyword, value) in schema.as_object_mut().into_iter().flatten() {
+        match (keyword.as_str(), value) {
+            ("properties" | "patternProperties" | "dependentSchemas", Value::Object(parts)) => {
+                parts.values_mut().for_each(&mut visit)
+            }
+            ("oneOf" | "anyOf" | "allOf" | "prefixItems" | "items", Value::Array(parts)) => {
+                parts.iter_mut().for_each(&mut visit)
+            }
+            (
+                "items"
+                | "additionalProperties"
+                | "not"
+                | "if"
+                | "then"
+                | "else"
+                | "contains"
+                | "propertyNames",
+                part @ Value::Object(_),
+            ) => visit(part),
+            _ => {}
+        }
+    }
+}
+
+/// Makes "this or null" plain "this".
+pub fn drop_null(schema: &mut Value) {
+    let Some(keywords) = schema.as_object_mut() else { return };
+    if let Some(Value::Array(types)) = keywords.get_mut("type") {
+        types.retain(|kind| kind != "null");
+        if let [only] = &types[..] {
+            keywords["type"] = only.clone();
+        }
+    }
+    for choice in ["oneOf", "anyOf"] {
+        let Some(Value::Array(options)) = keywords.get_mut(choice) else { continue };
+        options.retain(|option| option["type"] != "null");
+        if let [Value::Object(only)] = &mut options[..] {
+            let only = std::mem::take(only);
+            keywords.shift_remove(choice);
+            *keywords = only.into_iter().chain(std::mem::take(keywords)).collect();
+        }
+    }
+    if keywords.get("default") == Some(&Value::Null) {
+        keywords.shift_remove("default");
+    }
+}
+
+/// As [`of`], for what a caller writes: optional keys are simply left out.
+pub fn of_request<T: ToSchema>() -> Value {
+    fn plain(schema: &mut Value) {
+        drop_null(schema);
+        for_each_subschema(schema, plain);
+    }
+    let mut schema = of::<T>();
+    plain(&mut schema);
+    schema
+}

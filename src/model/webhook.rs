@@ -1,0 +1,194 @@
+//! Webhook endpoints, events and deliveries.
+
+use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
+
+use super::{
+    id::{DeliveryId, JobId, SpecId, WebhookId, WorkspaceId},
+    job::JobSummary,
+    json::Json,
+    scalar::{Limit, Name, Note, Seconds, nullable},
+    spec::Spec,
+};
+
+#[derive(
+    Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ToSchema, sqlx::Type, strum::VariantArray,
+)]
+#[sqlx(type_name = "text")]
+pub enum EventType {
+    #[serde(rename = "job.completed")]
+    #[sqlx(rename = "job.completed")]
+    JobCompleted,
+    #[serde(rename = "job.failed")]
+    #[sqlx(rename = "job.failed")]
+    JobFailed,
+    #[serde(rename = "job.cancelled")]
+    #[sqlx(rename = "job.cancelled")]
+    JobCancelled,
+    #[serde(rename = "job.interrupted")]
+    #[sqlx(rename = "job.interrupted")]
+    JobInterrupted,
+    #[serde(rename = "release.requested")]
+    #[sqlx(rename = "release.requested")]
+    ReleaseRequested,
+    #[serde(rename = "release.released")]
+    #[sqlx(rename = "release.released")]
+    ReleaseReleased,
+    #[serde(rename = "release.rejected")]
+    #[sqlx(rename = "release.rejected")]
+    ReleaseRejected,
+    #[serde(rename = "spec.ready")]
+    #[sqlx(rename = "spec.ready")]
+    SpecReady,
+    #[serde(rename = "spec.failed")]
+    #[sqlx(rename = "spec.failed")]
+    SpecFailed,
+}
+
+/// The body of a webhook.
+#[derive(Serialize, ToSchema)]
+pub struct Event {
+    /// One of the event types, or `webhook.test`.
+    #[serde(rename = "type")]
+    pub event_type: String,
+    /// When it happened.
+    pub timestamp: DateTime<Utc>,
+    pub data: EventData,
+}
+
+/// The job or spec as it was at the time.
+#[derive(Serialize, ToSchema)]
+#[serde(untagged)]
+pub enum EventData {
+    Job(Box<JobEvent>),
+    Spec(Box<Spec>),
+    Test(TestEvent),
+}
+
+/// A job without its `input`.
+#[derive(Serialize, ToSchema)]
+pub struct JobEvent {
+    #[serde(flatten)]
+    pub summary: JobSummary,
+    /// Null if it is held or larger than 16 KiB.
+    pub result: Option<Json>,
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct TestEvent {
+    pub webhook_id: WebhookId,
+    pub workspace_id: WorkspaceId,
+}
+
+#[derive(Serialize, ToSchema, sqlx::FromRow)]
+#[serde(rename_all = "camelCase")]
+pub struct Webhook {
+    #[sqlx(rename = "id")]
+    pub webhook_id: WebhookId,
+    pub workspace_id: WorkspaceId,
+    pub url: String,
+    pub description: Option<String>,
+    /// Null for all events.
+    pub events: Option<Vec<EventType>>,
+    pub enabled: bool,
+    /// Why Jobdock disabled it.
+    pub disabled_reason: Option<String>,
+    /// Until then, deliveries are also signed with the secret from before the last rotation.
+    pub previous_secret_expires_at: Option<DateTime<Utc>>,
+    pub created_at: DateTime<Utc>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct WebhookWithSecret {
+    #[serde(flatten)]
+    pub webhook: Webhook,
+    /// Verifies signatures. It is shown only here.
+    pub secret: String,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+#[schema(example = json!({"url": "https://example.com/hooks/jobdock", "events": ["release.released"]}))]
+pub struct CreateWebhook {
+    pub url: Note,
+    /// All events by default.
+    pub events: Option<Vec<EventType>>,
+    pub description: Option<Name>,
+}
+
+/// A key that is left out stays as it is.
+#[derive(Default, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields, default)]
+pub struct UpdateWebhook {
+    pub url: Option<Note>,
+    /// Null for all events.
+    #[serde(deserialize_with = "nullable")]
+    pub events: Option<Option<Vec<EventType>>>,
+    #[serde(deserialize_with = "nullable")]
+    pub description: Option<Option<Name>>,
+    pub enabled: Option<bool>,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct RotateSecret {
+    /// How long deliveries are signed with the old secret too; a day by default.
+    pub overlap_seconds: Option<Seconds>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ToSchema, sqlx::Type)]
+#[serde(rename_all = "lowercase")]
+#[sqlx(type_name = "text", rename_all = "lowercase")]
+pub enum DeliveryStatus {
+    Pending,
+    Retrying,
+    Delivered,
+    Failed,
+}
+
+/// One event on its way to one endpoint.
+#[derive(Serialize, ToSchema, sqlx::FromRow)]
+#[serde(rename_all = "camelCase")]
+pub struct Delivery {
+    /// Sent as `webhook-id`, in every attempt and replay.
+    #[sqlx(rename = "id")]
+    pub delivery_id: DeliveryId,
+    pub workspace_id: WorkspaceId,
+    pub webhook_id: WebhookId,
+    pub event: String,
+    pub job_id: Option<JobId>,
+    pub spec_id: Option<SpecId>,
+    pub status: DeliveryStatus,
+    /// The last 50, oldest first.
+    #[sqlx(json)]
+    pub attempts: Vec<DeliveryAttempt>,
+    pub next_attempt_at: Option<DateTime<Utc>>,
+    pub created_at: DateTime<Utc>,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct DeliveryAttempt {
+    pub at: DateTime<Utc>,
+    pub duration_ms: u32,
+    /// Null if there was no answer.
+    pub status_code: Option<u16>,
+    /// The first kilobyte of an answer that was not a success.
+    pub response: Option<String>,
+    pub error: Option<String>,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct ListDeliveries {
+    pub webhook_id: Option<WebhookId>,
+    pub job_id: Option<JobId>,
+    pub status: Option<DeliveryStatus>,
+    /// The most deliveries to answer; 50 by default.
+    pub limit: Option<Limit>,
+    /// The `nextCursor` of the page before.
+    pub cursor: Option<Name>,
+}

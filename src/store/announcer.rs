@@ -1,0 +1,139 @@
+//! Tells this process and the others what has been committed.
+//!
+//! NOTIFY inside the writing transaction would make all writers queue for one lock until their commits are
+//! flushed. So it is sent afterwards, on one connection, with whatever has gathered meanwhile. The same
+//! connection sends the pulse, and so is the first to know when the database is away.
+
+use std::{sync::Arc, time::Duration};
+
+use parking_lot::Mutex;
+use sqlx::{ConnectOptions, PgConnection, postgres::PgConnectOptions};
+use tokio::{
+    sync::{Notify, watch},
+    time::{Instant, sleep, sleep_until, timeout},
+};
+use tokio_util::sync::CancellationToken;
+use uuid::Uuid;
+
+use super::{
+    Changes, Hub, Signal,
+    change::{self, CHANNEL, Change, PULSE_CHANNEL},
+};
+
+pub(super) const PULSE: Duration = Duration::from_secs(1);
+const PATIENCE: Duration = Duration::from_secs(4);
+const RECONNECT_PAUSE: Duration = Duration::from_millis(100);
+
+pub(super) struct Announcer {
+    /// Names this process in its notices and pulses.
+    pub origin: Uuid,
+    hub: Arc<Hub>,
+    unsent: Mutex<Vec<Change>>,
+    wake: Notify,
+    away: watch::Sender<bool>,
+}
+
+impl Announcer {
+    pub fn new(hub: Arc<Hub>) -> Self {
+        Self {
+            origin: Uuid::new_v4(),
+            hub,
+            unsent: Mutex::default(),
+            wake: Notify::new(),
+            away: watch::Sender::new(false),
+        }
+    }
+
+    pub fn announce(&self, mut changes: Vec<Change>) {
+        if !changes.is_empty() {
+            self.hub.publish(&changes);
+            self.unsent.lock().append(&mut changes);
+            self.wake.notify_one();
+        }
+    }
+
+    pub fn signal(&self, signal: Signal) {
+        self.announce(vec![Change { signal: Some(signal.to_string()), ..Change::default() }]);
+    }
+
+    /// Announces what a statement changed, once it has committed.
+    pub async fn after<T: Changes>(
+        &self,
+        committed: impl Future<Output = sqlx::Result<Vec<T>>>,
+    ) -> sqlx::Result<Vec<T>> {
+        let mut rows = committed.await?;
+        self.announce(rows.iter_mut().filter_map(Changes::take_changes).flatten().collect());
+        Ok(rows)
+    }
+
+    pub async fn away(&self) {
+        let _ = self.away.subscribe().wait_for(|away| *away).await;
+    }
+
+    pub async fn run(self: Arc<Self>, options: PgConnectOptions, closing: CancellationToken) {
+        let mut connection = None;
+        let mut next_pulse = Instant::now();
+        let mut lost_notices = false;
+        loop {
+            tokio::select! {
+                () = self.wake.notified() => {}
+                () = sleep_until(next_pulse) => {}
+                () = closing.cancelled() => {}
+            }
+            let last_round = closing.is_cancelled();
+            let changes = std::mem::take(&mut *self.unsent.lock());
+            let notices = change::notices(changes, self.origin);
+            let mut messages: Vec<_> =
+                notices.iter().map(|notice| (CHANNEL, serde_json::json!(notice).to_string())).collect();
+            if Instant::now() >= next_pulse || lost_notices || last_round {
+                let pulse = Pulse { origin: self.origin, lost_notices, leaving: last_round };
+                messages.push((PULSE_CHANNEL, serde_json::json!(pulse).to_string()));
+                next_pulse = Instant::now() + PULSE;
+            }
+
+            let was_connected = connection.is_some();
+            let sent = timeout(PATIENCE, send(&mut connection, &options, messages)).await;
+            lost_notices = !matches!(sent, Ok(Ok(())));
+            // A connection that was merely cut says nothing about the database until it is tried again.
+            let away = lost_notices && (sent.is_err() || !was_connected);
+            if self.away.send_if_modified(|was_away| std::mem::replace(was_away, away) != away) {
+                tracing::warn!("the database is {}", if away { "away" } else { "back" });
+            }
+            if last_round {
+                return;
+            }
+            if lost_notices {
+                connection = None;
+                sleep(if away { RECONNECT_PAUSE } else { Duration::ZERO }).await;
+                self.wake.notify_one();
+            }
+        }
+    }
+}
+
+#[derive(serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Pulse {
+    pub origin: Uuid,
+    pub lost_notices: bool,
+    /// It has sent all that it had, so its silence will mean nothing.
+    pub leaving: bool,
+}
+
+async fn send(
+    connection: &mut Option<PgConnection>,
+    options: &PgConnectOptions,
+    messages: Vec<(&str, String)>,
+) -> sqlx::Result<()> {
+    let connection = match connection {
+        Some(connection) => connection,
+        None => connection.insert(options.connect().await?),
+    };
+    let (channels, payloads): (Vec<_>, Vec<_>) = messages.into_iter().unzip();
+    sqlx::query("select count(pg_notify(channel, payload)) from unnest($1::text[], $2::text[]) message(channel, payload)")
+        .bind(channels)
+        .bind(payloads)
+        .execute(connection)
+        .await
+        .map(drop)
+}

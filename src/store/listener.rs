@@ -1,0 +1,76 @@
+//! The one LISTEN connection of a process. Whenever notices may have been lost, everyone reads again.
+
+use std::{collections::HashMap, sync::Arc, time::Duration};
+
+use anyhow::Context;
+use sqlx::postgres::{PgConnectOptions, PgListener, PgPoolOptions};
+use tokio::time::{Instant, sleep, timeout};
+use uuid::Uuid;
+
+use super::{
+    Hub,
+    announcer::{PULSE, Pulse},
+    change::{CHANNEL, Change, Notice, PULSE_CHANNEL},
+};
+
+/// Without a pulse for this long, the connection is half open, or the process that sent them has died.
+const SILENCE: Duration = PULSE.saturating_mul(3);
+
+pub(super) async fn run(options: PgConnectOptions, hub: Arc<Hub>, origin: Uuid) {
+    let mut complained_at: Option<Instant> = None;
+    loop {
+        let Err(cause) = listen(&options, &hub, origin).await;
+        if complained_at.is_none_or(|at| at.elapsed() > Duration::from_secs(60)) {
+            tracing::warn!("the listener is reconnecting: {cause:#}");
+            complained_at = Some(Instant::now());
+        }
+        sleep(Duration::from_millis(100)).await;
+    }
+}
+
+async fn listen(
+    options: &PgConnectOptions,
+    hub: &Hub,
+    origin: Uuid,
+) -> anyhow::Result<std::convert::Infallible> {
+    let pool =
+        PgPoolOptions::new().max_connections(1).acquire_timeout(PULSE * 2).connect_lazy_with(options.clone());
+    let mut listener = PgListener::connect_with(&pool).await?;
+    listener.eager_reconnect(false);
+    timeout(SILENCE, listener.listen_all([CHANNEL, PULSE_CHANNEL])).await??;
+    hub.gap();
+
+    let mut peers = HashMap::new();
+    loop {
+        let heard = timeout(SILENCE, listener.try_recv()).await;
+        let silent = "no pulse arrived; behind a transaction pooler, set JOBDOCK_LISTENER_DATABASE_URL";
+        let message = heard.context(silent)??.context("the connection was closed")?;
+        if message.channel() == CHANNEL {
+            // Anyone may NOTIFY on the channel, so what is not a notice is passed over.
+            let notice = serde_json::from_str::<Notice>(message.payload()).unwrap_or_default();
+            if notice.origin != Some(origin) {
+                hub.publish(&changes(notice));
+            }
+        } else if let Ok(pulse) = serde_json::from_str::<Pulse>(message.payload()) {
+            peers.insert(pulse.origin, Instant::now());
+            if pulse.leaving {
+                peers.remove(&pulse.origin);
+            }
+            let known = peers.len();
+            peers.retain(|_, heard_at| heard_at.elapsed() < SILENCE);
+            // One that died may have committed what it never announced.
+            if pulse.lost_notices || peers.len() < known {
+                hub.gap();
+            }
+        }
+    }
+}
+
+fn changes(Notice { workspace_id, job_ids, spec_ids, signals, .. }: Notice) -> Vec<Change> {
+    let blank = || Change { workspace_id, ..Change::default() };
+    let jobs = job_ids.into_iter().map(|id| Change { job_id: Some(id), ..blank() });
+    let specs = spec_ids.into_iter().map(|id| Change { spec_id: Some(id), ..blank() });
+    jobs.chain(specs)
+        .chain(signals.into_iter().map(|name| Change { signal: Some(name), ..blank() }))
+        .collect()
+}

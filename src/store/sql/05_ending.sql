@@ -1,0 +1,117 @@
+-- Every ending passes through end_jobs. The caller has locked the families.
+
+create or replace function end_jobs(endings ending[]) returns change[]
+language plpgsql as $$
+declare
+    now timestamptz := date_trunc('milliseconds', clock_timestamp());
+    changes change[];
+    with_events uuid[];
+    with_releases uuid[];
+    analyses uuid[];
+    batch_ids uuid[];
+    batch_successes bigint[];
+    unsuccessful_items uuid[];
+begin
+    if coalesce(cardinality(endings), 0) = 0 then
+        return null;
+    end if;
+
+    with ended as (
+        update jobs job set
+            status = ending.status,
+            version = job.version + 1,
+            updated_at = now,
+            ended_at = now,
+            started_at = coalesce(job.started_at, case when ending.status = 'completed' then now end),
+            progress = case when ending.status = 'completed' then 100 else job.progress end,
+            lease_closed_by = ending.action,
+            log_entries = job.log_entries + 1,
+            end_entry = job.log_entries + 1,
+            result = ending.result,
+            metrics = coalesce(ending.metrics, job.metrics),
+            degraded = ending.degraded,
+            error = ending.error,
+            error_details = ending.error_details,
+            failed_ids = coalesce(ending.failed_ids, job.failed_ids),
+            credits = case when ending.status = 'completed' and job.kind = 'work'
+                then coalesce(ending.credits, (select credits from job_types where name = job.type)) end,
+            release_status = case when job.release_status = 'pending' and ending.status <> 'completed'
+                then 'withdrawn' else job.release_status end
+        from unnest(endings) ending
+        where job.id = ending.job_id and job.ended_at is null
+        returning job.workspace_id, job.id, job.kind, job.type, job.status, job.parent_id, job.source_id,
+            job.release_status, job.spec_id, job.credits, job.size, job.created_at, job.started_at
+    ), stopped as (
+        delete from running_jobs running using ended
+        where (running.workspace_id, running.type, running.job_id) = (ended.workspace_id, ended.type, ended.id)
+        returning running.job_id
+    ), unqueued as (
+        delete from pending_jobs pending using ended
+        where ended.id not in (select job_id from stopped)
+            and (pending.workspace_id, pending.type, pending.job_id) = (ended.workspace_id, ended.type, ended.id)
+    ), filed as (
+        insert into ended_jobs (workspace_id, job_id, type, status, retain_from)
+        select workspace_id, id, type, status, case when parent_id is null and source_id is null then now end
+        from ended
+    ), totals as (
+        select workspace_id, type, count(*) as jobs,
+            count(*) filter (where status = 'completed') as completed,
+            count(*) filter (where status = 'failed') as failed,
+            count(*) filter (where status = 'cancelled') as cancelled,
+            count(*) filter (where status = 'interrupted') as interrupted,
+            coalesce(sum(credits::numeric) filter (where credits > 0), 0) as credits,
+            sum(size) as input_bytes,
+            extract(epoch from sum(coalesce(started_at, now) - created_at)) * 1000 as wait_ms,
+            extract(epoch from sum(now - coalesce(started_at, now))) * 1000 as run_ms
+        from ended where kind = 'work' group by workspace_id, type
+    ), tallied as (
+        insert into tallies as tally
+        select workspace_id, date_trunc('minute', now), type, pg_backend_pid(),
+            completed, failed, cancelled, interrupted, credits, input_bytes, wait_ms, run_ms
+        from totals
+        on conflict (workspace_id, at, type, writer) do update set
+            completed = tally.completed + excluded.completed,
+            failed = tally.failed + excluded.failed,
+            cancelled = tally.cancelled + excluded.cancelled,
+            interrupted = tally.interrupted + excluded.interrupted,
+            credits = tally.credits + excluded.credits,
+            input_bytes = tally.input_bytes + excluded.input_bytes,
+            wait_ms = tally.wait_ms + excluded.wait_ms,
+            run_ms = tally.run_ms + excluded.run_ms
+    ), counted as (
+        insert into open_counts as open
+        select workspace_id, pg_backend_pid(), -sum(jobs) from totals group by workspace_id
+        on conflict (workspace_id, writer) do update set jobs = open.jobs + excluded.jobs
+    ), by_batch as (
+        select parent_id, count(*) filter (where status = 'completed') as successes
+        from ended where parent_id is not null group by parent_id
+    )
+    select
+        array_agg(job_changed(workspace_id, id))
+            -- A freed slot may let a capped claim through.
+            || array(select signal(workspace_id, 'slots') from totals where is_capped(workspace_id, type)),
+        array_agg(id) filter (where event_of(kind, status, release_status, parent_id) is not null
+            and workspace_id = any (array(
+                select workspace_id from subscriptions where workspace_id = any (array(select distinct workspace_id from ended))))),
+        array_agg(id) filter (where release_status is not null),
+        array_agg(id order by spec_id) filter (where type = 'data_analysis'),
+        array(select parent_id from by_batch),
+        array(select successes from by_batch),
+        array_agg(id) filter (where parent_id is not null and status <> 'completed')
+    into changes, with_events, with_releases, analyses, batch_ids, batch_successes, unsuccessful_items
+    from ended;
+
+    if with_events is not null then
+        changes := changes || emit_job_events(with_events);
+    end if;
+    if with_releases is not null then
+        changes := changes || settle_releases(with_releases);
+    end if;
+    if cardinality(batch_ids) > 0 then
+        changes := changes || settle_batches(batch_ids, batch_successes, unsuccessful_items);
+    end if;
+    if analyses is not null then
+        changes := changes || settle_specs(analyses);
+    end if;
+    return changes;
+end $$;

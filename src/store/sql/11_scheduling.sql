@@ -1,0 +1,34 @@
+-- Pending jobs and the clock.
+
+-- Makes jobs runnable whose time has come.
+create or replace function stage_due_jobs(most int) returns change[]
+language plpgsql as $$
+declare
+    changes change[];
+begin
+    with due as materialized (
+        select workspace_id, type, job_id from pending_jobs
+        where awaits = 'time' and run_at <= statement_timestamp()
+        order by run_at limit most for no key update skip locked
+    ), staged as (
+        update pending_jobs pending set awaits = 'worker' from due
+        where (pending.workspace_id, pending.type, pending.job_id) = (due.workspace_id, due.type, due.job_id)
+    )
+    select array_agg(distinct wake_for(workspace_id, type, 'worker')) into changes from due;
+    return changes;
+end $$;
+
+create or replace function fail_late_jobs(most int) returns change[]
+language plpgsql as $$
+declare
+    late uuid[] := array(select job_id from pending_jobs where start_by <= statement_timestamp() limit most);
+begin
+    if cardinality(late) = 0 then
+        return null;
+    end if;
+    perform lock_families(late);
+    return end_jobs(array(
+        select failure(id, 'failed', 'start_by_passed', 'No worker had started the job by its startBy time.')
+        from jobs where id = any (late) and status = 'pending' and started_at is null
+        for no key update));
+end $$;
