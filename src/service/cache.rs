@@ -1,0 +1,43 @@
+//! Remembers what every request needs: grants, workspaces and job types.
+
+use std::{hash::Hash, sync::Arc, time::Duration};
+
+use crate::{model::error::Result, store::Hub};
+
+/// How long a change can go unseen if its notice is lost.
+pub(super) const LIFETIME: Duration = Duration::from_secs(2);
+
+pub(super) struct Cache<K, V> {
+    /// The catalogue's version is part of the key, so a load that a change overtakes is never found.
+    entries: moka::future::Cache<(u64, K), V, foldhash::fast::RandomState>,
+    hub: Arc<Hub>,
+}
+
+impl<K, V> Cache<K, V>
+where
+    K: Hash + Eq + Send + Sync + 'static,
+    V: Clone + Send + Sync + 'static,
+{
+    pub fn new(hub: &Arc<Hub>) -> Self {
+        let entries = moka::future::Cache::builder().max_capacity(50_000).time_to_live(LIFETIME);
+        Self { entries: entries.build_with_hasher(Default::default()), hub: hub.clone() }
+    }
+
+    /// Concurrent callers share one load. Failures are not remembered.
+    pub async fn get<Load: Future<Output = Result<V>>>(
+        &self,
+        key: K,
+        load: impl FnOnce() -> Load,
+    ) -> Result<V> {
+        let key = (self.hub.catalogue_version(), key);
+        match self.entries.get(&key).await {
+            Some(value) => Ok(value),
+            // Boxed, or its size would be added to every request that waits.
+            None => Box::pin(self.entries.try_get_with(key, load())).await.map_err(Arc::unwrap_or_clone),
+        }
+    }
+
+    pub fn clear(&self) {
+        self.entries.invalidate_all();
+    }
+}

@@ -1,0 +1,201 @@
+//! Who is calling, and in which workspace.
+
+use std::sync::Arc;
+
+use chrono::Utc;
+
+use super::Service;
+use crate::{
+    auth::{Credential, Principal, Reach, Tenant},
+    model::{
+        access::{Identity, Scope, Scopes},
+        arguments::WORKSPACE_KEY,
+        error::{Code, Error, Result},
+        id::WorkspaceId,
+        scalar::Name,
+        workspace::Workspace,
+    },
+};
+
+const MOST_CHOICES: i32 = 50;
+
+#[derive(Clone)]
+pub struct Caller {
+    pub(super) principal: Arc<Principal>,
+    /// The `workspaceId` of the call: an id or a name.
+    pub(super) workspace: Option<String>,
+}
+
+impl Caller {
+    /// Jobdock itself, or an operator with the database at hand.
+    pub fn system(subject: &str) -> Self {
+        Self { principal: Arc::new(Principal::system(subject)), workspace: None }
+    }
+
+    pub fn within(self, workspace: Option<Name>) -> Result<Self> {
+        match (&self.workspace, workspace) {
+            (Some(first), Some(second)) if *first != *second => {
+                Err(Error::invalid(WORKSPACE_KEY, "is given twice, and differs"))
+            }
+            (_, Some(workspace)) => Ok(Self { workspace: Some(workspace.0), ..self }),
+            (_, None) => Ok(self),
+        }
+    }
+
+    pub fn has_anywhere(&self, scope: Scope) -> bool {
+        self.principal.has_anywhere(scope)
+    }
+
+    pub fn identity(&self) -> Identity {
+        let Principal { subject, expires_at, .. } = &*self.principal;
+        Identity {
+            subject: subject.clone(),
+            global_scopes: self.principal.everywhere().list(),
+            expires_at: *expires_at,
+        }
+    }
+
+    pub(super) fn subject(&self) -> &str {
+        &self.principal.subject
+    }
+
+    pub(super) fn scopes_in(&self, workspace: WorkspaceId) -> Scopes {
+        self.principal.scopes_in(workspace)
+    }
+
+    pub(super) fn tenant_in(&self, workspace: WorkspaceId, scope: Scope) -> Result<Tenant> {
+        self.principal.tenant(workspace, scope).ok_or_else(|| forbidden(scope))
+    }
+
+    pub fn require(&self, scope: Scope) -> Result<()> {
+        self.has_anywhere(scope).then_some(()).ok_or_else(|| forbidden(scope))
+    }
+
+    pub(super) fn require_global_admin(&self) -> Result<()> {
+        let refusal = || Error::new(Code::Forbidden, "This needs the admin scope over all workspaces.");
+        self.principal.everywhere().has(Scope::Admin).then_some(()).ok_or_else(refusal)
+    }
+}
+
+fn forbidden(scope: Scope) -> Error {
+    Error::new(Code::Forbidden, format!("This needs the {scope} scope."))
+}
+
+fn unauthorized() -> Error {
+    Error::new(Code::Unauthorized, "The token is invalid, has expired or has been revoked.")
+}
+
+fn no_such_workspace() -> Error {
+    Error::not_found("workspace").at(WORKSPACE_KEY)
+}
+
+impl Service {
+    pub async fn authenticate(&self, bearer: &str) -> Result<Caller> {
+        let credential = match (self.keys.verify(bearer), &self.oidc) {
+            (Some(token), _) => Some(Credential::Token(token)),
+            (None, Some(oidc)) => Box::pin(oidc.verify(bearer)).await?,
+            (None, None) => None,
+        };
+        self.caller_with(credential.ok_or_else(unauthorized)?).await
+    }
+
+    pub(super) async fn caller_with(&self, credential: Credential) -> Result<Caller> {
+        let load = || async {
+            Ok(Arc::new(match &credential {
+                Credential::Token(id) => {
+                    Principal::from_token(self.store.live_token(*id).await?.ok_or_else(unauthorized)?)
+                }
+                Credential::Oidc { subject, expires_at } => Principal::from_memberships(
+                    subject.clone(),
+                    *expires_at,
+                    &self.store.memberships(subject).await?,
+                ),
+                Credential::System => Principal::system("jobdock"),
+            }))
+        };
+        let principal = self.principals.get(credential.clone(), load).await?;
+        (principal.expires_at > Utc::now())
+            .then_some(Caller { principal, workspace: None })
+            .ok_or_else(unauthorized)
+    }
+
+    /// For calls that last: fails once the caller has lost any right that it came with.
+    pub(super) async fn reconfirm(&self, caller: &Caller) -> Result<()> {
+        let now = self.caller_with(caller.principal.credential.clone()).await?;
+        let lost = || Error::new(Code::Forbidden, "The caller's rights changed during this call.");
+        now.principal.covers(&caller.principal).then_some(()).ok_or_else(lost)
+    }
+
+    /// Another's workspace answers as an unknown one does.
+    pub(super) async fn known_workspace(&self, caller: &Caller, key: &str) -> Result<Arc<Workspace>> {
+        let workspace = self.workspace_by_key(key).await?;
+        (!caller.scopes_in(workspace.workspace_id).is_empty())
+            .then_some(workspace)
+            .ok_or_else(no_such_workspace)
+    }
+
+    pub(super) async fn workspace_by_id(&self, id: WorkspaceId) -> Result<Arc<Workspace>> {
+        self.workspace_by_key(&id.to_string()).await
+    }
+
+    async fn workspace_by_key(&self, key: &str) -> Result<Arc<Workspace>> {
+        let load =
+            || async { self.store.find_workspace(key).await?.map(Arc::new).ok_or_else(no_such_workspace) };
+        self.workspaces.get(key.to_owned(), load).await
+    }
+
+    /// The one gate to a workspace: it must exist, the caller must have the scope, and its rate must allow.
+    pub(super) async fn enter(
+        &self,
+        caller: &Caller,
+        workspace: WorkspaceId,
+        scope: Scope,
+    ) -> Result<Tenant> {
+        let tenant = caller.tenant_in(workspace, scope)?;
+        let workspace = self.workspace_by_id(workspace).await?;
+        if caller.principal.credential != Credential::System {
+            self.quotas.count_request(&workspace, self.limits())?;
+        }
+        Ok(tenant)
+    }
+
+    /// For a call that needs one workspace: the one named, else the caller's only one.
+    pub(super) async fn tenant(&self, caller: &Caller, scope: Scope) -> Result<Tenant> {
+        caller.require(scope)?;
+        let workspace = match &caller.workspace {
+            Some(key) => self.known_workspace(caller, key).await?.workspace_id,
+            None => self.only_workspace(caller.principal.reach(scope)).await?,
+        };
+        self.enter(caller, workspace, scope).await
+    }
+
+    /// For a call that covers the named workspace, else all in which the caller has the scope.
+    pub(super) async fn reach(&self, caller: &Caller, scope: Scope) -> Result<Reach> {
+        caller.require(scope)?;
+        let Some(key) = &caller.workspace else { return Ok(caller.principal.reach(scope)) };
+        let workspace = self.known_workspace(caller, key).await?.workspace_id;
+        caller.tenant_in(workspace, scope).map(Reach::from)
+    }
+
+    /// Where to look for something by id, on which the caller then needs `scope`.
+    pub(super) async fn lookup_reach(&self, caller: &Caller, scope: Scope) -> Result<Reach> {
+        caller.require(scope)?;
+        self.reach(caller, Scope::Read).await
+    }
+
+    pub(super) async fn only_workspace(&self, reach: Reach) -> Result<WorkspaceId> {
+        if let Some(&[only]) = reach.ids() {
+            return Ok(only);
+        }
+        let load = || async { Ok(self.store.workspaces(&reach, None, MOST_CHOICES).await?.into()) };
+        match &*self.choices.get(reach.clone(), load).await? {
+            [only] => Ok(only.workspace_id),
+            choices => Err(Error::on_field(
+                Code::WorkspaceRequired,
+                WORKSPACE_KEY,
+                "must say which workspace is meant",
+            )
+            .with_choices(choices.iter().map(|workspace| workspace.name.clone()).collect())),
+        }
+    }
+}

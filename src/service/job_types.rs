@@ -1,0 +1,88 @@
+//! The catalogue of job types.
+
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, OnceLock},
+};
+
+use super::{Caller, Service};
+use crate::model::{
+    access::Scope,
+    error::{Code, Error, Result},
+    job_type::{InputSchema, JobType, PutJobType, check_type_name},
+    page::{Page, PageRequest, Window},
+};
+
+pub(super) type Catalogue = BTreeMap<String, Arc<KnownType>>;
+
+pub(super) struct KnownType {
+    pub job_type: JobType,
+    compiled: OnceLock<Result<InputSchema>>,
+}
+
+impl KnownType {
+    pub fn check_input(&self, input: &serde_json::Value) -> Result<()> {
+        let Some(schema) = &self.job_type.input_schema else { return Ok(()) };
+        let compile = || InputSchema::compile(&schema.parse().map_err(Error::internal)?);
+        self.compiled.get_or_init(compile).as_ref().map_err(Error::clone)?.check(input)
+    }
+}
+
+impl Service {
+    pub async fn put_job_type(&self, caller: &Caller, name: &str, request: PutJobType) -> Result<JobType> {
+        caller.require_global_admin()?;
+        check_type_name(name)?;
+        if let Some(schema) = &request.input_schema {
+            InputSchema::compile(&schema.check_object("inputSchema", self.limits().payload())?)?;
+        }
+        let job_type = request.named(name);
+        self.store.put_job_type(&job_type).await?;
+        Ok(job_type)
+    }
+
+    pub async fn list_job_types(&self, caller: &Caller, request: PageRequest) -> Result<Page<JobType>> {
+        self.reach(caller, Scope::Read).await?;
+        let window: Window<String> = request.window()?;
+        let catalogue = self.catalogue().await?;
+        let later = catalogue
+            .values()
+            .filter(|known| window.after.as_ref().is_none_or(|after| known.job_type.name > *after));
+        let types = later.take(window.fetch() as usize).map(|known| known.job_type.clone()).collect();
+        Ok(window.page(types, |job_type| job_type.name.clone()))
+    }
+
+    /// The types that are offered as tools of their own.
+    pub async fn tool_types(&self) -> Result<Vec<JobType>> {
+        Ok(self
+            .catalogue()
+            .await?
+            .values()
+            .filter(|known| known.job_type.tool)
+            .map(|known| known.job_type.clone())
+            .collect())
+    }
+
+    pub(super) async fn known_type(&self, name: &str, field: &str) -> Result<Arc<KnownType>> {
+        if let Some(known) = self.catalogue().await?.get(name) {
+            return Ok(known.clone());
+        }
+        // Another replica may have added it a moment ago.
+        self.catalogue.clear();
+        let catalogue = self.catalogue().await?;
+        catalogue.get(name).cloned().ok_or_else(|| {
+            let choices = catalogue.keys().filter(|name| *name != "data_analysis").cloned().collect();
+            Error::on_field(Code::UnknownType, field, format!("{name:?} is not a job type"))
+                .with_choices(choices)
+        })
+    }
+
+    async fn catalogue(&self) -> Result<Arc<Catalogue>> {
+        let load = || async {
+            let known = |job_type: JobType| {
+                (job_type.name.clone(), Arc::new(KnownType { job_type, compiled: OnceLock::new() }))
+            };
+            Ok(Arc::new(self.store.job_types().await?.into_iter().map(known).collect()))
+        };
+        self.catalogue.get((), load).await
+    }
+}

@@ -1,0 +1,189 @@
+//! Reading jobs, and waiting for them.
+
+use std::time::Duration;
+
+use super::{Caller, Service, documents::is_hidden};
+use crate::{
+    auth::Tenant,
+    model::{
+        access::Scope,
+        error::{Code, Error, Result},
+        id::JobId,
+        job::{Item, Job, JobSummary, LogEntry, WaitedJobs},
+        job_request::{GetJob, GetStatus, ListItems, ListJobs, Until, WaitForJobs},
+        page::{Page, PageRequest, Window},
+        scalar::Wait,
+        spec::{Status, WaitForSpec},
+    },
+    store::{JobRow, Topic},
+};
+
+const MOST_AWAITED: usize = 1_000;
+
+impl Service {
+    pub async fn get_status(
+        &self,
+        caller: &Caller,
+        GetStatus { spec_id, job_id, wait }: GetStatus,
+    ) -> Result<Status> {
+        caller.require(Scope::Read)?;
+        match (spec_id, job_id) {
+            (Some(id), None) => {
+                Ok(Status::Spec(self.get_spec(caller, id, WaitForSpec { wait }).await?.into()))
+            }
+            (None, Some(id)) => {
+                Ok(Status::Job(self.get_job(caller, id, GetJob { wait, after_version: None }).await?.into()))
+            }
+            _ => Err(Error::new(Code::InvalidRequest, "Pass exactly one of specId and jobId.").at("jobId")),
+        }
+    }
+
+    pub async fn get_job(&self, caller: &Caller, id: JobId, request: GetJob) -> Result<Job> {
+        let mut waiter = self.waiter(caller, [Topic::Job(id)], Wait::duration(request.wait));
+        let (tenant, mut row) = self.find_job(caller, id, Scope::Read).await?;
+        let done = |row: &JobRow| match request.after_version {
+            Some(version) => row.version > version.0 || is_settled(row),
+            None => row.status.is_terminal(),
+        };
+        while !done(&row) && waiter.woken().await? {
+            row = self.reread_job(tenant, id).await?;
+        }
+        self.job_for(caller, tenant, row).await
+    }
+
+    /// Gives the job once it has ended, or as it is when the wait runs out.
+    pub(super) async fn await_ending(
+        &self,
+        caller: &Caller,
+        tenant: Tenant,
+        id: JobId,
+        wait: Duration,
+    ) -> Result<JobRow> {
+        let mut waiter = self.waiter(caller, [Topic::Job(id)], wait);
+        loop {
+            let row = self.reread_job(tenant, id).await?;
+            if row.status.is_terminal() || !waiter.woken().await? {
+                return Ok(row);
+            }
+        }
+    }
+
+    pub async fn wait_for_jobs(&self, caller: &Caller, request: WaitForJobs) -> Result<WaitedJobs> {
+        let reach = self.reach(caller, Scope::Read).await?;
+        let ids = request.job_ids;
+        if !(1..=MOST_AWAITED).contains(&ids.len()) {
+            return Err(Error::invalid("jobIds", format!("must name from 1 to {MOST_AWAITED} jobs")));
+        }
+        let mut waiter =
+            self.waiter(caller, ids.iter().copied().map(Topic::Job), Wait::duration(request.wait));
+        let read = async |ids: &[JobId]| {
+            let rows = self.store.job_summaries(&reach, ids).await?;
+            match (0..ids.len()).find(|&index| rows.get(index).is_none_or(|row| row.id != ids[index])) {
+                Some(missing) => Err(self.no_such_job(caller).await.at(format!("jobIds[{missing}]"))),
+                None => Ok(rows),
+            }
+        };
+        let open_among = |rows: &[JobRow]| {
+            rows.iter().filter(|row| !row.status.is_terminal()).map(|row| row.id).collect::<Vec<_>>()
+        };
+        let is_met = |open: &[JobId]| match request.until.unwrap_or_default() {
+            Until::Any => open.len() < ids.len(),
+            Until::All => open.is_empty(),
+        };
+
+        let mut rows = read(&ids).await?;
+        for workspace in rows.iter().map(|row| row.workspace_id).collect::<std::collections::BTreeSet<_>>() {
+            self.enter(caller, workspace, Scope::Read).await?;
+        }
+        let mut open = open_among(&rows);
+        if !is_met(&open) && request.wait.is_some() {
+            // Only the open ones are read again, so that waiting on many costs less as they end.
+            while !is_met(&open) && waiter.woken().await? {
+                open = open_among(&self.store.job_summaries(&reach, &open).await?);
+            }
+            rows = read(&ids).await?;
+            open = open_among(&rows);
+        }
+        let items = rows.into_iter().map(|row| self.summary_for(caller, row)).collect();
+        Ok(WaitedJobs { done: is_met(&open), open_job_ids: open, items })
+    }
+
+    pub async fn list_jobs(&self, caller: &Caller, request: ListJobs) -> Result<Page<JobSummary>> {
+        let tenant = self.tenant(caller, Scope::Read).await?;
+        let window = Window::new(request.limit, request.cursor.as_deref())?;
+        let rows = self.store.list_jobs(tenant, &request, &window).await?;
+        Ok(window.page(rows, |row| row.id).map(|row| self.summary_for(caller, row)))
+    }
+
+    pub async fn list_releases(&self, caller: &Caller, request: PageRequest) -> Result<Page<JobSummary>> {
+        let tenant = self.tenant(caller, Scope::Release).await?;
+        let window = request.window()?;
+        let rows = self.store.undecided_jobs(tenant, &window).await?;
+        Ok(window.page(rows, |row| row.id).map(|row| self.summary_for(caller, row)))
+    }
+
+    pub async fn job_items(&self, caller: &Caller, id: JobId, request: ListItems) -> Result<Page<Item>> {
+        let (tenant, _) = self.find_job(caller, id, Scope::Read).await?;
+        self.item_page(tenant, caller.scopes_in(tenant.id()), id, &request).await
+    }
+
+    pub async fn job_log(&self, caller: &Caller, id: JobId, request: PageRequest) -> Result<Page<LogEntry>> {
+        let (tenant, row) = self.find_job(caller, id, Scope::Read).await?;
+        if is_hidden(&row, caller.scopes_in(tenant.id())) {
+            return Err(Error::new(
+                Code::Held,
+                "The job's log is held until it is released. Reading it needs the release scope.",
+            ));
+        }
+        let window = request.window()?;
+        Ok(window.page(self.store.log(tenant, id, &window).await?, |entry| entry.entry))
+    }
+
+    pub(super) async fn find_job(
+        &self,
+        caller: &Caller,
+        id: JobId,
+        scope: Scope,
+    ) -> Result<(Tenant, JobRow)> {
+        let reach = self.lookup_reach(caller, scope).await?;
+        let Some(row) = self.store.job(&reach, id).await? else {
+            return Err(Box::pin(self.no_such_job(caller)).await);
+        };
+        Ok((self.enter(caller, row.workspace_id, scope).await?, row))
+    }
+
+    pub(super) async fn reread_job(&self, tenant: Tenant, id: JobId) -> Result<JobRow> {
+        self.store.job(&tenant.into(), id).await?.ok_or_else(|| Error::not_found("job any more"))
+    }
+
+    /// Depends on the caller alone, so that it says nothing about another's job.
+    async fn no_such_job(&self, caller: &Caller) -> Error {
+        let workspace = match &caller.workspace {
+            Some(key) => self.known_workspace(caller, key).await,
+            None => {
+                async {
+                    self.workspace_by_id(self.only_workspace(caller.principal.reach(Scope::Read)).await?)
+                        .await
+                }
+                .await
+            }
+        };
+        let kept = match workspace {
+            Ok(workspace) => format!("{} days", workspace.retention_days),
+            Err(_) => "their workspace's retentionDays, 30 days by default,".into(),
+        };
+        Error::new(
+            Code::NotFound,
+            format!("There is no such job. It may have expired: jobs are kept for {kept} after they end."),
+        )
+        .at("jobId")
+    }
+}
+
+/// Nothing about the job will change any more by itself.
+pub(super) fn is_settled(row: &JobRow) -> bool {
+    use crate::model::job::{ReleaseStatus, WebhookStatus};
+    row.status.is_terminal()
+        && row.release_status != Some(ReleaseStatus::Pending)
+        && !matches!(row.webhook_status, Some(WebhookStatus::Pending | WebhookStatus::Retrying))
+}

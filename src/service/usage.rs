@@ -1,0 +1,69 @@
+//! Usage, queue figures and metrics.
+
+use metrics::{counter, gauge};
+
+use super::{Caller, Service};
+use crate::model::{
+    access::Scope,
+    error::Result,
+    usage::{GetStats, GetUsage, Stats, Usage},
+};
+
+impl Service {
+    pub async fn usage(&self, caller: &Caller, request: GetUsage) -> Result<Usage> {
+        let tenant = self.tenant(caller, Scope::Read).await?;
+        let mut items = self.store.usage(tenant, &request).await?;
+        let totals = items.pop().map(|sum| sum.totals).unwrap_or_default();
+        Ok(Usage {
+            workspace_id: tenant.id(),
+            totals,
+            stored_bytes: self.store.stored_bytes(tenant).await?,
+            items,
+        })
+    }
+
+    pub async fn stats(&self, caller: &Caller, request: GetStats) -> Result<Stats> {
+        let tenant = self.tenant(caller, Scope::Read).await?;
+        let period = request.period.unwrap_or_default();
+        Ok(Stats {
+            workspace_id: tenant.id(),
+            queues: self.store.queues(tenant).await?,
+            pending_releases: self.store.count_undecided(tenant).await?,
+            bucket_seconds: period.buckets().0,
+            series: self.store.series(tenant, period).await?,
+        })
+    }
+
+    /// Sets the metrics that come from the database. They are by type, and name no workspace.
+    pub async fn measure(&self) -> Result<()> {
+        let queues = self.store.all_queues().await?;
+        for job_type in self.store.job_types().await? {
+            let queue = queues.iter().find(|queue| queue.job_type == job_type.name);
+            let counts = queue.map_or([0; 3], |queue| [queue.runnable, queue.scheduled, queue.running]);
+            for (state, count) in ["runnable", "scheduled", "running"].into_iter().zip(counts) {
+                gauge!("jobdock_queue_depth", "type" => job_type.name.clone(), "state" => state)
+                    .set(count as f64);
+            }
+            let oldest_ms = queue.and_then(|queue| queue.oldest_wait_ms).unwrap_or(0);
+            gauge!("jobdock_queue_oldest_age_seconds", "type" => job_type.name)
+                .set(oldest_ms as f64 / 1000.0);
+        }
+        for usage in self.store.all_usage().await? {
+            let (name, totals) = (usage.job_type, usage.totals);
+            let ended = [totals.completed, totals.failed, totals.cancelled, totals.interrupted];
+            for (status, count) in ["completed", "failed", "cancelled", "interrupted"].into_iter().zip(ended)
+            {
+                counter!("jobdock_jobs_ended_total", "type" => name.clone(), "status" => status)
+                    .absolute(count as u64);
+            }
+            counter!("jobdock_job_wait_milliseconds_total", "type" => name.clone())
+                .absolute(totals.wait_ms.max(0) as u64);
+            counter!("jobdock_job_run_milliseconds_total", "type" => name)
+                .absolute(totals.run_ms.max(0) as u64);
+        }
+        let (releases, deliveries) = self.store.all_backlogs().await?;
+        gauge!("jobdock_pending_releases").set(releases as f64);
+        gauge!("jobdock_open_deliveries").set(deliveries as f64);
+        Ok(())
+    }
+}
