@@ -1,0 +1,111 @@
+//! `cancel`, `retry`, `release` and `reject`.
+
+use std::process::ExitCode;
+
+use serde::Serialize;
+
+use super::{
+    DONE, Exit,
+    remote::{Remote, json_argument},
+    render::{say, say_job, say_json},
+    wait::show_new,
+};
+use crate::client::{CancelAnswer, JobId, JobStatus, Json};
+
+#[derive(clap::Args)]
+#[command(
+    after_help = "Exits with 0 if the job is cancelled or stopping, and with 1 if it ends or has ended otherwise.
+
+Example:
+  jobdock cancel $JOB"
+)]
+pub struct Cancel {
+    job_id: JobId,
+    #[command(flatten)]
+    remote: Remote,
+}
+
+impl Cancel {
+    pub async fn run(self) -> Exit {
+        let answer = self.remote.connection.client()?.cancel(self.job_id).await?;
+        let meaning = match answer.cancel {
+            CancelAnswer::Accepted => "the job is cancelled".into(),
+            CancelAnswer::Pending => "its worker is still stopping".into(),
+            CancelAnswer::TooLate => "the job is past its point of no return".into(),
+            CancelAnswer::NotActive => format!("the job had ended already, as {}", answer.job.status),
+        };
+        match self.remote.json {
+            true => say_json(&answer),
+            false => say(format_args!("{}: {meaning}.", answer.cancel)),
+        }
+        if answer.cancel == CancelAnswer::Pending || answer.job.status == JobStatus::Cancelled {
+            DONE
+        } else {
+            Ok(ExitCode::FAILURE)
+        }
+    }
+}
+
+#[derive(clap::Args)]
+#[command(after_help = "Prints the new job's id.\n\nExample:\n  jobdock retry $JOB --wait")]
+pub struct Retry {
+    job_id: JobId,
+    /// Wait for the new job to end, and exit as `jobdock wait` does
+    #[arg(long)]
+    wait: bool,
+    #[command(flatten)]
+    remote: Remote,
+}
+
+impl Retry {
+    pub async fn run(self) -> Exit {
+        let client = self.remote.connection.client()?;
+        show_new(&client, client.retry(self.job_id).await?, self.wait, self.remote.json).await
+    }
+}
+
+#[derive(clap::Args, Serialize)]
+#[command(after_help = "Example:\n  jobdock release $JOB --note 'Checked against the ledger'")]
+pub struct Release {
+    /// The held job's id, or its release job's
+    #[serde(skip)]
+    job_id: JobId,
+    /// Why
+    #[arg(long)]
+    note: Option<String>,
+    /// The result of a manual job: JSON, or @FILE, or - for stdin
+    #[arg(long, value_parser = json_argument)]
+    result: Option<Json>,
+    #[command(flatten)]
+    #[serde(skip)]
+    remote: Remote,
+}
+
+impl Release {
+    pub async fn run(self) -> Exit {
+        say_job(&self.remote.connection.client()?.release(self.job_id, &self).await?, self.remote.json);
+        DONE
+    }
+}
+
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  jobdock reject $JOB --reason 'The totals are off'")]
+pub struct Reject {
+    /// The held job's id, or its release job's
+    job_id: JobId,
+    /// Why
+    #[arg(long)]
+    reason: Option<String>,
+    #[command(flatten)]
+    remote: Remote,
+}
+
+impl Reject {
+    pub async fn run(self) -> Exit {
+        say_job(
+            &self.remote.connection.client()?.reject(self.job_id, self.reason.as_deref()).await?,
+            self.remote.json,
+        );
+        DONE
+    }
+}

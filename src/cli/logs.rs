@@ -1,0 +1,56 @@
+use std::time::Duration;
+
+use super::{
+    DONE, Exit,
+    remote::Remote,
+    render::{exit_code, plain, say, say_json},
+    wait::next_version,
+};
+use crate::client::{JobId, LogEntry};
+
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  jobdock logs $JOB --follow")]
+pub struct Args {
+    job_id: JobId,
+    /// Go on until the job ends, and exit as `jobdock wait` does
+    #[arg(long, short)]
+    follow: bool,
+    #[command(flatten)]
+    remote: Remote,
+}
+
+pub async fn run(args: Args) -> Exit {
+    let client = args.remote.connection.client()?;
+    let mut job = client.job(args.job_id, Duration::ZERO).await?;
+    let (mut cursor, mut entries) = (None, Vec::new());
+    loop {
+        let page = client.log(args.job_id, cursor.as_deref()).await?;
+        cursor = page.items.last().map(|entry| entry.entry.to_string()).or(cursor);
+        match args.remote.json {
+            true if args.follow => page.items.iter().for_each(say_json),
+            true => entries.extend(page.items),
+            false => page.items.iter().for_each(say_entry),
+        }
+        if page.next_cursor.is_some() {
+            continue;
+        } else if !args.follow {
+            break;
+        } else if job.terminal {
+            return Ok(exit_code(job.status));
+        }
+        job = next_version(&client, &job, Duration::from_secs(45)).await?;
+    }
+    if args.remote.json {
+        say_json(&serde_json::json!({"items": entries, "nextCursor": null}));
+    }
+    DONE
+}
+
+fn say_entry(entry: &LogEntry) {
+    let line = match &entry.actor {
+        _ if entry.kind == "log" => format!("  {}", entry.message.replace('\t', "    ")),
+        Some(actor) => format!("* {} ({actor})", entry.message),
+        None => format!("* {}", entry.message),
+    };
+    say(format_args!("{} {}", entry.at.format("%F %T%.3f"), plain(&line)));
+}

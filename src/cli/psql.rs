@@ -1,0 +1,41 @@
+use std::{ffi::OsString, process::ExitCode};
+
+use anyhow::Context;
+
+use super::{Exit, settings::DatabaseSettings, stop_signal};
+
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  jobdock psql -- -c 'select * from jobdock.queue_overview'")]
+pub struct Args {
+    /// Passed on to psql
+    #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+    arguments: Vec<OsString>,
+    #[command(flatten)]
+    database: DatabaseSettings,
+}
+
+pub async fn run(args: Args) -> Exit {
+    // Ctrl-C is psql's to handle, and a private database must still be stopped afterwards.
+    let _caught = stop_signal()?;
+    let opened = args.database.open().await?;
+    let matching = opened
+        .embedded
+        .as_ref()
+        .map(|embedded| embedded.binaries().join("psql"))
+        .filter(|psql| psql.exists());
+    let mut psql = tokio::process::Command::new(matching.unwrap_or("psql".into()));
+    // A password among the arguments would show in every user's process list.
+    let mut url: url::Url = opened.url.parse()?;
+    if let Some(password) = url.password() {
+        psql.env("PGPASSWORD", &*percent_encoding::percent_decode_str(password).decode_utf8()?);
+        let _ = url.set_password(None);
+    }
+    let status = psql
+        .arg("--dbname")
+        .arg(url.as_str())
+        .args(args.arguments)
+        .status()
+        .await
+        .context("cannot run psql; is it installed?")?;
+    Ok(ExitCode::from(status.code().unwrap_or(1) as u8))
+}

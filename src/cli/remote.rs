@@ -1,0 +1,77 @@
+//! What the commands that are clients of a server share.
+
+use std::io::Read;
+
+use anyhow::Context;
+
+use crate::client::{self, Client, Json};
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Connection")]
+pub struct Connection {
+    /// The server
+    #[arg(long, env = "JOBDOCK_URL", default_value = "http://127.0.0.1:8080")]
+    url: url::Url,
+    /// From `jobdock token create`
+    #[arg(long, env = "JOBDOCK_TOKEN", hide_env_values = true)]
+    token: Option<String>,
+    /// A workspace's name or id, if the token has several
+    #[arg(long, env = "JOBDOCK_WORKSPACE")]
+    workspace: Option<String>,
+}
+
+impl Connection {
+    pub fn client(&self) -> anyhow::Result<Client> {
+        anyhow::ensure!(
+            matches!(self.url.scheme(), "http" | "https"),
+            "JOBDOCK_URL must begin with http:// or https://"
+        );
+        let token = self.token.as_deref().filter(|token| !token.is_empty());
+        let token =
+            token.context("there is no token. Set JOBDOCK_TOKEN to one from `jobdock token create`")?;
+        let client = Client::new(self.url.as_str(), token)?;
+        Ok(self.workspace.iter().fold(client, |client, workspace| client.in_workspace(workspace)))
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Remote {
+    /// Print the server's JSON, for scripts
+    #[arg(long)]
+    pub json: bool,
+    #[command(flatten)]
+    pub connection: Connection,
+}
+
+/// JSON as it is typed, or from the file after an `@`, or from stdin for `-`.
+pub fn json_argument(argument: &str) -> Result<Json, String> {
+    let mut text = argument.to_owned();
+    if argument == "-" {
+        text.clear();
+        std::io::stdin().read_to_string(&mut text).map_err(|cause| format!("cannot read stdin: {cause}"))?;
+    } else if let Some(path) = argument.strip_prefix('@') {
+        text = std::fs::read_to_string(path).map_err(|cause| format!("cannot read {path}: {cause}"))?;
+    }
+    serde_json::from_str(text.trim_start_matches('\u{feff}'))
+        .map_err(|cause| format!("it is not JSON: {cause}"))
+}
+
+/// The error, and what to do about it.
+pub fn explain(error: &anyhow::Error) -> String {
+    let advice = match error.downcast_ref::<client::Error>() {
+        Some(client::Error::Transport(_)) => {
+            "Is `jobdock serve` running, and does JOBDOCK_URL or --url name it?"
+        }
+        Some(refusal) => match refusal.code() {
+            Some("unauthorized") => "Set JOBDOCK_TOKEN to a token from `jobdock token create`.",
+            Some("forbidden" | "held") => "Use a token with that scope: see `jobdock token create --help`.",
+            Some("workspace_required") => "Pass --workspace NAME, or set JOBDOCK_WORKSPACE.",
+            Some("unknown_type") => {
+                "`jobdock work TYPE` creates a type, if its token has admin over all workspaces."
+            }
+            _ => "",
+        },
+        None => "",
+    };
+    format!("{error:#}\n{advice}").trim_end().to_owned()
+}

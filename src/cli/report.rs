@@ -1,0 +1,88 @@
+use std::{path::PathBuf, process::ExitCode, time::Duration};
+
+use anyhow::Context;
+use serde::Serialize;
+
+use super::{DONE, Exit, remote::Connection};
+use crate::client::{
+    JobId, Outcome,
+    worker::{COMMIT_MARK, JOB_ID, LEASE, Report},
+};
+
+const TRIES_TO_COMMIT: u32 = 60;
+
+#[derive(clap::Args)]
+#[command(
+    after_help = "Exits with 4 if the job has been cancelled or its lease lost. Do nothing lasting then.
+
+Examples:
+  jobdock report --stage rendering --progress 40
+  jobdock report --commit && send-the-invoices"
+)]
+pub struct Args {
+    /// Pass the point of no return: from here on the job cannot be cancelled, and is never run again
+    #[arg(long)]
+    commit: bool,
+    #[command(flatten)]
+    progress: Progress,
+    #[arg(long, env = JOB_ID, hide = true)]
+    job_id: Option<JobId>,
+    #[arg(long, env = LEASE, hide = true)]
+    lease: Option<String>,
+    #[arg(long, env = COMMIT_MARK, hide = true)]
+    commit_mark: Option<PathBuf>,
+    #[command(flatten)]
+    connection: Connection,
+}
+
+#[derive(clap::Args, Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Progress {
+    /// What the job is doing now
+    #[arg(long)]
+    stage: Option<String>,
+    /// From 0 to 100
+    #[arg(long)]
+    progress: Option<f64>,
+    /// A sentence for whoever is watching
+    #[arg(long = "message", value_name = "MESSAGE", visible_alias = "status-message")]
+    status_message: Option<String>,
+    /// How many items the job has
+    #[arg(long)]
+    total_items: Option<u64>,
+    /// How many of them are done
+    #[arg(long)]
+    processed_items: Option<u64>,
+}
+
+pub async fn run(args: Args) -> Exit {
+    let (job_id, lease) =
+        args.job_id.zip(args.lease).context("this is for a command that `jobdock work` runs")?;
+    let client = args.connection.client()?;
+    let report =
+        Report::new(if args.commit { "commit" } else { "heartbeat" }, serde_json::json!(args.progress));
+    // Made first: a worker that leaves must not kill a command whose commit is on its way.
+    if let Some(mark) = args.commit_mark.filter(|_| args.commit) {
+        std::fs::write(mark, "")?;
+    }
+    let mut tries = 0;
+    let result = loop {
+        tries += 1;
+        match report.send(&client, job_id, &lease, None).await {
+            // Progress is not worth failing a command for.
+            Err(error) if error.is_transient() && !args.commit => return DONE,
+            Err(error) if error.is_transient() && tries < TRIES_TO_COMMIT => {
+                tokio::time::sleep(Duration::from_millis(500)).await
+            }
+            answered => break answered?,
+        }
+    };
+    match result.outcome {
+        Outcome::Ok => DONE,
+        Outcome::Invalid => anyhow::bail!(result.error.unwrap_or_default()),
+        Outcome::CancelRequested | Outcome::LeaseLost => {
+            eprintln!("The job has been cancelled, or is no longer this worker's.");
+            Ok(ExitCode::from(4))
+        }
+    }
+}

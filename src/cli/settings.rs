@@ -1,0 +1,204 @@
+//! The settings of the commands that open the database.
+
+use std::{path::PathBuf, sync::Arc};
+
+use anyhow::Context;
+use clap::{Args, Command, FromArgMatches};
+use ipnet::IpNet;
+use url::Url;
+
+use crate::{
+    auth::{Keys, Secret},
+    embedded::Embedded,
+    model::{address::AddressGuard, limits::Limits},
+    server::Config,
+    service::{Service, Settings},
+    store::{Database, Store},
+};
+
+#[derive(Args)]
+#[command(next_help_heading = "Database")]
+pub struct DatabaseSettings {
+    /// PostgreSQL 15 or later. Without it, Jobdock runs a private one in its data directory
+    #[arg(long, env = "DATABASE_URL", hide_env_values = true)]
+    database_url: Option<String>,
+    /// A direct connection for LISTEN, when DATABASE_URL goes through a transaction pooler
+    #[arg(long, env = "JOBDOCK_LISTENER_DATABASE_URL", hide_env_values = true)]
+    listener_database_url: Option<String>,
+    /// Signs tokens and encrypts webhook secrets. Required with DATABASE_URL
+    #[arg(long, env = "JOBDOCK_SECRET", hide_env_values = true)]
+    secret: Option<String>,
+    /// Where the private PostgreSQL lives [default: jobdock, in the user's data folder]
+    #[arg(long, env = "JOBDOCK_DATA_DIR")]
+    data_dir: Option<PathBuf>,
+    /// The folder with the pg_ctl and initdb of the private PostgreSQL [default: the newest installed]
+    #[arg(long, env = "JOBDOCK_POSTGRES_BIN")]
+    postgres_bin: Option<PathBuf>,
+    /// The most connections for requests
+    #[arg(long, env = "JOBDOCK_POOL_SIZE", default_value_t = 12, value_parser = clap::value_parser!(u32).range(2..))]
+    pool_size: u32,
+}
+
+/// A database that can be reached for as long as this lives.
+pub struct Opened {
+    pub url: String,
+    pub database: Database,
+    pub embedded: Option<Embedded>,
+}
+
+/// `NAME=` in an env file means that the setting is not set.
+fn given(setting: &Option<String>) -> Option<&str> {
+    setting.as_deref().filter(|value| !value.is_empty())
+}
+
+impl DatabaseSettings {
+    pub async fn open(&self) -> anyhow::Result<Opened> {
+        let (url, embedded) = match given(&self.database_url) {
+            Some(url) => (url.to_owned(), None),
+            None => {
+                let data_dir =
+                    self.data_dir.clone().or_else(|| Some(dirs::data_local_dir()?.join("jobdock")));
+                let data_dir =
+                    data_dir.context("there is no home folder, so set JOBDOCK_DATA_DIR or DATABASE_URL")?;
+                let embedded = Embedded::open(&data_dir, self.postgres_bin.as_deref()).await?;
+                (embedded.url.clone(), Some(embedded))
+            }
+        };
+        let database = Database::new(&url, given(&self.listener_database_url), self.pool_size);
+        Ok(Opened {
+            database: database
+                .context("DATABASE_URL must look like postgres://USER:PASSWORD@HOST/DATABASE")?,
+            url,
+            embedded,
+        })
+    }
+
+    pub fn secret(&self, opened: &Opened) -> anyhow::Result<Secret> {
+        match (given(&self.secret), &opened.embedded) {
+            (None, Some(embedded)) => Ok(embedded.secret.clone()),
+            (secret, _) => secret.unwrap_or_default().parse().map_err(anyhow::Error::msg),
+        }
+    }
+
+    pub async fn migrate(&self) -> anyhow::Result<()> {
+        let opened = self.open().await?;
+        Store::open(opened.database.clone()).await?.close().await;
+        Ok(())
+    }
+
+    /// Lends a service that serves no requests, whether or not a server is up.
+    pub async fn operate<T>(
+        &self,
+        operate: impl AsyncFnOnce(&Arc<Service>) -> anyhow::Result<T>,
+    ) -> anyhow::Result<T> {
+        let opened = self.open().await?;
+        let keys = Keys::derive(&self.secret(&opened)?);
+        let limits = Limits::from_arg_matches(
+            &Limits::augment_args(Command::new("jobdock")).try_get_matches_from(["jobdock"])?,
+        )?;
+        let settings = Settings { public_url: String::new(), limits, address_guard: AddressGuard::default() };
+        let service = Service::new(Store::open(opened.database.clone()).await?, settings, keys, None);
+        let outcome = operate(&service).await;
+        service.store.close().await;
+        outcome
+    }
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Server")]
+pub struct ServerSettings {
+    /// The address and port to serve on
+    #[arg(long, env = "JOBDOCK_LISTEN", default_value = "127.0.0.1:8080")]
+    listen: String,
+    /// Where clients reach the server. Links and MCP's Host check follow it [default: from --listen]
+    #[arg(long, env = "JOBDOCK_PUBLIC_URL")]
+    public_url: Option<String>,
+    /// The origins whose pages may call the API, or *
+    #[arg(long, env = "JOBDOCK_CORS_ORIGINS")]
+    cors_origins: Option<String>,
+    /// Blocks that are not public, but that webhooks may be sent to, such as 10.0.0.0/8
+    #[arg(long, env = "JOBDOCK_WEBHOOK_ALLOW_CIDRS")]
+    webhook_allow_cidrs: Option<String>,
+    /// The pauses between a delivery's attempts
+    #[arg(
+        long,
+        env = "JOBDOCK_WEBHOOK_RETRY_SECONDS",
+        default_value = "5,30,120,600,1800,3600,7200,14400,28800,43200,86400,86400"
+    )]
+    webhook_retry_seconds: Option<String>,
+    /// An OpenID Connect issuer whose tokens are accepted, with the scopes of their subject's memberships
+    #[arg(long, env = "JOBDOCK_OIDC_ISSUER")]
+    oidc_issuer: Option<String>,
+    /// The audiences that such a token may name [default: the public URL, and that with /mcp]
+    #[arg(long, env = "JOBDOCK_OIDC_AUDIENCE")]
+    oidc_audience: Option<String>,
+    /// How many built-in data jobs this server runs at once
+    #[arg(long, env = "JOBDOCK_DATA_WORKERS", default_value_t = 2)]
+    data_workers: u8,
+    #[command(flatten)]
+    limits: Limits,
+}
+
+impl ServerSettings {
+    pub fn config(self) -> anyhow::Result<Config> {
+        let web_url =
+            |text: &str| text.parse::<Url>().ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+        let origin = |text: &str| {
+            if text == "*" {
+                Some(text.to_owned())
+            } else {
+                Some(web_url(text)?.origin().ascii_serialization())
+            }
+        };
+        let block = |text: &str| {
+            text.parse::<IpNet>().ok().or_else(|| Some(text.parse::<std::net::IpAddr>().ok()?.into()))
+        };
+        let seconds = |text: &str| text.parse().ok().filter(|seconds| (0.0..=31_536_000.0).contains(seconds));
+        Ok(Config {
+            public_url: list("JOBDOCK_PUBLIC_URL", &self.public_url, "an http or https URL", web_url)?.pop(),
+            cors_origins: list(
+                "JOBDOCK_CORS_ORIGINS",
+                &self.cors_origins,
+                "an origin such as https://app.example.com",
+                origin,
+            )?,
+            address_guard: AddressGuard {
+                allowed: list(
+                    "JOBDOCK_WEBHOOK_ALLOW_CIDRS",
+                    &self.webhook_allow_cidrs,
+                    "a block such as 10.0.0.0/8",
+                    block,
+                )?,
+            },
+            webhook_retry_seconds: list(
+                "JOBDOCK_WEBHOOK_RETRY_SECONDS",
+                &self.webhook_retry_seconds,
+                "a number of seconds",
+                seconds,
+            )?,
+            oidc_issuer: list("JOBDOCK_OIDC_ISSUER", &self.oidc_issuer, "an http or https URL", |text| {
+                web_url(text).and(Some(text.to_owned()))
+            })?
+            .pop(),
+            oidc_audience: list("JOBDOCK_OIDC_AUDIENCE", &self.oidc_audience, "an audience", |text| {
+                Some(text.to_owned())
+            })?,
+            listen: self.listen,
+            data_workers: self.data_workers.into(),
+            limits: self.limits,
+        })
+    }
+}
+
+fn list<T>(
+    name: &str,
+    setting: &Option<String>,
+    expected: &str,
+    read: impl Fn(&str) -> Option<T>,
+) -> anyhow::Result<Vec<T>> {
+    let entries =
+        given(setting).unwrap_or_default().split(',').map(str::trim).filter(|entry| !entry.is_empty());
+    entries
+        .map(|entry| read(entry).with_context(|| format!("{name} has {entry:?}, which is not {expected}")))
+        .collect()
+}

@@ -1,0 +1,38 @@
+use std::time::Duration;
+
+use super::{
+    DONE, Exit,
+    remote::Remote,
+    render::{exit_code, say_job, say_spec},
+};
+use crate::client::JobId;
+
+#[derive(clap::Args)]
+#[command(after_help = "For a job that has ended, exits as `jobdock wait` does.
+
+Example:
+  jobdock status $JOB --json | jq .result")]
+pub struct Args {
+    /// A job's id, or a spec's
+    id: uuid::Uuid,
+    #[command(flatten)]
+    remote: Remote,
+}
+
+pub async fn run(args: Args) -> Exit {
+    let client = args.remote.connection.client()?;
+    match client.job(JobId(args.id), Duration::ZERO).await {
+        Err(no_job) if no_job.code() == Some("not_found") => {
+            say_spec(
+                &client.get("status", &[("specId", args.id)]).await.map_err(|_| no_job)?,
+                args.remote.json,
+            );
+            DONE
+        }
+        job => {
+            let job = job?;
+            say_job(&job, args.remote.json);
+            if job.terminal { Ok(exit_code(job.status)) } else { DONE }
+        }
+    }
+}

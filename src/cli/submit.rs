@@ -1,0 +1,101 @@
+use std::path::{Path, PathBuf};
+
+use anyhow::Context;
+use serde::Serialize;
+
+use super::{
+    Exit,
+    remote::{Remote, json_argument},
+    wait::show_new,
+};
+use crate::client::{Client, FileId, Json};
+
+#[derive(clap::Args)]
+#[command(after_help = r#"Prints the job's id.
+
+Examples:
+  jobdock submit report '{"month": "2030-01"}' --wait
+  jobdock submit gzip --file big.log --requires-release
+  jobdock submit report @input.json --json"#)]
+pub struct Args {
+    #[arg(value_name = "TYPE")]
+    job_type: String,
+    /// JSON, or @FILE, or - for stdin [default: {}]
+    #[arg(value_parser = json_argument)]
+    input: Option<Json>,
+    /// The same as INPUT
+    #[arg(long = "input", value_name = "INPUT", value_parser = json_argument, conflicts_with = "input")]
+    named_input: Option<Json>,
+    /// Upload this file and give it to the job; repeat it for several
+    #[arg(long)]
+    file: Vec<PathBuf>,
+    /// Wait for the job to end, and exit as `jobdock wait` does
+    #[arg(long)]
+    wait: bool,
+    #[command(flatten)]
+    options: Options,
+    #[command(flatten)]
+    remote: Remote,
+}
+
+#[derive(clap::Args, Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Options {
+    /// Your own name for the job
+    #[arg(long = "ref")]
+    #[serde(rename = "ref")]
+    reference: Option<String>,
+    /// A small JSON object that comes back in documents and webhooks
+    #[arg(long, value_parser = json_argument)]
+    metadata: Option<Json>,
+    /// Hold the result until a person releases it
+    #[arg(long)]
+    requires_release: bool,
+    /// Higher runs first
+    #[arg(long, allow_negative_numbers = true)]
+    priority: Option<i32>,
+    /// Do not start before this RFC 3339 time
+    #[arg(long)]
+    run_at: Option<String>,
+    /// Fail if not started by this RFC 3339 time
+    #[arg(long)]
+    start_by: Option<String>,
+    /// Submitting the same again with this key gives the same job
+    #[arg(long)]
+    idempotency_key: Option<String>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Request {
+    #[serde(rename = "type")]
+    job_type: String,
+    input: Option<Json>,
+    input_file_ids: Vec<FileId>,
+    #[serde(flatten)]
+    options: Options,
+}
+
+pub async fn run(args: Args) -> Exit {
+    let client = args.remote.connection.client()?;
+    let mut input_file_ids = Vec::new();
+    for path in &args.file {
+        input_file_ids.push(upload(&client, path).await?);
+    }
+    let request = Request {
+        job_type: args.job_type,
+        input: args.input.or(args.named_input),
+        input_file_ids,
+        options: args.options,
+    };
+    show_new(&client, client.submit(&request).await?, args.wait, args.remote.json).await
+}
+
+pub async fn upload(client: &Client, path: &Path) -> anyhow::Result<FileId> {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    Ok(client
+        .upload(path, &name, None)
+        .await
+        .with_context(|| format!("cannot upload {}", path.display()))?
+        .file_id)
+}

@@ -1,0 +1,96 @@
+use std::time::Duration;
+
+use anyhow::Context;
+use chrono::{TimeDelta, Utc};
+
+use super::{
+    DONE, Exit,
+    render::{say, say_json},
+    settings::DatabaseSettings,
+    workspace::OPERATOR,
+};
+use crate::{
+    model::{
+        access::{CreateToken, Scope},
+        arguments::from_text,
+        id::TokenId,
+        page::PageRequest,
+        scalar::{Limit, Time},
+    },
+    service::Caller,
+};
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Issue a token, and print it alone
+    #[command(after_help = "Examples:
+  jobdock token create --subject report-agent --scopes write --workspace acme
+  jobdock token create --subject ops --scopes admin,write,release,work --all-workspaces --expires 12h")]
+    Create(Create),
+    /// Print the newest 1,000 grants as JSON
+    List(DatabaseSettings),
+    /// Revoke a token, by the tokenId that `list` shows
+    Revoke {
+        token_id: TokenId,
+        #[command(flatten)]
+        database: DatabaseSettings,
+    },
+}
+
+#[derive(clap::Args)]
+pub struct Create {
+    /// Who holds it. Jobs and decisions are recorded under this name
+    #[arg(long)]
+    subject: String,
+    /// What it may do, with commas between
+    #[arg(long, required = true, value_delimiter = ',', ignore_case = true)]
+    scopes: Vec<Scope>,
+    /// A workspace's name or id; repeat it for several
+    #[arg(long, required_unless_present = "all_workspaces", conflicts_with = "all_workspaces")]
+    workspace: Vec<String>,
+    /// Every workspace, future ones included
+    #[arg(long)]
+    all_workspaces: bool,
+    /// How long it lasts, such as 30m, 12h or 1y
+    #[arg(long, default_value = "90d", value_parser = humantime::parse_duration)]
+    expires: Duration,
+    #[command(flatten)]
+    database: DatabaseSettings,
+}
+
+pub async fn run(command: Command) -> Exit {
+    let operator = Caller::system(OPERATOR);
+    match command {
+        Command::Create(args) => {
+            let lifetime =
+                TimeDelta::from_std(args.expires).ok().filter(|lifetime| lifetime.num_days() <= 36_525);
+            let lifetime = lifetime.context("--expires may be 100 years at most")?;
+            let workspaces = args
+                .workspace
+                .iter()
+                .map(|key| from_text("--workspace", key))
+                .collect::<Result<Vec<_>, _>>()?;
+            let issue = async |service: &std::sync::Arc<crate::service::Service>| {
+                let request = CreateToken {
+                    subject: from_text("--subject", &args.subject)?,
+                    scopes: args.scopes,
+                    workspace_ids: Some(workspaces).filter(|_| !args.all_workspaces),
+                    all_workspaces: Some(args.all_workspaces),
+                    expires_at: Some(Time(Utc::now() + lifetime)),
+                };
+                Ok(service.create_token(&operator, request).await?)
+            };
+            say(args.database.operate(issue).await?.token);
+        }
+        Command::List(database) => {
+            let page = PageRequest { limit: Some(Limit(1_000)), cursor: None };
+            say_json(
+                &database.operate(async |service| Ok(service.list_tokens(&operator, page).await?)).await?,
+            );
+        }
+        Command::Revoke { token_id, database } => {
+            database.operate(async |service| Ok(service.revoke_token(&operator, token_id).await?)).await?;
+        }
+    }
+    DONE
+}

@@ -1,0 +1,266 @@
+//! A client of the REST API.
+//!
+//! Requests are any serializable value in the shape that the OpenAPI document gives.
+//!
+//! ```no_run
+//! # async fn example() -> Result<(), jobdock::client::Error> {
+//! use std::time::Duration;
+//!
+//! let client = jobdock::client::Client::new("http://127.0.0.1:8080", "TOKEN")?;
+//! let job = client.submit(&serde_json::json!({"type": "report", "input": {"month": "2030-01"}})).await?;
+//! let job = client.job(job.job_id, Duration::from_secs(45)).await?;
+//! println!("{}", job.status);
+//! # Ok(()) }
+//! ```
+
+pub(crate) mod worker;
+
+use std::{path::Path, time::Duration};
+
+use futures_util::TryStreamExt;
+use reqwest::{Method, RequestBuilder, Response, header::CONTENT_LENGTH};
+use serde::{Serialize, de::DeserializeOwned};
+use serde_json::json;
+use tokio::io::AsyncWriteExt;
+
+use crate::model::worker::{Claimed, Reported};
+pub use crate::model::{
+    error::Problem,
+    file::StoredFile,
+    guidance::NextStep,
+    id::{FileId, JobId, SpecId, WorkspaceId},
+    job::{
+        CancelAnswer, Cancellation, Decision, Item, Job, JobStatus, JobSummary, LogEntry, OutputFile,
+        ReleaseStatus, WebhookStatus,
+    },
+    json::Json,
+    page::Page,
+    worker::{ClaimedJob, Outcome, ReportResult},
+};
+
+/// Longer than any wait, so that only a server that has gone silent runs into it.
+const PATIENCE: Duration = Duration::from_secs(65);
+
+/// Why a call failed.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The server refused it.
+    #[error(transparent)]
+    Problem(Box<Problem>),
+    /// The server was not reached, or what answered was not Jobdock.
+    #[error("the call to the server failed")]
+    Transport(#[source] Box<dyn std::error::Error + Send + Sync>),
+    /// A local file could not be read or written.
+    #[error(transparent)]
+    Io(#[from] std::io::Error),
+}
+
+impl Error {
+    /// Whether the same call may succeed later.
+    pub fn is_transient(&self) -> bool {
+        match self {
+            Self::Problem(problem) => matches!(problem.status, 408 | 429 | 500..),
+            Self::Transport(_) => true,
+            Self::Io(_) => false,
+        }
+    }
+
+    /// The problem's stable code, if the server refused the call.
+    pub fn code(&self) -> Option<&str> {
+        match self {
+            Self::Problem(problem) => Some(&problem.code),
+            _ => None,
+        }
+    }
+
+    fn transport(error: reqwest::Error) -> Self {
+        // The URL may hold a lease.
+        Self::Transport(error.without_url().into())
+    }
+}
+
+/// Calls one server with one token. Clones share their connections.
+#[derive(Clone)]
+pub struct Client {
+    http: reqwest::Client,
+    pub(crate) url: String,
+    pub(crate) token: String,
+    workspace: Option<String>,
+}
+
+impl Client {
+    pub fn new(url: &str, token: &str) -> Result<Self, Error> {
+        // Idle connections are let go before the server closes them under a request.
+        let http = reqwest::Client::builder()
+            .connect_timeout(Duration::from_secs(5))
+            .pool_idle_timeout(Duration::from_secs(20));
+        let http = http.build().map_err(Error::transport)?;
+        Ok(Self {
+            http,
+            url: url.trim_end_matches('/').to_owned(),
+            token: token.trim().to_owned(),
+            workspace: None,
+        })
+    }
+
+    /// Makes every call in this workspace, given by id or name.
+    pub fn in_workspace(self, workspace: &str) -> Self {
+        Self { workspace: Some(workspace.to_owned()), ..self }
+    }
+
+    pub async fn submit(&self, request: &impl Serialize) -> Result<Job, Error> {
+        self.post("jobs", request).await
+    }
+
+    pub async fn submit_batch(&self, request: &impl Serialize) -> Result<Job, Error> {
+        self.post("batches", request).await
+    }
+
+    /// Answers when the job has ended, or after `wait`, which may be up to 50 seconds.
+    pub async fn job(&self, id: JobId, wait: Duration) -> Result<Job, Error> {
+        self.get(&format!("jobs/{id}"), &[("wait", wait.as_secs_f64())]).await
+    }
+
+    pub async fn jobs(&self, filter: &impl Serialize) -> Result<Page<JobSummary>, Error> {
+        self.get("jobs", filter).await
+    }
+
+    pub async fn items(&self, batch: JobId, cursor: Option<&str>) -> Result<Page<Item>, Error> {
+        self.get(&format!("jobs/{batch}/items"), &[("cursor", cursor)]).await
+    }
+
+    pub async fn log(&self, id: JobId, cursor: Option<&str>) -> Result<Page<LogEntry>, Error> {
+        self.get(&format!("jobs/{id}/logs"), &[("cursor", cursor), ("limit", Some("1000"))]).await
+    }
+
+    pub async fn cancel(&self, id: JobId) -> Result<Cancellation, Error> {
+        self.post(&format!("jobs/{id}/cancel"), &json!({})).await
+    }
+
+    pub async fn retry(&self, id: JobId) -> Result<Job, Error> {
+        self.post(&format!("jobs/{id}/retry"), &json!({})).await
+    }
+
+    /// The request may have a `note` and, for a manual job, a `result`.
+    pub async fn release(&self, id: JobId, request: &impl Serialize) -> Result<Job, Error> {
+        self.post(&format!("jobs/{id}/release"), request).await
+    }
+
+    pub async fn reject(&self, id: JobId, reason: Option<&str>) -> Result<Job, Error> {
+        self.post(&format!("jobs/{id}/reject"), &json!({"reason": reason})).await
+    }
+
+    pub async fn claim(&self, request: &impl Serialize) -> Result<Vec<ClaimedJob>, Error> {
+        Ok(self.post::<Claimed>("workers/claim", request).await?.jobs)
+    }
+
+    /// The request has `reports`, and may have `wait`.
+    pub async fn report(&self, request: &impl Serialize) -> Result<Vec<ReportResult>, Error> {
+        Ok(self.post::<Reported>("workers/report", request).await?.results)
+    }
+
+    /// With `output_of`, the file becomes that claimed job's output.
+    pub async fn upload(
+        &self,
+        path: &Path,
+        name: &str,
+        output_of: Option<&ClaimedJob>,
+    ) -> Result<StoredFile, Error> {
+        let file = tokio::fs::File::open(path).await?;
+        let facts = file.metadata().await?;
+        if facts.is_dir() {
+            return Err(std::io::Error::from(std::io::ErrorKind::IsADirectory).into());
+        }
+        let mut request = with_lease(self.request(Method::POST, "files"), output_of).query(&[("name", name)]);
+        // A pipe has no length to declare.
+        if facts.is_file() {
+            request = request.header(CONTENT_LENGTH, facts.len());
+        }
+        let body = reqwest::Body::wrap_stream(tokio_util::io::ReaderStream::with_capacity(file, 256 << 10));
+        send(request.body(body)).await?.json().await.map_err(Error::transport)
+    }
+
+    /// With `input_of`, a worker reads that claimed job's input.
+    pub async fn download(
+        &self,
+        id: FileId,
+        path: &Path,
+        input_of: Option<&ClaimedJob>,
+    ) -> Result<(), Error> {
+        save(self.open(id, input_of).await?, path).await
+    }
+
+    pub(crate) async fn open(&self, id: FileId, input_of: Option<&ClaimedJob>) -> Result<Response, Error> {
+        send(with_lease(self.request(Method::GET, &format!("files/{id}")), input_of)).await
+    }
+
+    pub(crate) async fn get<T: DeserializeOwned>(
+        &self,
+        path: &str,
+        query: &impl Serialize,
+    ) -> Result<T, Error> {
+        answer(self.request(Method::GET, path).query(query)).await
+    }
+
+    pub(crate) async fn post<T: DeserializeOwned>(
+        &self,
+        path: &str,
+        body: &impl Serialize,
+    ) -> Result<T, Error> {
+        self.call(Method::POST, path, body).await
+    }
+
+    pub(crate) async fn call<T: DeserializeOwned>(
+        &self,
+        method: Method,
+        path: &str,
+        body: &impl Serialize,
+    ) -> Result<T, Error> {
+        answer(self.request(method, path).json(body)).await
+    }
+
+    pub(crate) async fn delete(&self, path: &str) -> Result<(), Error> {
+        send(self.request(Method::DELETE, path).timeout(PATIENCE)).await.map(drop)
+    }
+
+    pub(crate) fn mcp(&self) -> RequestBuilder {
+        self.http
+            .post(format!("{}/mcp", self.url))
+            .bearer_auth(&self.token)
+            .header("accept", "application/json, text/event-stream")
+    }
+
+    fn request(&self, method: Method, path: &str) -> RequestBuilder {
+        self.http
+            .request(method, format!("{}/v1/{path}", self.url))
+            .bearer_auth(&self.token)
+            .query(&[("workspaceId", &self.workspace)])
+    }
+}
+
+fn with_lease(request: RequestBuilder, job: Option<&ClaimedJob>) -> RequestBuilder {
+    match job {
+        Some(job) => request.query(&[("jobId", &job.job_id.to_string()), ("lease", &job.lease)]),
+        None => request,
+    }
+}
+
+async fn answer<T: DeserializeOwned>(request: RequestBuilder) -> Result<T, Error> {
+    send(request.timeout(PATIENCE)).await?.json().await.map_err(Error::transport)
+}
+
+async fn send(request: RequestBuilder) -> Result<Response, Error> {
+    let response = request.send().await.map_err(Error::transport)?;
+    let Err(refused) = response.error_for_status_ref() else { return Ok(response) };
+    Err(response.json().await.map_or_else(|_| Error::transport(refused), Error::Problem))
+}
+
+pub(crate) async fn save(response: Response, path: &Path) -> Result<(), Error> {
+    let mut file = tokio::fs::File::create(path).await?;
+    let mut pieces = response.bytes_stream();
+    while let Some(piece) = pieces.try_next().await.map_err(Error::transport)? {
+        file.write_all(&piece).await?;
+    }
+    Ok(file.flush().await?)
+}

@@ -1,0 +1,213 @@
+//! One run of the command, from fetching its files to its last report.
+
+use std::{process::Stdio, sync::Arc, time::Duration};
+
+use serde_json::json;
+use tokio::{
+    io::{AsyncReadExt, AsyncWriteExt},
+    process::{ChildStdout, Command},
+    time::{sleep, timeout},
+};
+
+use super::{Report, Worker, folders::Folders, log::Log, persist, process::Process};
+use crate::client::{ClaimedJob, Error, Json, Outcome, ReportResult};
+
+pub const JOB_ID: &str = "JOBDOCK_JOB_ID";
+pub const LEASE: &str = "JOBDOCK_LEASE";
+/// `jobdock report --commit` makes this file, so that a worker on its way out lets the command finish.
+pub const COMMIT_MARK: &str = "JOBDOCK_COMMIT_MARK";
+
+/// `EX_DATAERR` of sysexits.h: the input is at fault, so another attempt cannot help.
+const FAILS_FOR_GOOD: i32 = 65;
+/// The server's own limit is usually lower, and it names that one.
+const LARGEST_STDOUT: u64 = 15 << 20;
+const LOG_INTERVAL: Duration = Duration::from_millis(300);
+
+struct Attempt {
+    worker: Arc<Worker>,
+    job: ClaimedJob,
+    log: Log,
+}
+
+pub async fn run(worker: Arc<Worker>, job: ClaimedJob) {
+    tracing::info!(job = %job.job_id, attempt = job.attempt, "started");
+    let attempt = Attempt { worker, job, log: Log::default() };
+    let ending = attempt.supervise().await.unwrap_or_else(failure);
+    // A worker that is leaving does not wait for ever for a server that is away. The lease then lapses.
+    let given_up = async {
+        attempt.worker.leaving.cancelled().await;
+        sleep(Duration::from_secs(3)).await;
+    };
+    tokio::select! {
+        reported = attempt.finish(ending) => match reported {
+            Ok((action, outcome)) => tracing::info!(job = %attempt.job.job_id, action, ?outcome, "reported"),
+            Err(refusal) => tracing::error!(job = %attempt.job.job_id, "cannot report: {refusal}"),
+        },
+        () = given_up => {}
+    }
+}
+
+fn failure(error: Error) -> Report {
+    // The server will refuse the same thing again; this machine's troubles may pass.
+    let (code, retry) = (error.code().unwrap_or("worker_error").to_owned(), error.code().is_none());
+    Report::new("fail", json!({"error": error.to_string(), "errorDetails": {"code": code}, "retry": retry}))
+}
+
+impl Attempt {
+    async fn report(&self, report: &Report, wait: Option<u32>) -> Result<ReportResult, Error> {
+        persist(|| report.send(&self.worker.client, self.job.job_id, &self.job.lease, wait)).await
+    }
+
+    /// Gives the report that ends the attempt, once the command and its children are gone.
+    async fn supervise(&self) -> Result<Report, Error> {
+        let folders = Folders::new()?;
+        let mut process = None;
+        let leave = async {
+            self.worker.leaving.cancelled().await;
+            if folders.commit_mark().exists() {
+                std::future::pending().await
+            }
+        };
+        let ending = tokio::select! {
+            ended = self.perform(&folders, &mut process) => ended,
+            () = self.beat_until(|outcome| outcome != Outcome::Ok) => Ok(Report::new("cancelled", json!({}))),
+            () = leave => Ok(Report::new("requeue", json!({}))),
+            () = self.send_logs() => unreachable!("logs are sent until the attempt ends"),
+        };
+        if let Some(process) = &mut process {
+            // The lease must not lapse while the command is dying, or the job would run twice at once.
+            let mut stopped = std::pin::pin!(process.stop(self.worker.grace));
+            tokio::select! {
+                () = &mut stopped => {}
+                () = self.beat_until(|outcome| outcome == Outcome::LeaseLost) => stopped.await,
+            }
+        }
+        ending
+    }
+
+    async fn perform(&self, folders: &Folders, process: &mut Option<Process>) -> Result<Report, Error> {
+        let (client, job) = (&self.worker.client, &self.job);
+        folders.fetch_inputs(client, job).await?;
+        let mut command = Command::new(&self.worker.command[0]);
+        command
+            .args(&self.worker.command[1..])
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped());
+        command
+            .env("JOBDOCK_INPUT_DIR", folders.input())
+            .env("JOBDOCK_OUTPUT_DIR", folders.output())
+            .env(COMMIT_MARK, folders.commit_mark());
+        command
+            .env(JOB_ID, job.job_id.to_string())
+            .env(LEASE, &job.lease)
+            .env("JOBDOCK_ATTEMPT", job.attempt.to_string());
+        command
+            .env("JOBDOCK_WORKSPACE", job.workspace_id.to_string())
+            .env("JOBDOCK_URL", &client.url)
+            .env("JOBDOCK_TOKEN", &client.token);
+        let (spawned, mut stdin, stdout, stderr) = Process::spawn(command.env_remove("JOBDOCK_SECRET"))?;
+        let process = process.insert(spawned);
+
+        // A command need not read its input.
+        let input = format!("{}\n", job.input.text());
+        tokio::spawn(async move { stdin.write_all(input.as_bytes()).await });
+        let (logged, printed) =
+            (tokio::spawn(self.log.clone().take_in(stderr)), tokio::spawn(read_result(stdout)));
+        let status = process.wait().await?;
+        process.stop(self.worker.grace).await;
+        // Only a process that has left the group can still hold the pipes open.
+        let _ = timeout(Duration::from_secs(1), logged).await;
+
+        if !status.success() {
+            let error = format!(
+                "The command ended with {status}{}",
+                self.log.last_line().map_or(".".into(), |line| format!(": {line}"))
+            );
+            let details = json!({"code": "command_failed", "exitCode": status.code()});
+            return Ok(Report::new(
+                "fail",
+                json!({"error": error, "errorDetails": details, "retry": status.code() != Some(FAILS_FOR_GOOD)}),
+            ));
+        }
+        let held_open =
+            || std::io::Error::other("A process that the command detached keeps its stdout open.");
+        let printed = timeout(Duration::from_secs(5), printed)
+            .await
+            .map_err(|_| held_open())?
+            .map_err(std::io::Error::from)?;
+        let Some(result) = printed? else {
+            return Ok(invalid_result(&format!(
+                "The command wrote more than the limit of {LARGEST_STDOUT} bytes to stdout."
+            )));
+        };
+        folders.upload_outputs(client, job).await?;
+        Ok(Report { result: Some(result), ..Report::new("complete", json!({})) })
+    }
+
+    /// The server holds each heartbeat until a cancel, so one is heard at once.
+    async fn beat_until(&self, is_the_end: impl Fn(Outcome) -> bool) {
+        let beat = Report::new("heartbeat", json!({}));
+        let wait = (self.worker.lease_seconds / 3).clamp(1, 30);
+        loop {
+            let pause = sleep(Duration::from_millis(200));
+            // A token that is refused is as good as a lost lease.
+            if is_the_end(
+                self.report(&beat, Some(wait)).await.map_or(Outcome::LeaseLost, |result| result.outcome),
+            ) {
+                return;
+            }
+            pause.await;
+        }
+    }
+
+    async fn send_logs(&self) {
+        loop {
+            sleep(LOG_INTERVAL).await;
+            self.flush_log().await;
+        }
+    }
+
+    async fn flush_log(&self) {
+        // On a task of its own, so that lines are neither lost nor sent twice when the command ends meanwhile.
+        let (log, worker, job, lease) =
+            (self.log.clone(), self.worker.clone(), self.job.job_id, self.job.lease.clone());
+        let _ = tokio::spawn(async move {
+            let _in_order = log.sending().await;
+            while let Some(lines) = log.take_lines() {
+                let report = Report::new("heartbeat", json!({"logs": lines}));
+                let _ = persist(|| report.send(&worker.client, job, &lease, None)).await;
+            }
+        })
+        .await;
+    }
+
+    async fn finish(&self, mut ending: Report) -> Result<(&'static str, Outcome), Error> {
+        self.flush_log().await;
+        let refusal = match self.report(&ending, None).await {
+            Ok(ReportResult { outcome: Outcome::Invalid, error, .. }) => error.unwrap_or_default(),
+            Err(error) if error.code() == Some("too_large") => error.to_string(),
+            reported => return Ok((ending.action, reported?.outcome)),
+        };
+        ending =
+            invalid_result(&format!("The server refused the worker's {} report: {refusal}", ending.action));
+        Ok((ending.action, self.report(&ending, None).await?.outcome))
+    }
+}
+
+fn invalid_result(error: &str) -> Report {
+    Report::new("fail", json!({"error": error, "errorDetails": {"code": "invalid_result"}, "retry": false}))
+}
+
+/// `None` if there is too much of it.
+async fn read_result(mut stdout: ChildStdout) -> std::io::Result<Option<Json>> {
+    let mut printed = Vec::new();
+    (&mut stdout).take(LARGEST_STDOUT).read_to_end(&mut printed).await?;
+    if tokio::io::copy(&mut stdout, &mut tokio::io::sink()).await? > 0 {
+        return Ok(None);
+    }
+    Ok(Some(
+        serde_json::from_slice(&printed)
+            .unwrap_or_else(|_| Json::of(&json!({"output": String::from_utf8_lossy(&printed)}))),
+    ))
+}

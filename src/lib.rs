@@ -1,0 +1,21 @@
+//! Jobdock is a job server for agents and dashboards: one binary on PostgreSQL.
+//!
+//! This crate is mainly that binary. As a library it offers a [`client::Client`] of the REST API, the
+//! documents that it answers, and the binary's entry point, [`run`].
+
+mod auth;
+mod background;
+mod builtins;
+mod cli;
+pub mod client;
+mod dashboard;
+mod embedded;
+mod mcp;
+mod model;
+mod rest;
+mod server;
+mod service;
+mod store;
+mod tabular;
+
+pub use cli::run;

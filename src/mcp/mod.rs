@@ -1,0 +1,81 @@
+//! The MCP adapter: stateless Streamable HTTP over the same service calls as REST. No rule lives here.
+
+mod fit;
+mod handler;
+mod run;
+mod schemas;
+mod tasks;
+mod tool;
+mod tools;
+
+use std::sync::Arc;
+
+use axum::{
+    Json, Router,
+    extract::Request,
+    response::{IntoResponse, Response},
+    routing::{any, get},
+};
+use rmcp::transport::streamable_http_server::{
+    StreamableHttpServerConfig, StreamableHttpService, session::never::NeverSessionManager,
+};
+use serde_json::json;
+use url::Url;
+
+use self::handler::Handler;
+use crate::{model::error::Error, rest::authenticate, service::Service};
+
+/// `origins` are the browser origins allowed besides the server's own.
+pub fn router(service: Arc<Service>, public_url: &Url, origins: &[String]) -> Router {
+    let handler = Handler(service.clone());
+    let config =
+        config(public_url, origins).with_max_request_body_bytes(service.settings.limits.max_batch_bytes);
+    let transport = StreamableHttpService::new(
+        move || Ok(handler.clone()),
+        Arc::new(NeverSessionManager::default()),
+        config,
+    );
+    let metadata = resource_metadata(&service);
+    let serve = move |mut request: Request| async move {
+        let caller = authenticate(&service, request.headers()).await?;
+        request.extensions_mut().insert(caller);
+        Ok::<Response, Error>(transport.handle(request).await.into_response())
+    };
+    Router::new().route("/mcp", any(serve)).merge(metadata)
+}
+
+/// Host and Origin are checked against DNS rebinding.
+fn config(public_url: &Url, origins: &[String]) -> StreamableHttpServerConfig {
+    let loopback = ["localhost", "127.0.0.1", "[::1]"];
+    let hosts = loopback.into_iter().chain(public_url.host_str());
+    // rmcp takes an origin with no port to mean any port.
+    let with_port =
+        |url: Url| Some(format!("{}://{}:{}", url.scheme(), url.host_str()?, url.port_or_known_default()?));
+    let allowed = origins
+        .iter()
+        .filter_map(|origin| origin.parse().ok())
+        .chain([public_url.clone()])
+        .filter_map(with_port);
+    let config = StreamableHttpServerConfig::default()
+        .with_legacy_session_mode(false)
+        .with_json_response(true)
+        .with_allowed_hosts(hosts);
+    if origins.iter().any(|origin| origin == "*") { config } else { config.with_allowed_origins(allowed) }
+}
+
+/// RFC 9728: tells a client where to sign in.
+fn resource_metadata(service: &Service) -> Router {
+    let Some(oidc) = &service.oidc else { return Router::new() };
+    ["", "/mcp"].into_iter().fold(Router::new(), |router, resource| {
+        let metadata = Json(json!({
+            "resource": format!("{}{resource}", service.settings.public_url),
+            "resource_name": "Jobdock",
+            "authorization_servers": [oidc.issuer()],
+            "bearer_methods_supported": ["header"],
+        }));
+        router.route(
+            &format!("/.well-known/oauth-protected-resource{resource}"),
+            get(move || async move { metadata }),
+        )
+    })
+}

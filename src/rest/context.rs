@@ -1,0 +1,210 @@
+//! What surrounds every request: its id, its log line, shedding load, and errors as problem documents.
+
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use axum::{
+    Json,
+    body::{Body, HttpBody},
+    extract::{MatchedPath, Request, State},
+    http::{HeaderMap, HeaderValue, StatusCode, header},
+    middleware::Next,
+    response::{IntoResponse, Response},
+};
+use futures_util::StreamExt;
+use parking_lot::Mutex;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tracing::Instrument;
+
+use super::extract::{too_large, too_slow};
+use crate::{
+    model::error::{Code, Error, Problem, Result},
+    service::{Caller, Service},
+};
+
+const REQUEST_ID: &str = "x-request-id";
+/// JSON bodies are held in memory. Beyond the first few kilobytes each, they share this much.
+const BODY_BUDGET: usize = 128 << 20;
+const FREE_BODY_BYTES: usize = 16 << 10;
+const BODY_DEADLINE: Duration = Duration::from_secs(60);
+
+pub struct Context {
+    service: Arc<Service>,
+    requests: Semaphore,
+    body_bytes: Arc<Semaphore>,
+}
+
+impl Context {
+    pub fn new(service: Arc<Service>) -> Arc<Self> {
+        let limits = &service.settings.limits;
+        let body_bytes = Arc::new(Semaphore::new(BODY_BUDGET.max(2 * limits.max_batch_bytes)));
+        Arc::new(Self { requests: Semaphore::new(limits.max_requests), body_bytes, service })
+    }
+}
+
+/// The error rides along until [`with_context`], which knows the request's id, renders it.
+impl IntoResponse for Error {
+    fn into_response(self) -> Response {
+        let mut response = StatusCode::from_u16(self.code.status()).unwrap_or_default().into_response();
+        response.extensions_mut().insert(self);
+        response
+    }
+}
+
+pub async fn authenticate(service: &Service, headers: &HeaderMap) -> Result<Caller> {
+    let credentials =
+        headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
+    match credentials {
+        Some((scheme, token)) if scheme.eq_ignore_ascii_case("bearer") => {
+            service.authenticate(token.trim()).await
+        }
+        _ => Err(Error::new(Code::Unauthorized, "Send a token, as the header Authorization: Bearer TOKEN.")),
+    }
+}
+
+pub async fn with_context(State(context): State<Arc<Context>>, request: Request, next: Next) -> Response {
+    let began = Instant::now();
+    let id = request_id(request.headers());
+    // The route, never the path: a signed link in a path is a credential.
+    let matched = request.extensions().get::<MatchedPath>().cloned();
+    let route = matched.as_ref().map_or("other", MatchedPath::as_str);
+    let (method, had_token) =
+        (request.method().clone(), request.headers().contains_key(header::AUTHORIZATION));
+    let span = tracing::info_span!("request", id, %method, route);
+
+    let mut response = match route.starts_with("/v1/") || route == "/mcp" {
+        true => context.guarded(request, route, next).instrument(span.clone()).await,
+        false => next.run(request).instrument(span.clone()).await,
+    };
+    let (status, elapsed) = (response.status().as_u16(), began.elapsed());
+    match response.extensions_mut().remove::<Error>() {
+        Some(error) => {
+            tracing::info!(parent: &span, status, code = %error.code, ?elapsed, "refused");
+            let (mut head, _) = response.into_parts();
+            let (rendered, body) = context.problem(error, &id, route, had_token).into_parts();
+            head.headers.remove(header::CONTENT_LENGTH);
+            head.headers.extend(rendered.headers);
+            response = Response::from_parts(head, body);
+        }
+        None => tracing::debug!(parent: &span, status, ?elapsed, "answered"),
+    }
+    let class = ["1xx", "2xx", "3xx", "4xx", "5xx"][usize::from(status / 100).clamp(1, 5) - 1];
+    metrics::histogram!("jobdock_http_request_duration_seconds", "route" => route.to_owned(), "status" => class).record(elapsed);
+    response
+        .headers_mut()
+        .extend(HeaderValue::try_from(id).ok().map(|id| (header::HeaderName::from_static(REQUEST_ID), id)));
+    response
+}
+
+/// A proxy's id is kept if it is plain enough for a log.
+fn request_id(headers: &HeaderMap) -> String {
+    let plain = |id: &&str| {
+        (1..=64).contains(&id.len())
+            && id.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte))
+    };
+    let given = headers.get(REQUEST_ID).and_then(|id| id.to_str().ok()).filter(plain);
+    given.map_or_else(|| uuid::Uuid::new_v4().to_string(), str::to_owned)
+}
+
+/// What a request's body has taken of the budget, or why it was cut off.
+#[derive(Default)]
+struct Intake {
+    taken: Vec<OwnedSemaphorePermit>,
+    refusal: Option<Error>,
+}
+
+fn overloaded() -> Error {
+    Error::new(
+        Code::Unavailable,
+        "The server is handling as much as it can (JOBDOCK_MAX_REQUESTS). Try again shortly.",
+    )
+}
+
+impl Context {
+    async fn guarded(&self, mut request: Request, route: &str, next: Next) -> Response {
+        let Ok(_slot) = self.requests.try_acquire() else { return overloaded().into_response() };
+        let is_upload = matches!(route, "/v1/files" | "/v1/uploads/{link}");
+        let is_small =
+            request.body().size_hint().upper().is_some_and(|bytes| bytes <= FREE_BODY_BYTES as u64);
+        let intake = (!is_upload && !is_small).then(|| self.meter(&mut request));
+        let response = tokio::select! {
+            biased;
+            response = next.run(request) => response,
+            () = self.service.database_away() => Error::unavailable().into_response(),
+        };
+        intake.and_then(|intake| intake.lock().refusal.take()).map_or(response, Error::into_response)
+    }
+
+    /// Cuts off a body that is too large, too slow, or more than the server has room for.
+    fn meter(&self, request: &mut Request) -> Arc<Mutex<Intake>> {
+        let intake = Arc::<Mutex<Intake>>::default();
+        let (shared, budget, began) = (intake.clone(), self.body_bytes.clone(), Instant::now());
+        let most = self.service.settings.limits.max_batch_bytes;
+        let declared = request.body().size_hint().lower() as usize;
+        let mut received = 0;
+        let metered = std::mem::take(request.body_mut()).into_data_stream().map(move |piece| {
+            let piece = piece?;
+            received += piece.len();
+            let mut intake = shared.lock();
+            let refusal = if received.max(declared) > most {
+                too_large(most)
+            } else if began.elapsed() > BODY_DEADLINE {
+                too_slow()
+            } else if let Ok(taken) = budget.clone().try_acquire_many_owned(piece.len() as u32) {
+                intake.taken.push(taken);
+                return Ok(piece);
+            } else {
+                overloaded()
+            };
+            Err(axum::Error::new(intake.refusal.insert(refusal).clone()))
+        });
+        *request.body_mut() = Body::from_stream(metered);
+        intake
+    }
+
+    fn problem(&self, error: Error, request_id: &str, route: &str, had_token: bool) -> Response {
+        let status = StatusCode::from_u16(error.code.status()).unwrap_or_default();
+        let problem = Problem {
+            kind: "about:blank".into(),
+            title: status.canonical_reason().unwrap_or_default().into(),
+            status: status.as_u16(),
+            code: error.code.to_string(),
+            detail: error.message,
+            field: error.field,
+            choices: error.choices,
+            request_id: request_id.into(),
+        };
+        let mut response =
+            ([(header::CONTENT_TYPE, "application/problem+json")], Json(problem)).into_response();
+        let extra = match error.code {
+            Code::Unauthorized => {
+                Some((header::WWW_AUTHENTICATE, self.challenge(had_token.then_some("invalid_token"), route)))
+            }
+            Code::Forbidden => {
+                Some((header::WWW_AUTHENTICATE, self.challenge(Some("insufficient_scope"), route)))
+            }
+            _ => matches!(status.as_u16(), 429 | 503).then(|| (header::RETRY_AFTER, "1".into())),
+        };
+        response
+            .headers_mut()
+            .extend(extra.and_then(|(name, value)| Some((name, HeaderValue::try_from(value).ok()?))));
+        response
+    }
+
+    /// RFC 6750, with the pointer of RFC 9728 when there is an issuer to sign in with.
+    fn challenge(&self, error: Option<&str>, route: &str) -> String {
+        let mut challenge = r#"Bearer realm="jobdock""#.to_owned();
+        if let Some(error) = error {
+            challenge += &format!(r#", error="{error}""#);
+        }
+        if self.service.oidc.is_some() {
+            let (base, resource) =
+                (&self.service.settings.public_url, if route == "/mcp" { route } else { "" });
+            challenge +=
+                &format!(r#", resource_metadata="{base}/.well-known/oauth-protected-resource{resource}""#);
+        }
+        challenge
+    }
+}

@@ -1,0 +1,80 @@
+use axum::{
+    Json,
+    extract::State,
+    response::{
+        IntoResponse, Response, Sse,
+        sse::{Event, KeepAlive},
+    },
+};
+use futures_util::StreamExt;
+use utoipa_axum::routes;
+
+use super::{
+    Answer, Api, Routes,
+    extract::{Body, Path, Query},
+};
+use crate::{
+    model::{
+        error::Result,
+        file::{CreateStreamLink, StreamLink},
+        id::JobId,
+    },
+    service::{EventStream, StreamEvent},
+};
+
+pub fn routes() -> Routes {
+    Routes::new()
+        .routes(routes!(stream_workspace))
+        .routes(routes!(stream_job))
+        .routes(routes!(create_stream_link))
+        .routes(routes!(stream_by_link))
+}
+
+/// An error just ends the stream. The client learns of it when it connects again.
+fn server_sent(events: EventStream) -> Response {
+    let events = events.filter_map(async |event| {
+        Some(match event.ok()? {
+            StreamEvent::Job(job) => Event::default().event("job").json_data(job),
+            StreamEvent::Spec(spec) => Event::default().event("spec").json_data(spec),
+            StreamEvent::Resync => Ok(Event::default().event("resync").data("{}")),
+        })
+    });
+    // The header keeps nginx from holding events back.
+    ([("x-accel-buffering", "no")], Sse::new(events).keep_alive(KeepAlive::default())).into_response()
+}
+
+/// Stream a workspace's changes
+///
+/// Server-sent events `job`, `spec` and `resync`. It opens with `resync`, which means "list again", and
+/// repeats that whenever it may have missed something.
+#[utoipa::path(get, path = "/v1/events", tag = "Events", security(("token" = ["read"])),
+    responses((status = 200, content_type = "text/event-stream", body = String)))]
+async fn stream_workspace(State(service): Api, Query(caller, _): Query) -> Result<Response> {
+    service.workspace_stream(caller).await.map(server_sent)
+}
+
+/// Stream a job's changes
+///
+/// Server-sent `job` events. It opens with the job, and ends once the job, its release and its webhook have.
+#[utoipa::path(get, path = "/v1/jobs/{jobId}/events", tag = "Events", security(("token" = ["read"])),
+    responses((status = 200, content_type = "text/event-stream", body = String)))]
+async fn stream_job(State(service): Api, Query(caller, _): Query, Path(id): Path<JobId>) -> Result<Response> {
+    service.job_stream(caller, id).await.map(server_sent)
+}
+
+/// Make a stream link for a browser's EventSource
+#[utoipa::path(post, path = "/v1/streams", tag = "Events", security(("token" = ["read"])),
+    request_body = Option<CreateStreamLink>, responses((status = 200, body = StreamLink)))]
+async fn create_stream_link(
+    State(service): Api,
+    Body(caller, request): Body<CreateStreamLink>,
+) -> Answer<StreamLink> {
+    service.create_stream_link(&caller, request).await.map(Json)
+}
+
+/// Open a stream by its signed link
+#[utoipa::path(get, path = "/v1/streams/{link}", tag = "Events", security(()),
+    responses((status = 200, content_type = "text/event-stream", body = String)))]
+async fn stream_by_link(State(service): Api, Path(link): Path<String>) -> Result<Response> {
+    service.stream_by_link(&link).await.map(server_sent)
+}

@@ -1,0 +1,76 @@
+//! The REST API: parse, call the service, render. One file a resource.
+
+mod access;
+mod context;
+mod events;
+mod extract;
+mod files;
+mod health;
+mod job_types;
+mod jobs;
+mod openapi;
+mod releases;
+mod specs;
+mod usage;
+mod webhooks;
+mod workers;
+mod workspaces;
+
+use std::sync::Arc;
+
+use axum::{Router, http::StatusCode, routing::get};
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_swagger_ui::{Config, SwaggerUi};
+
+pub use self::{
+    context::{Context, authenticate, with_context},
+    health::Metrics,
+    openapi::openapi_json,
+};
+use crate::{
+    model::error::{Code, Error},
+    service::Service,
+};
+
+type Routes = OpenApiRouter<Arc<Service>>;
+type Api = axum::extract::State<Arc<Service>>;
+type Answer<T> = Result<axum::Json<T>, Error>;
+type Created<T> = Result<(StatusCode, axum::Json<T>), Error>;
+
+fn created<T>(document: T) -> Created<T> {
+    Ok((StatusCode::CREATED, axum::Json(document)))
+}
+
+fn api() -> Routes {
+    [
+        jobs::routes(),
+        releases::routes(),
+        events::routes(),
+        workers::routes(),
+        job_types::routes(),
+        files::routes(),
+        specs::routes(),
+        webhooks::routes(),
+        workspaces::routes(),
+        access::routes(),
+        usage::routes(),
+    ]
+    .into_iter()
+    .fold(Routes::new(), Routes::merge)
+}
+
+pub fn router(service: Arc<Service>, metrics: Metrics) -> Router {
+    // Made on the first request, as most servers are never asked for it.
+    static OPENAPI: std::sync::LazyLock<String> = std::sync::LazyLock::new(openapi_json);
+    let docs = SwaggerUi::new("/docs")
+        .config(Config::new(["../openapi.json"]).validator_url("none").use_base_layout());
+    Router::from(api())
+        .route("/openapi.json", get(async || ([("content-type", "application/json")], OPENAPI.as_str())))
+        .merge(health::routes(metrics))
+        .merge(docs)
+        .method_not_allowed_fallback(async || {
+            Error::new(Code::MethodNotAllowed, "This route does not take that method.")
+        })
+        .fallback(async || Error::new(Code::NotFound, "There is no such route. /docs lists them."))
+        .with_state(service)
+}

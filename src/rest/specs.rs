@@ -1,0 +1,107 @@
+use axum::{Json, extract::State, http::StatusCode};
+use utoipa_axum::routes;
+
+use super::{
+    Answer, Api, Created, Routes, created,
+    extract::{Body, Path, Query},
+};
+use crate::model::{
+    error::Result,
+    id::SpecId,
+    page::{Page, PageRequest},
+    spec::{CreateSpec, ReadRows, Rows, Spec, UpdateSpec, WaitForSpec},
+};
+
+pub fn routes() -> Routes {
+    Routes::new()
+        .routes(routes!(create_spec, list_specs))
+        .routes(routes!(get_spec, update_spec, delete_spec))
+        .routes(routes!(start_analysis))
+        .routes(routes!(read_rows))
+        .routes(routes!(search_rows))
+}
+
+/// Create a spec, as a draft
+#[utoipa::path(post, path = "/v1/specs", tag = "Specs", security(("token" = ["write"])), request_body = CreateSpec,
+    responses((status = 201, body = Spec)))]
+async fn create_spec(State(service): Api, Body(caller, request): Body<CreateSpec>) -> Created<Spec> {
+    created(service.create_spec(&caller, request).await?)
+}
+
+/// List specs, newest first
+#[utoipa::path(get, path = "/v1/specs", tag = "Specs", security(("token" = ["read"])), params(PageRequest),
+    responses((status = 200, body = Page<Spec>)))]
+async fn list_specs(State(service): Api, Query(caller, request): Query<PageRequest>) -> Answer<Page<Spec>> {
+    service.list_specs(&caller, request).await.map(Json)
+}
+
+/// Get a spec
+#[utoipa::path(get, path = "/v1/specs/{specId}", tag = "Specs", security(("token" = ["read"])), params(WaitForSpec),
+    responses((status = 200, body = Spec)))]
+async fn get_spec(
+    State(service): Api,
+    Query(caller, request): Query<WaitForSpec>,
+    Path(id): Path<SpecId>,
+) -> Answer<Spec> {
+    service.get_spec(&caller, id, request).await.map(Json)
+}
+
+/// Edit a spec
+///
+/// Returns it to `draft`. Loaded rows stay, and follow the edit when the spec is analyzed again.
+#[utoipa::path(patch, path = "/v1/specs/{specId}", tag = "Specs", security(("token" = ["write"])), request_body = UpdateSpec,
+    responses((status = 200, body = Spec)))]
+async fn update_spec(
+    State(service): Api,
+    Path(id): Path<SpecId>,
+    Body(caller, request): Body<UpdateSpec>,
+) -> Answer<Spec> {
+    service.update_spec(&caller, id, request).await.map(Json)
+}
+
+/// Delete a spec and its table
+#[utoipa::path(delete, path = "/v1/specs/{specId}", tag = "Specs", security(("token" = ["write"])), responses((status = 204)))]
+async fn delete_spec(
+    State(service): Api,
+    Query(caller, _): Query,
+    Path(id): Path<SpecId>,
+) -> Result<StatusCode> {
+    service.delete_spec(&caller, id).await.and(Ok(StatusCode::NO_CONTENT))
+}
+
+/// Analyze a spec
+///
+/// Infers its columns and makes its table. Unless `autoLoad` is false or the table has rows, a load follows.
+#[utoipa::path(post, path = "/v1/specs/{specId}/analyze", tag = "Specs", security(("token" = ["write"])),
+    request_body = Option<WaitForSpec>, responses((status = 202, body = Spec)))]
+async fn start_analysis(
+    State(service): Api,
+    Path(id): Path<SpecId>,
+    Body(caller, request): Body<WaitForSpec>,
+) -> Created<Spec> {
+    Ok((StatusCode::ACCEPTED, Json(service.analyze_spec(&caller, id, request).await?)))
+}
+
+/// Read a spec's rows
+#[utoipa::path(get, path = "/v1/specs/{specId}/rows", tag = "Specs", security(("token" = ["read"])), params(ReadRows),
+    responses((status = 200, body = Rows)))]
+async fn read_rows(
+    State(service): Api,
+    Query(caller, request): Query<ReadRows>,
+    Path(id): Path<SpecId>,
+) -> Answer<Rows> {
+    service.read_rows(&caller, id, request).await.map(Json)
+}
+
+/// Search a spec's rows
+///
+/// `q` is required. Matches come in the order loaded.
+#[utoipa::path(get, path = "/v1/specs/{specId}/search", tag = "Specs", security(("token" = ["read"])), params(ReadRows),
+    responses((status = 200, body = Rows)))]
+async fn search_rows(
+    State(service): Api,
+    Query(caller, request): Query<ReadRows>,
+    Path(id): Path<SpecId>,
+) -> Answer<Rows> {
+    service.search_rows(&caller, id, request).await.map(Json)
+}

@@ -1,0 +1,132 @@
+//! Wiring the parts together, and taking them down in order.
+
+mod http;
+
+use std::{net::SocketAddr, sync::Arc, time::Duration};
+
+use anyhow::Context as _;
+use axum::{
+    Router,
+    http::{HeaderName, HeaderValue, header},
+    middleware::from_fn_with_state,
+    response::IntoResponse,
+};
+use tokio::net::TcpListener;
+use tokio_util::task::TaskTracker;
+use tower_http::{
+    catch_panic::CatchPanicLayer,
+    cors::{AllowHeaders, AllowMethods, AllowOrigin, CorsLayer},
+};
+use url::Url;
+
+use crate::{
+    auth::{Keys, Oidc, OidcSettings, Secret},
+    background::{self, Deliverer},
+    builtins, dashboard, mcp,
+    model::{address::AddressGuard, error::Error, limits::Limits},
+    rest::{self, Context, Metrics},
+    service::{Service, Settings},
+    store::{Database, Store},
+};
+
+/// How long requests and jobs get to end once the server is told to stop.
+const GRACE: Duration = Duration::from_secs(8);
+
+pub struct Config {
+    pub listen: String,
+    pub public_url: Option<Url>,
+    pub cors_origins: Vec<String>,
+    pub address_guard: AddressGuard,
+    pub webhook_retry_seconds: Vec<f64>,
+    pub oidc_issuer: Option<String>,
+    pub oidc_audience: Vec<String>,
+    pub data_workers: usize,
+    pub limits: Limits,
+}
+
+pub struct Server {
+    pub service: Arc<Service>,
+    /// Reaches this very process, whatever the public URL is.
+    pub local_url: String,
+    tasks: TaskTracker,
+}
+
+impl Server {
+    pub async fn start(database: Database, secret: &Secret, config: Config) -> anyhow::Result<Self> {
+        let listener = http::bind(&config.listen)
+            .await
+            .with_context(|| format!("cannot listen on {} (JOBDOCK_LISTEN)", config.listen))?;
+        let local_url = local_url(&listener)?;
+        let public_url = config.public_url.unwrap_or(local_url.parse()?);
+        let base = public_url.as_str().trim_end_matches('/').to_owned();
+        let audiences = if config.oidc_audience.is_empty() {
+            vec![base.clone(), format!("{base}/"), format!("{base}/mcp")]
+        } else {
+            config.oidc_audience
+        };
+        let oidc =
+            config.oidc_issuer.map(|issuer| Oidc::new(OidcSettings { issuer, audiences })).transpose()?;
+
+        let store = Store::open(database).await?;
+        store.listen();
+        store.save_limits(&config.limits).await?;
+        let settings =
+            Settings { public_url: base, limits: config.limits, address_guard: config.address_guard };
+        let service = Service::new(store, settings, Keys::derive(secret), oidc);
+        builtins::register(&service).await?;
+
+        let router = router(&service, &public_url, &config.cors_origins)?;
+        let tasks = TaskTracker::new();
+        background::start(&service, Deliverer::new(service.clone(), config.webhook_retry_seconds), &tasks);
+        builtins::start(&service, config.data_workers, &tasks);
+        tasks.spawn(http::serve(listener, router, service.stopping.clone(), tasks.clone()));
+        Ok(Self { service, local_url, tasks })
+    }
+
+    /// Waits answer with the present state, streams end, and built-in jobs are handed back.
+    pub async fn stop(self) {
+        self.service.stopping.cancel();
+        self.tasks.close();
+        if tokio::time::timeout(GRACE, self.tasks.wait()).await.is_err() {
+            tracing::warn!("stopping with requests still open");
+        }
+        self.service.store.close().await;
+    }
+}
+
+fn local_url(listener: &TcpListener) -> std::io::Result<String> {
+    let address = listener.local_addr()?;
+    let reachable = if address.ip().is_unspecified() {
+        SocketAddr::from(([127, 0, 0, 1], address.port()))
+    } else {
+        address
+    };
+    Ok(format!("http://{reachable}"))
+}
+
+fn router(service: &Arc<Service>, public_url: &Url, origins: &[String]) -> anyhow::Result<Router> {
+    let router = rest::router(service.clone(), Metrics::install()?)
+        .merge(mcp::router(service.clone(), public_url, origins))
+        .merge(dashboard::router())
+        .layer(CatchPanicLayer::custom(|_| Error::internal("a handler panicked").into_response()))
+        .layer(from_fn_with_state(Context::new(service.clone()), rest::with_context));
+    if origins.is_empty() {
+        return Ok(router);
+    }
+    let allowed = match origins.iter().any(|origin| origin == "*") {
+        true => AllowOrigin::any(),
+        false => AllowOrigin::list(origins.iter().map(HeaderValue::try_from).collect::<Result<Vec<_>, _>>()?),
+    };
+    let exposed = [
+        header::LOCATION,
+        header::RETRY_AFTER,
+        header::WWW_AUTHENTICATE,
+        header::CONTENT_DISPOSITION,
+        HeaderName::from_static("x-request-id"),
+    ];
+    let cors = CorsLayer::new()
+        .allow_origin(allowed)
+        .allow_methods(AllowMethods::mirror_request())
+        .allow_headers(AllowHeaders::mirror_request());
+    Ok(router.layer(cors.expose_headers(exposed).max_age(Duration::from_secs(3_600))))
+}
