@@ -1,0 +1,23 @@
+// What the benchmarks need of a queue. Each module beside this one exports `open` and `work`.
+
+/** @typedef {{ n?: number, sentAt?: number }} Payload */
+/** @typedef {{ url: string, token?: string }} Access */
+
+/**
+ * @typedef {object} Queue
+ * @property {string} module The URL of the module with its `work`.
+ * @property {Access} access How a worker reaches it.
+ * @property {number} [serverPid] A library has none: its worker is its server.
+ * @property {(payload: Payload) => Promise<unknown>} add
+ * @property {(payloads: Payload[]) => Promise<unknown>} addMany
+ * @property {(id: string) => Promise<unknown>} status
+ * @property {() => Promise<string[]>} waitingIds
+ * @property {() => Promise<boolean>} busy Whether the store has a job that is taken and not finished.
+ * @property {() => Promise<number>} completed
+ * @property {() => Promise<void>} close
+ */
+
+/** @typedef {(database: import("../support/postgres.mjs").Database) => Promise<Queue>} Open */
+/** @typedef {(orders: Access & { jobs: number }, handle: (payload: Payload) => void) => Promise<unknown>} Work */
+
+export {};

@@ -1,0 +1,50 @@
+// The command line.
+import { parseArgs } from "node:util";
+
+/** @type {Record<string, string[]>} */
+const MEASURES = {
+  peers: ["drain", "bulk", "single", "status", "pickup", "memory"],
+  scale: ["drain", "status", "lists"],
+  waits: ["open", "waiter", "webhook"],
+  load: ["copy", "large", "drain"],
+};
+
+const USAGE = `Usage: benches/run [SUITE | SUITE:MEASURE]... [--rounds 3] [--scale 1] [--alone]
+
+${Object.entries(MEASURES)
+  .map(([suite, measures]) => `  ${suite.padEnd(10)}${measures.join(", ")}`)
+  .join("\n")}
+
+  --rounds  How often to measure each thing
+  --scale   Multiplies every size and duration; 0.01 only shows that the benchmarks run
+  --alone   Leaves out the peers`;
+
+const { values, positionals } = parseArgs({
+  allowPositionals: true,
+  options: {
+    rounds: { type: "string", default: "3" },
+    scale: { type: "string", default: "1" },
+    alone: { type: "boolean", default: false },
+    help: { type: "boolean", default: false },
+  },
+});
+const asked = (positionals.length > 0 ? positionals : Object.keys(MEASURES)).map((name) => name.split(":"));
+
+export const options = {
+  suites: asked.map(([suite]) => suite),
+  rounds: Number(values.rounds),
+  scale: Number(values.scale),
+  alone: values.alone,
+};
+
+const known = asked.every(([suite, measure]) => suite in MEASURES && (!measure || MEASURES[suite].includes(measure)));
+if (values.help || !known || !(options.rounds >= 1 && options.scale > 0)) {
+  console.error(USAGE);
+  process.exit(values.help ? 0 : 2);
+}
+
+/** @type {(suite: string, measure: string) => boolean} */
+export const wanted = (suite, measure) => asked.some(([name, only = measure]) => name === suite && only === measure);
+
+/** @type {(full: number, least?: number) => number} */
+export const scaled = (full, least = 1) => Math.max(least, Math.round(full * options.scale));

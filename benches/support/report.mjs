@@ -1,0 +1,44 @@
+// Samples, and the Markdown made of them.
+import { median } from "./measure.mjs";
+import { options, wanted } from "./options.mjs";
+
+/** @typedef {{ least: number } | { most: number }} Target */
+
+/** @param {string} suite */
+export function samplesOf(suite) {
+  /** @type {Map<string, number[]>} */
+  const samples = new Map();
+  return {
+    wants: (/** @type {string} */ measure) => wanted(suite, measure),
+    /** @param {string} name @param {number} value */
+    add(name, value) {
+      console.error(`${suite}: ${name}: ${figure(value)}`);
+      samples.set(name, [...(samples.get(name) ?? []), value]);
+    },
+    /** NaN for what was not measured. */
+    median: (/** @type {string} */ name) => median(samples.get(name) ?? []),
+  };
+}
+
+/** Every contender in each round, and another one first each time. @type {<T>(contenders: T[]) => T[]} */
+export const interleaved = (contenders) =>
+  Array.from({ length: options.rounds }).flatMap((_, round) =>
+    contenders.map((_, place) => contenders[(round + place) % contenders.length]),
+  );
+
+/** @param {number} value */
+export const figure = (value, unit = "") =>
+  Number.isFinite(value) ? value.toLocaleString("en", { maximumSignificantDigits: 3 }) + unit : "";
+
+/** The cells of a target: what it is, and whether `value` meets it. @param {number} value @param {Target} target */
+export function verdict(value, target, unit = "×") {
+  const [bound, met] =
+    "least" in target ? [`≥ ${target.least}`, value >= target.least] : [`≤ ${target.most}`, value <= target.most];
+  return [bound + unit, Number.isFinite(value) ? (met ? "met" : "**missed**") : ""];
+}
+
+/** Leaves out the rows whose first figure was not measured. @param {string[]} header @param {string[][]} rows */
+export function table(header, rows) {
+  const line = (/** @type {string[]} */ cells) => `| ${header.map((_, n) => cells[n] ?? "").join(" | ")} |`;
+  return [header, header.map(() => "---"), ...rows.filter((row) => row[1])].map(line).join("\n");
+}
