@@ -1,0 +1,93 @@
+// Every server scenario of the official conformance suite is in one of these two lists.
+
+const fixture = "It calls one of the suite's fixture tools.";
+const toolsOnly = "Jobdock offers tools only: no prompts, resources, completions, skills or log messages.";
+
+/** Scenarios that must pass, each with the checks in it that cannot apply, and why. */
+export const proved = {
+  "server-initialize": {},
+  "server-session-lifecycle": {},
+  "server-sse-multiple-streams": {},
+  ping: {},
+  "tools-list": {},
+  "dns-rebinding-protection": {},
+  "http-header-validation": {},
+  "input-required-result-unsupported-methods": {},
+  "input-required-result-validate-input": {},
+  "server-stateless": {
+    "sep-2575-server-rejects-undeclared-capability": fixture,
+    "sep-2575-missing-capability-http-400": fixture,
+    "sep-2575-http-server-no-independent-requests-on-stream": fixture,
+    "sep-2575-server-no-log-without-loglevel": fixture,
+  },
+  caching: {
+    "sep-2549-prompts-list-caching-hints": toolsOnly,
+    "sep-2549-resources-list-caching-hints": toolsOnly,
+    "sep-2549-resources-templates-list-caching-hints": toolsOnly,
+  },
+  "tasks-capability-negotiation": {
+    "sep-2663-server-rejects-undeclared-client": fixture,
+    "tasks-per-request-meta-opt-in": fixture,
+  },
+  "tasks-dispatch-and-envelope": {},
+};
+
+/** The rest, by reason. */
+export const notApplicable = {
+  [toolsOnly]: [
+    "completion-complete",
+    "logging-set-level",
+    "prompts-list",
+    "prompts-get-simple",
+    "prompts-get-with-args",
+    "prompts-get-embedded-resource",
+    "prompts-get-with-image",
+    "resources-list",
+    "resources-read-text",
+    "resources-read-binary",
+    "resources-templates-read",
+    "resources-subscribe",
+    "resources-unsubscribe",
+    "sep-2164-resource-not-found",
+    "sep-2640-skills-directory",
+    "sep-2640-skills-enumeration",
+    "sep-2640-skills-manifest",
+    "input-required-result-non-tool-request",
+  ],
+  [fixture]: [
+    "tools-call-simple-text",
+    "tools-call-image",
+    "tools-call-audio",
+    "tools-call-embedded-resource",
+    "tools-call-mixed-content",
+    "tools-call-with-logging",
+    "tools-call-error",
+    "tools-call-with-progress",
+    "tools-call-sampling",
+    "tools-call-elicitation",
+    "json-schema-2020-12",
+    "elicitation-sep1034-defaults",
+    "elicitation-sep1330-enums",
+    "server-sse-polling",
+    "http-custom-header-server-validation",
+    "tasks-lifecycle",
+    "tasks-wire-fields",
+    "tasks-request-state-removal",
+    "tasks-request-headers",
+    "tasks-required-task-error",
+    "tasks-mrtr-input",
+    "tasks-mrtr-composition",
+    "input-required-result-basic-elicitation",
+    "input-required-result-basic-sampling",
+    "input-required-result-basic-list-roots",
+    "input-required-result-request-state",
+    "input-required-result-multiple-input-requests",
+    "input-required-result-multi-round",
+    "input-required-result-missing-input-response",
+    "input-required-result-result-type",
+    "input-required-result-tampered-state",
+    "input-required-result-capability-check",
+    "input-required-result-ignore-extra-params",
+  ],
+  "The suite itself skips it.": ["tasks-status-notifications"],
+};
