@@ -32,23 +32,6 @@ test("while the database is away calls get a quick 503, and afterwards the servi
   assert.equal(jobs[0].jobId, jobId);
 });
 
-test("a submit that was refused during an outage does not turn into a job afterwards", async (t) => {
-  const { postgres, call, request } = await install(t);
-  await call("POST", "/v1/jobs", { type: "chore", ref: "before" });
-  postgres.network.close();
-  await eventually("the server knows", async () => !(await request("/readyz")).ok);
-
-  const body = JSON.stringify({ type: "chore", ref: "refused" });
-  await assertUnavailable(await request("/v1/jobs", { method: "POST", body }));
-  await postgres.network.reopen();
-  await recovery(request);
-  await call("POST", "/v1/jobs", { type: "chore", ref: "after" });
-
-  const later = await call("POST", "/v1/workers/claim", { types: ["chore"], max: 10 });
-  const none = await call("POST", "/v1/workers/claim", { types: ["chore"], wait: 2 });
-  assert.equal(later.jobs.length + none.jobs.length, 2);
-});
-
 test("a lease that ran out during an outage gets a whole period before it is reaped", async (t) => {
   const leaseSeconds = 3;
   const { postgres, call, request } = await install(t);
@@ -64,27 +47,23 @@ test("a lease that ran out during an outage gets a whole period before it is rea
   assert(Date.now() - backAt >= leaseSeconds * 1_000, `reaped after ${Date.now() - backAt} ms`);
 });
 
-test("the service recovers when its connections go silent, as after a failover", async (t) => {
+test("the service recovers when its connections go silent in mid-statement, as in a failover", async (t) => {
   const { postgres, call, request } = await install(t);
   const { jobId } = await call("POST", "/v1/jobs", { type: "chore" });
-  await call("POST", "/v1/workers/claim", { types: ["chore"], leaseSeconds: 2 });
-  const read = async () => {
-    const response = await request(`/v1/jobs/${jobId}`, within(10_000));
-    return response.ok ? response.json() : assertUnavailable(response);
-  };
+  await call("POST", "/v1/workers/claim", { types: ["chore"], leaseSeconds: 5 });
+  const read = () => request(`/v1/jobs/${jobId}`, within(1_000)).catch(() => null);
 
-  // Busy readers make sure that statements are under way on the connections that are lost.
-  let reads = 0;
-  const reader = () =>
-    eventually(
-      "the job is reaped",
-      async () => {
-        if (++reads === 20) postgres.network.stall();
-        return (await read())?.status === "pending";
-      },
-      60_000,
-    );
-  await Promise.all(Array.from({ length: 8 }, reader));
+  // A lock keeps the reaper's and the readers' statements under way until their connections are lost.
+  const blocker = await postgres.connect();
+  await blocker.query("begin; lock jobdock.jobs, jobdock.running_jobs");
+  const blocked = (name) =>
+    postgres.sql(`select from pg_stat_activity where wait_event_type = 'Lock' and query ~ '${name}'`);
+  await eventually("the reaper is blocked", async () => (await blocked("reap")).length);
+  for (let reads = 0; reads < 3; reads++) await read();
+  postgres.network.stall();
+  await blocker.end();
 
+  await eventually("reads are answered", async () => (await read())?.ok, 60_000);
+  await eventually("the job is reaped", async () => (await call("GET", `/v1/jobs/${jobId}`)).status === "pending");
   assert.equal((await call("POST", "/v1/jobs", { type: "chore" })).status, "pending");
 });

@@ -1,0 +1,35 @@
+"""Steers generated requests to things that exist, and away from what the run itself needs."""
+
+import json
+import os
+import zlib
+
+import schemathesis
+
+REAL = json.loads(os.environ["REAL_IDS"])
+SPARE = json.loads(os.environ["SPARE_IDS"])
+
+
+@schemathesis.hook
+def before_call(context, case, kwargs):
+    draw = zlib.crc32(ascii((case.path_parameters, case.query, case.body)).encode())
+    path = case.path_parameters or {}
+    for arguments in (path, case.query, case.body):
+        if not isinstance(arguments, dict):
+            continue
+        # A made-up name only ever meets a refusal, so three in four give way to a real one.
+        if draw % 4:
+            for name in arguments.keys() & REAL.keys():
+                arguments[name] = REAL[name][draw // 4 % len(REAL[name])]
+        if is_long_wait(arguments.get("wait")):
+            arguments["wait"] = 0
+
+    if case.method.upper() == "DELETE" or case.operation.label == "PATCH /v1/workspaces/{workspaceId}":
+        path.update({name: SPARE[name] for name in path.keys() & SPARE.keys()})
+
+
+def is_long_wait(value):
+    try:
+        return 0 < float(value) <= 50
+    except (TypeError, ValueError, OverflowError):
+        return False
