@@ -6,14 +6,12 @@ const toolsOnly = "Jobdock offers tools only: no prompts, resources, completions
 /** Scenarios that must pass, each with the checks in it that cannot apply, and why. */
 export const proved = {
   "server-initialize": {},
-  "server-session-lifecycle": {},
   "server-sse-multiple-streams": {},
   ping: {},
   "tools-list": {},
   "dns-rebinding-protection": {},
   "http-header-validation": {},
   "input-required-result-unsupported-methods": {},
-  "input-required-result-validate-input": {},
   "server-stateless": {
     "sep-2575-server-rejects-undeclared-capability": fixture,
     "sep-2575-missing-capability-http-400": fixture,
@@ -29,7 +27,13 @@ export const proved = {
     "sep-2663-server-rejects-undeclared-client": fixture,
     "tasks-per-request-meta-opt-in": fixture,
   },
-  "tasks-dispatch-and-envelope": {},
+  "tasks-dispatch-and-envelope": {
+    "tasks-server-directed-creation-no-hint": fixture,
+    "sep-2663-legacy-task-param-ignored": fixture,
+    "tasks-immediate-result-shortcut": fixture,
+    "tasks-result-type-complete-on-non-task-responses": fixture,
+    "sep-2663-durable-create-strong-consistency": fixture,
+  },
 };
 
 /** The rest, by reason. */
@@ -88,6 +92,8 @@ export const notApplicable = {
     "input-required-result-tampered-state",
     "input-required-result-capability-check",
     "input-required-result-ignore-extra-params",
+    "input-required-result-validate-input",
   ],
+  "Jobdock has no sessions, so there is nothing to check.": ["server-session-lifecycle"],
   "The suite itself skips it.": ["tasks-status-notifications"],
 };

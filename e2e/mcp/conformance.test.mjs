@@ -23,27 +23,33 @@ const suite = inRepository("node_modules/@modelcontextprotocol/conformance/dist/
 const conformance = (...args) =>
   new Promise((resolve) => execFile(process.execPath, [suite, ...args], (_, stdout) => resolve(stdout)));
 
-const listing = (await conformance("list", "--server")).matchAll(/^ +- (\S+) \[(.*)\]$/gm);
-const revisionsOf = new Map([...listing].map(([, scenario, revisions]) => [scenario, revisions.split(",")]));
-
-async function checksOf(t, scenario, revision) {
+/** Runs the whole suite, which is quicker than starting it once for each scenario. */
+async function runSuite(...options) {
   const folder = await mkdtemp(join(tmpdir(), "jobdock-conformance-"));
-  t.after(() => rm(folder, { recursive: true }));
-  const version = revision === "extension" ? [] : ["--spec-version", revision];
-  await conformance("server", "--url", `${front.url}/mcp`, "--scenario", scenario, "--output-dir", folder, ...version);
-  const [run] = await readdir(folder);
-  return JSON.parse(await readFile(join(folder, run, "checks.json")));
+  await conformance("server", "--url", `${front.url}/mcp`, "--suite", "all", "--output-dir", folder, ...options);
+  const checks = [];
+  for (const run of await readdir(folder)) {
+    const [, scenario] = run.match(/^server-(.+)-\d{4}-\d\d-\d\dT/);
+    const results = JSON.parse(await readFile(join(folder, run, "checks.json")));
+    checks.push(...results.map((check) => ({ ...check, scenario })));
+  }
+  await rm(folder, { recursive: true });
+  return checks;
 }
 
-test("every scenario of the suite is either proved or listed with a reason", () => {
+// With no revision named it speaks 2025-11-25 where it can, and adds the extensions.
+const runs = [runSuite(), runSuite("--spec-version", "2025-06-18"), runSuite("--spec-version", "2026-07-28")];
+const allChecks = (await Promise.all(runs)).flat();
+
+test("every scenario of the suite is either proved or listed with a reason", async () => {
+  const listing = (await conformance("list", "--server")).matchAll(/^ +- (\S+)/gm);
   const listed = [...Object.keys(proved), ...Object.values(notApplicable).flat()];
-  assert.deepEqual(listed.sort(), [...revisionsOf.keys()].sort());
+  assert.deepEqual(listed.sort(), [...listing].map(([, scenario]) => scenario).sort());
 });
 
 for (const [scenario, excused] of Object.entries(proved)) {
-  test(`the scenario ${scenario} passes`, async (t) => {
-    const revisions = revisionsOf.get(scenario).filter((revision) => revision !== "2025-03-26");
-    const checks = (await Promise.all(revisions.map((revision) => checksOf(t, scenario, revision)))).flat();
+  test(`the scenario ${scenario} passes`, () => {
+    const checks = allChecks.filter((check) => check.scenario === scenario);
     const failed = checks.filter((check) => check.status === "FAILURE");
     const account = failed.map((check) => `${check.id}: ${check.errorMessage}`).join("\n");
     assert.deepEqual(new Set(failed.map((check) => check.id)), new Set(Object.keys(excused)), account);

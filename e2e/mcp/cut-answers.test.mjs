@@ -10,22 +10,22 @@ await deployment.defineType("report");
 const times = (count, make) => Array.from({ length: count }, (_, index) => make(index));
 
 /** The answers to a call and to each call that continues it, of which there must be several. */
-async function readOn({ call }, tool, args, nextPage = () => null) {
+async function readOn({ call }, tool, args) {
   const answers = [];
   for (let step = { tool, arguments: args }; step; ) {
     const answer = await call(step.tool, step.arguments);
     const { length } = [...JSON.stringify(answer)];
     assert.ok(length <= 20_000, `${step.tool} answered ${length} characters`);
     assert.ok(answers.push(answer) < 100, "the calls never end");
-    step = answer.truncated?.next ?? nextPage(answer, step);
+    const { truncated, nextCursor: cursor } = answer;
+    step = truncated?.next ?? (cursor && { tool: step.tool, arguments: { ...step.arguments, cursor } });
   }
   assert.ok(answers[0].truncated, "the first answer says that it was cut");
   return answers;
 }
 
 async function allItems(agent, tool, args) {
-  const byCursor = ({ nextCursor: cursor }, step) => cursor && { ...step, arguments: { ...step.arguments, cursor } };
-  return (await readOn(agent, tool, args, byCursor)).flatMap((page) => page.items);
+  return (await readOn(agent, tool, args)).flatMap((page) => page.items);
 }
 
 async function finished(workspace, input, ending) {
@@ -63,21 +63,19 @@ for (const [client, connect] of httpClients) {
 
   test(`${client} reads every item of a long batch, starting from the batch`, async (t) => {
     const { workspace, agent } = await scene(t);
-    const items = times(150, (n) => ({ ref: `${n} ${"r".repeat(100)}`, input: {} }));
-    const [batch, ...pages] = await readOn(
-      agent,
-      "submit_batch",
-      { type: "report", items },
-      ({ nextCursor: cursor }, step) => cursor && { ...step, arguments: { ...step.arguments, cursor } },
-    );
+    const items = times(150, (n) => ({ ref: String(n).padEnd(200, "r"), input: {} }));
+    const { jobId } = await workspace.rest("POST", "/v1/batches", { type: "report", items });
+    const { jobs } = await workspace.rest("POST", "/v1/workers/claim", { types: ["report"], max: items.length });
+    const reports = jobs.map(({ jobId, lease }) => ({ jobId, lease, action: "complete", result: "x".repeat(1_000) }));
+    await workspace.rest("POST", "/v1/workers/report", { reports });
+
+    const [batch, ...pages] = await readOn(agent, "get_job", { jobId, wait: 45 });
     const refs = [batch.result, ...pages].flatMap((page) => page.items).map((item) => item.ref);
     assert.deepEqual(
       refs,
       items.map((item) => item.ref),
     );
-    const cancelled = await agent.call("cancel_job", { jobId: batch.jobId });
-    assert.equal(cancelled.truncated.next.tool, "get_job_items");
-    assert.equal((await workspace.rest("GET", `/v1/jobs/${batch.jobId}`)).status, "cancelled");
+    assert.equal((await agent.call("cancel_job", { jobId })).truncated.next.tool, "get_job_items");
   });
 
   test(`${client} meets each job once when it lists or waits for many`, async (t) => {

@@ -61,9 +61,11 @@ test("no schema has a boolean schema, a reference, a list of types or a choice a
   }
 });
 
-test("no tool offers a wait beyond 50 seconds", async (t) => {
-  const waits = (await connect(t)).tools.flatMap((tool) => tool.inputSchema.properties.wait ?? []);
-  assert.deepEqual(new Set(waits.map((wait) => wait.maximum)), new Set([50]));
+test("every tool that can wait says so, and offers no more than 50 seconds", async (t) => {
+  const waiting = /^(get_job|get_status|wait_for_jobs|start_analysis|submit_.*|run_.*)$/;
+  for (const { name, inputSchema } of (await connect(t)).tools.filter((tool) => waiting.test(tool.name))) {
+    assert.equal(inputSchema.properties.wait?.maximum, 50, name);
+  }
 });
 
 test("every tool that starts a job does so once for each idempotency key", async (t) => {
@@ -77,7 +79,8 @@ test("every tool that starts a job does so once for each idempotency key", async
     run_sum: { input: [1, 2], wait: 0 },
   };
   for (const [name, args] of Object.entries(calls)) {
-    assert.ok(tools.find((tool) => tool.name === name).inputSchema.properties.idempotencyKey, name);
+    const { properties } = tools.find((tool) => tool.name === name).inputSchema;
+    assert.ok(properties.idempotencyKey, `${name} lists no idempotencyKey`);
     const start = async () => (await call(name, { ...args, idempotencyKey: name })).jobId;
     assert.equal(await start(), await start(), name);
   }

@@ -11,7 +11,8 @@ export const python = inRepository(".venv/bin/python");
 
 /** Starts a program that ends with the test. */
 export function runDuring(t, command, args, settings) {
-  const child = spawn(command, args, { env: cleanEnv(settings), cwd: tmpdir(), stdio: ["ignore", "pipe", "inherit"] });
+  const env = cleanEnv({ JOBDOCK_LOG: "error", ...settings });
+  const child = spawn(command, args, { env, cwd: tmpdir(), stdio: ["ignore", "pipe", "inherit"] });
   const closed = once(child, "exit");
   t.after(async () => {
     child.kill();

@@ -16,9 +16,9 @@ export async function listen(handler) {
 }
 
 /** Sends each request to the next of `targets`, with its own Host. A hang-up is passed on, as real proxies do. */
-export async function startProxy(targets, addedHeaders = {}) {
+export function startProxy(targets, addedHeaders = {}) {
   let turn = 0;
-  const server = await listen((incoming, outgoing) => {
+  return listen((incoming, outgoing) => {
     const target = targets[turn++ % targets.length];
     const headers = { ...incoming.headers, ...addedHeaders };
     const forwarded = request(target + incoming.url, { method: incoming.method, headers, agent: false }, (answer) => {
@@ -30,5 +30,4 @@ export async function startProxy(targets, addedHeaders = {}) {
     outgoing.on("close", () => forwarded.destroy());
     incoming.pipe(forwarded);
   });
-  return server;
 }
