@@ -45,7 +45,7 @@ fn protocol_error(error: Error) -> ErrorData {
 
 /// Text alone: clients check `structuredContent` against the output schema, even on an error.
 fn tool_error(error: Error) -> CallToolResponse {
-    let text = json!({"code": error.code.to_string(), "detail": error.message, "field": error.field});
+    let text = json!({"code": error.code.to_string(), "detail": error.message, "field": error.field, "choices": error.choices});
     CallToolResult::error(vec![ContentBlock::text(text.to_string())]).into()
 }
 

@@ -3,7 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
-use sqlx::{TypeInfo, postgres::{PgHasArrayType, PgTypeInfo}};
+use sqlx::{
+    TypeInfo,
+    postgres::{PgHasArrayType, PgTypeInfo},
+};
 use uuid::Uuid;
 
 use crate::model::id::{JobId, SpecId, WorkspaceId};

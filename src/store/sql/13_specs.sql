@@ -89,8 +89,8 @@ begin
         delete from specs where id = any (spec_ids) returning *
     ), orphaned as (
         insert into orphan_tables
-        select name from deleted, unnest(array[table_name, search_table(id, search_generation)]) name
-        where name is not null
+        select owned from deleted, unnest(array[table_name, search_table(id, search_generation)]) owned
+        where owned is not null
     )
     select array_agg(spec_changed(workspace_id, id)) into changes from deleted;
     return changes;

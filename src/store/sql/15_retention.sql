@@ -155,7 +155,8 @@ begin
     then
         delete from tallies where workspace_id = workspace;
         delete from open_counts where workspace_id = workspace;
-        delete from workers where workspace_ids = array[workspace];
+        delete from claim_cursors where key in (select key from claim_cursors where workspace_id = workspace for update skip locked);
+        delete from workers where workspace = any (workspace_ids);
         delete from tokens where workspace_ids = array[workspace];
         update tokens set workspace_ids = array_remove(workspace_ids, workspace) where workspace = any (workspace_ids);
         delete from workspaces where id = workspace;

@@ -1,0 +1,134 @@
+use nix::sys::signal::{Signal, kill};
+
+use crate::support::*;
+
+/// Runs the script for each `echo` job. In it, `$0` is the `jobdock` binary.
+fn worker(world: &World, options: &[&str], script: &str) -> Running {
+    let command = ["--", "sh", "-c", script, env!("CARGO_BIN_EXE_jobdock")];
+    Running::start(world.command(&["work", "echo"]).args(options).args(command).env("JOBDOCK_LOG", "error"))
+}
+
+async fn logged_lines(world: &World, job: &Value) -> Vec<String> {
+    let entries = world.under(job, "/logs?limit=1000").await.ok();
+    list(&entries["items"])
+        .iter()
+        .filter(|entry| entry["kind"] == "log")
+        .map(|entry| text(&entry["message"]).into())
+        .collect()
+}
+
+#[tokio::test]
+async fn a_command_gets_input_and_files_and_gives_result_log_and_files() {
+    let world = World::new().await;
+    let _worker = worker(
+        &world,
+        &[],
+        r#"echo working >&2; "$0" report --stage zipping; cp "$JOBDOCK_INPUT_DIR"/* "$JOBDOCK_OUTPUT_DIR"; cat"#,
+    );
+    let files = [world.upload("..%2F..%2Fa.txt", "first").await, world.upload("a.txt", "second").await];
+    let input = json!({"text": "$(reboot); `reboot`"});
+    let job = world.ended(&world.submit(json!({"input": input, "inputFileIds": files})).await).await;
+    assert_has(&job, json!({"status": "completed", "result": input, "stage": "zipping"}));
+    assert_eq!(pluck(&job["outputFiles"], "name"), json!([format!("{}-a.txt", text(&files[1])), "a.txt"]));
+    assert_eq!(
+        (world.output(&job).await, logged_lines(&world, &job).await),
+        ("second".into(), vec!["working".into()])
+    );
+}
+
+#[tokio::test]
+async fn the_exit_code_and_stdout_decide_how_the_job_ends() {
+    let world = World::new().await;
+    let script = r#"read input; case "$input" in 1) echo plain;; 2) printf 'a\0b';; 3) head -c 2000000 /dev/zero | tr '\0' x;; *) echo "bad $input" >&2; exit "$input";; esac"#;
+    let _worker = worker(&world, &["--concurrency", "3"], script);
+    for (input, expected) in [
+        (1, json!({"status": "completed", "result": {"output": "plain\n"}})),
+        (2, json!({"status": "failed", "attempt": 1, "errorDetails": {"code": "invalid_result"}})),
+        (3, json!({"status": "failed", "attempt": 1, "errorDetails": {"code": "invalid_result"}})),
+        (65, json!({"status": "failed", "attempt": 1, "errorDetails": {"exitCode": 65}})),
+        (
+            7,
+            json!({"status": "failed", "attempt": 3, "error": "The command ended with exit status: 7: bad 7"}),
+        ),
+    ] {
+        assert_has(&world.ended(&world.submit(json!({"input": input})).await).await, expected);
+    }
+}
+
+#[tokio::test]
+async fn a_job_is_cancelled_only_once_the_command_and_its_children_are_gone() {
+    let world = World::new().await;
+    let _worker = worker(
+        &world,
+        &["--grace", "1", "--lease-seconds", "3"],
+        r#"(trap "" TERM; exec sleep 300) & echo $! >&2; wait"#,
+    );
+    for ending in ["cancel", "lost lease"] {
+        let job = world.submit(json!({})).await;
+        eventually("the child runs", async || !logged_lines(&world, &job).await.is_empty()).await;
+        let child = nix::unistd::Pid::from_raw(logged_lines(&world, &job).await[0].parse().unwrap());
+        if ending == "cancel" {
+            world.act(&job, "cancel", json!({})).await.ok();
+            assert_eq!(
+                (world.ended(&job).await["status"].take(), kill(child, None).is_err()),
+                (json!("cancelled"), true)
+            );
+        } else {
+            world.execute("update jobdock.running_jobs set times_out_at = now()").await;
+            eventually("the child is gone", async || kill(child, None).is_err()).await;
+        }
+    }
+}
+
+#[tokio::test]
+async fn on_sigterm_the_worker_drains_then_requeues_but_lets_a_committed_command_finish() {
+    let world = World::new().await;
+    let script = r#"read seconds; [ "$seconds" = 3 ] && "$0" report --commit; "$0" report --stage asleep; sleep "$seconds""#;
+    let mut worker = worker(&world, &["--concurrency", "2", "--drain", "500ms"], script);
+    let (long, committed) =
+        (world.submit(json!({"input": 300})).await, world.submit(json!({"input": 3})).await);
+    for job in [&long, &committed] {
+        world.until(job, |job| job["stage"] == "asleep").await;
+    }
+    assert!(worker.stop(Signal::SIGTERM).success());
+    assert_has(&world.job(&long).await, json!({"status": "pending", "attempt": 0}));
+    assert_eq!(world.job(&committed).await["status"], "completed");
+}
+
+#[tokio::test]
+async fn the_worker_outlives_a_restart_of_the_server_and_keeps_its_job() {
+    let mut world = World::new().await;
+    let gate = tempfile::tempdir().unwrap();
+    let _worker = worker(
+        &world,
+        &["--lease-seconds", "3"],
+        &format!(r#"until [ -e "{}/open" ]; do sleep 0.05; done"#, gate.path().display()),
+    );
+    let job = world.submit(json!({})).await;
+    world.until(&job, |job| job["status"] == "processing").await;
+    world.server.process.stop(Signal::SIGKILL);
+    std::fs::write(gate.path().join("open"), "").unwrap();
+    world.server =
+        Server::start(&world.database.url, &[("JOBDOCK_LISTEN", world.url.trim_start_matches("http://"))]);
+    assert_has(&world.ended(&job).await, json!({"status": "completed", "attempt": 1}));
+    assert_eq!(world.ended(&world.submit(json!({})).await).await["status"], "completed");
+}
+
+#[tokio::test]
+async fn a_missing_type_is_created_only_if_the_token_may() {
+    let world = World::new().await;
+    let refused = world.command(&["work", "fresh", "--", "cat"]).output().unwrap();
+    assert!(
+        refused.status.code() == Some(1) && String::from_utf8_lossy(&refused.stderr).contains("unknown_type")
+    );
+    let _worker = Running::start(
+        world
+            .command(&["work", "fresh", "--", "cat"])
+            .env("JOBDOCK_TOKEN", &world.root.token)
+            .env("JOBDOCK_LOG", "error"),
+    );
+    eventually("the type exists", async || {
+        world.post("/v1/jobs", json!({"type": "fresh", "wait": 50})).await.json()["status"] == "completed"
+    })
+    .await;
+}

@@ -1,0 +1,94 @@
+use crate::support::*;
+
+#[tokio::test]
+async fn rest_and_mcp_give_the_same_documents_and_error_codes() {
+    let world = World::new().await;
+    let spec = world.loaded("a\n1\n").await;
+    let batch = world.submit_batch(1, json!({})).await;
+    world.report(&world.claim().await, "fail", json!({"retry": false, "error": "No."})).await;
+    let (job_id, spec_id) = (text(&batch["jobId"]), text(&spec["specId"]));
+    let same = [
+        ("get_job", json!({"jobId": job_id}), format!("/v1/jobs/{job_id}")),
+        (
+            "get_status",
+            json!({"job_id": job_id, "specId": "", "workspaceId": null}),
+            format!("/v1/status?jobId={job_id}"),
+        ),
+        ("get_status", json!({"specId": spec_id}), format!("/v1/status?specId={spec_id}")),
+        ("get_job_items", json!({"jobId": job_id}), format!("/v1/jobs/{job_id}/items")),
+        ("get_job_logs", json!({"jobId": job_id}), format!("/v1/jobs/{job_id}/logs")),
+        ("list_jobs", json!({"limit": 2}), "/v1/jobs?limit=2".into()),
+        ("list_specs", json!({}), "/v1/specs".into()),
+        ("read_rows", json!({"specId": spec_id}), format!("/v1/specs/{spec_id}/rows")),
+        ("list_workspaces", json!({}), "/v1/workspaces".into()),
+        ("list_job_types", json!({}), "/v1/job-types".into()),
+        ("get_status", json!({}), "/v1/status".into()),
+        (
+            "get_status",
+            json!({"jobId": job_id, "specId": spec_id}),
+            format!("/v1/status?jobId={job_id}&specId={spec_id}"),
+        ),
+        ("get_job", json!({"jobId": "7"}), "/v1/jobs/7".into()),
+        ("get_job", json!({"jobId": spec_id}), format!("/v1/jobs/{spec_id}")),
+        ("list_jobs", json!({"limit": 0}), "/v1/jobs?limit=0".into()),
+        ("read_rows", json!({"specId": spec_id, "q": "a"}), format!("/v1/specs/{spec_id}/rows?q=a")),
+    ];
+    let as_tool_answer = |reply: Reply| match reply.json() {
+        document if reply.status < 300 => Ok(document),
+        problem => Err(
+            json!({"code": problem["code"], "detail": problem["detail"], "field": problem["field"], "choices": problem["choices"]}),
+        ),
+    };
+    for (tool, arguments, path) in same {
+        assert_eq!(world.tool(tool, arguments).await, as_tool_answer(world.get(&path).await), "{path}");
+    }
+    for request in
+        [json!({"type": "nope"}), json!({"type": "echo", "input": "\0"}), json!({"type": "echo", "extra": 1})]
+    {
+        assert_eq!(
+            world.tool("submit_job", request.clone()).await,
+            as_tool_answer(world.post("/v1/jobs", request).await)
+        );
+    }
+
+    let request = json!({"type": "echo", "input": {"snake_case": 1}, "idempotencyKey": "k"});
+    let by_mcp = world.tool("submit_job", request.clone()).await.unwrap();
+    assert_has(&world.submit(request).await, json!({"jobId": by_mcp["jobId"], "input": {"snake_case": 1}}));
+}
+
+#[tokio::test]
+async fn following_only_next_steps_leads_from_create_spec_to_the_rows() {
+    for auto_load in [true, false] {
+        let world = World::new().await;
+        let agent = world.token(&["write"]).await;
+        let mut answer = agent
+            .tool("create_spec", json!({"name": "parts", "content": "part\nbolt\n", "autoLoad": auto_load}))
+            .await
+            .unwrap();
+        for _ in 0..8 {
+            let Some(step) = answer["nextSteps"].get(0) else { break };
+            answer = agent.tool(text(&step["tool"]), step["arguments"].clone()).await.unwrap();
+        }
+        assert_eq!(answer["items"], json!([{"_row": 1, "part": "bolt"}]));
+    }
+}
+
+#[tokio::test]
+async fn guidance_backs_off_with_age_and_offers_only_what_the_caller_may_do() {
+    let world = World::new().await;
+    let job = world.submit(json!({"requiresRelease": true})).await;
+    world.execute("update jobdock.jobs set created_at = now() - interval '2 hours'").await;
+    assert!(world.job(&job).await["pollAfterMs"].as_i64() > job["pollAfterMs"].as_i64());
+
+    world.report(&world.claim().await, "fail", json!({"retry": false})).await;
+    for (scope, tools) in
+        [("read", json!([])), ("write", json!(["retry_job"])), ("release", json!(["get_job_logs"]))]
+    {
+        let api = world.token(&[scope]).await;
+        let steps = api.tool("get_job", json!({"jobId": job["jobId"]})).await.unwrap()["nextSteps"].take();
+        assert_eq!(pluck(&steps, "tool"), tools);
+        for step in list(&steps) {
+            api.tool(text(&step["tool"]), step["arguments"].clone()).await.unwrap();
+        }
+    }
+}

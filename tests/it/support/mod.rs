@@ -1,0 +1,164 @@
+mod api;
+mod database;
+mod receiver;
+mod server;
+
+use std::{
+    process::{Command, Output},
+    time::{Duration, Instant},
+};
+
+pub use serde_json::{Value, json};
+use sqlx::{AssertSqlSafe, PgPool};
+
+use self::database::Database;
+pub use self::{
+    api::{Api, Reply},
+    receiver::{Answer, Receiver},
+    server::{Running, Server, jobdock},
+};
+
+pub const EVERY_SCOPE: [&str; 4] = ["write", "release", "work", "admin"];
+
+/// A server with the workspace `main` and the job type `echo`. It derefs to a client with every scope there.
+pub struct World {
+    pub server: Server,
+    /// Every scope, in every workspace.
+    pub root: Api,
+    pub api: Api,
+    pub pool: PgPool,
+    settings: Vec<(&'static str, &'static str)>,
+    pub database: Database,
+}
+
+impl std::ops::Deref for World {
+    type Target = Api;
+
+    fn deref(&self) -> &Api {
+        &self.api
+    }
+}
+
+impl World {
+    pub async fn new() -> Self {
+        Self::with(&[]).await
+    }
+
+    pub async fn with(settings: &[(&'static str, &'static str)]) -> Self {
+        let database = Database::create();
+        let server = Server::start(&database.url, settings);
+        let create =
+            ["token", "create", "--subject", "root", "--scopes", &EVERY_SCOPE.join(","), "--all-workspaces"];
+        let token = stdout(server::on_database(&database.url).args(create).output().unwrap());
+        let root = Api::new(&server.url, token.trim());
+        let pool = PgPool::connect_lazy(&database.url).unwrap();
+        let mut world = Self { server, api: root.clone(), root, pool, settings: settings.into(), database };
+        world.api = world.workspace("main").await;
+        world.define("echo", json!({"backoffSeconds": 0})).await;
+        world
+    }
+
+    /// Makes a workspace, and gives a client with every scope in it.
+    pub async fn workspace(&self, name: &str) -> Api {
+        self.root.post("/v1/workspaces", json!({"name": name})).await.ok();
+        self.token_in(&[name], &EVERY_SCOPE).await
+    }
+
+    pub async fn token(&self, scopes: &[&str]) -> Api {
+        self.token_in(&["main"], scopes).await
+    }
+
+    pub async fn token_in(&self, workspaces: &[&str], scopes: &[&str]) -> Api {
+        let request = json!({"subject": "tester", "scopes": scopes, "workspaceIds": workspaces});
+        Api::new(&self.server.url, text(&self.root.post("/v1/tokens", request).await.ok()["token"]))
+    }
+
+    pub async fn define(&self, job_type: &str, settings: Value) {
+        self.root.call("PUT", &format!("/v1/job-types/{job_type}"), Some(settings)).await.ok();
+    }
+
+    pub async fn set_limits(&self, limits: Value) {
+        self.root.call("PATCH", "/v1/workspaces/main", Some(limits)).await.ok();
+    }
+
+    /// Another server on the same database, and the main client's way to it.
+    pub fn replica(&self) -> (Server, Api) {
+        let server = Server::start(&self.database.url, &self.settings);
+        let api = Api::new(&server.url, &self.api.token);
+        (server, api)
+    }
+
+    /// The first column of each row, as JSON.
+    pub async fn sql(&self, query: &str) -> Vec<Value> {
+        let rows = sqlx::query_scalar(AssertSqlSafe(format!(
+            "select coalesce(to_json(first), 'null') from ({query}) row(first)"
+        )));
+        rows.fetch_all(&self.pool).await.unwrap()
+    }
+
+    pub async fn count(&self, from: &str) -> i64 {
+        self.sql(&format!("select count(*) from {from}")).await[0].as_i64().unwrap()
+    }
+
+    pub async fn execute(&self, statements: &str) {
+        sqlx::raw_sql(AssertSqlSafe(statements)).execute(&self.pool).await.unwrap();
+    }
+
+    /// Makes the running jobs' leases lapse, as if their workers had died long ago.
+    pub async fn lapse(&self, job: &Value) {
+        let id = text(&job["jobId"]);
+        self.execute(&format!("update jobdock.running_jobs set lease_expires_at = now(), lease_seconds = 0 where job_id = '{id}'")).await;
+        self.until(job, |now| now["status"] != "processing").await;
+    }
+
+    /// A client command of `jobdock`, as the main client.
+    pub fn command(&self, arguments: &[&str]) -> Command {
+        let mut command = jobdock();
+        command.args(arguments).env("JOBDOCK_URL", &self.server.url).env("JOBDOCK_TOKEN", &self.api.token);
+        command
+    }
+}
+
+#[track_caller]
+pub fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_else(|| panic!("{value} is not a string"))
+}
+
+#[track_caller]
+pub fn list(value: &Value) -> &[Value] {
+    value.as_array().unwrap_or_else(|| panic!("{value} is not a list"))
+}
+
+/// One key of each object in a list.
+pub fn pluck(objects: &Value, key: &str) -> Value {
+    list(objects).iter().map(|object| object[key].clone()).collect()
+}
+
+#[track_caller]
+pub fn stdout(output: Output) -> String {
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    String::from_utf8(output.stdout).unwrap()
+}
+
+/// Asserts that `actual` has at least these keys with these values, at any depth.
+#[track_caller]
+pub fn assert_has(actual: &Value, expected: Value) {
+    fn has(actual: &Value, expected: &Value) -> bool {
+        match expected {
+            Value::Object(keys) if !keys.is_empty() => {
+                keys.iter().all(|(key, value)| actual.get(key).is_some_and(|found| has(found, value)))
+            }
+            Value::Number(number) => actual.as_f64() == number.as_f64(),
+            _ => actual == expected,
+        }
+    }
+    assert!(has(actual, &expected), "expected {expected:#}\nin {actual:#}");
+}
+
+pub async fn eventually(what: &str, check: impl AsyncFn() -> bool) {
+    let deadline = Instant::now() + Duration::from_secs(40);
+    while !check().await {
+        assert!(Instant::now() < deadline, "gave up waiting until {what}");
+        tokio::time::sleep(Duration::from_millis(25)).await;
+    }
+}
