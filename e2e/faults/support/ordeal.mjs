@@ -8,7 +8,8 @@ import { stubbornClient } from "./client.mjs";
 import { install } from "./installation.mjs";
 import { Ledger } from "./ledger.mjs";
 
-const USERS = 24;
+/** Errands start at this pace whatever becomes of the earlier ones, so that no fault finds the service idle. */
+const ERRAND_EVERY_MS = 60;
 const WORKERS = 3;
 /** Long enough for a delivery whose sender was killed to come due again. */
 const SETTLING_MS = 90_000;
@@ -72,25 +73,25 @@ export async function ordeal(t, { seed, seconds, faults, tamper }) {
 
   const givenUp = new AbortController();
   setMaxListeners(0, givenUp.signal);
-  let [open, errands] = [true, 0];
-  const users = Array.from({ length: USERS }, async (_, user) => {
-    const chance = chanceOf(seed, `user-${user}`);
+  const errands = [];
+  const arrivals = setInterval(() => {
+    const chance = chanceOf(seed, `errand-${errands.length}`);
     const call = stubbornClient({ urls, token, chance, note, signal: givenUp.signal });
-    while (open) await errand({ call, chance, note }, ++errands).catch(trouble);
-  });
+    errands.push(errand({ call, chance, note }, errands.length).catch(trouble));
+  }, ERRAND_EVERY_MS);
 
   try {
     await inflict(faults, seconds, { postgres, replicas, workers, hire, chance: chanceOf(seed, "faults") }, note);
-    open = false;
+    clearInterval(arrivals);
     let finished = false;
-    Promise.all(users)
+    Promise.all(errands)
       .then(() => Promise.all(workers.map((worker) => worker.finish())))
       .then(() => {
         finished = true;
       });
     await eventually("all work is done", () => finished && ledger.releasesAreDelivered, SETTLING_MS).catch(trouble);
   } finally {
-    open = false;
+    clearInterval(arrivals);
     givenUp.abort();
     receiver.stop();
     await Promise.all(workers.map((worker) => worker.kill()));
