@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { after, test } from "node:test";
+import { after, describe, test } from "node:test";
 import { eventually } from "../support/jobdock.mjs";
 import { bearer, http2, problemOf } from "./support/clients.mjs";
 import { deploy } from "./support/deployment.mjs";
@@ -27,7 +27,7 @@ const losses = {
     return { token, code: "forbidden", lose: () => workspace.rest("DELETE", `/v1/members/${sub}`) };
   },
   async "a token that expires"(workspace) {
-    const exp = inSeconds(6);
+    const exp = inSeconds(8);
     const { token } = await signIn(workspace, { exp });
     return { token, code: "unauthorized", lose: () => eventually("it expires", () => inSeconds(0) >= exp) };
   },
@@ -46,21 +46,23 @@ async function holdOpen(t, url, token, jobId) {
   return { get, restWait, mcpWait, streamEnd: stream.text() };
 }
 
-for (const [who, arrange] of Object.entries(losses)) {
-  test(`${who} stops on both replicas within seconds, open streams and waits included`, async (t) => {
-    const workspace = await deployment.workspace();
-    const { jobId } = await workspace.rest("POST", "/v1/jobs", { type: "render" });
-    const { token, code, lose } = await arrange(workspace);
-    const replicas = await Promise.all(deployment.replicaUrls.map((url) => holdOpen(t, url, token, jobId)));
+describe("losing access", { concurrency: true }, () => {
+  for (const [who, arrange] of Object.entries(losses)) {
+    test(`${who} stops on both replicas within seconds, open streams and waits included`, async (t) => {
+      const workspace = await deployment.workspace();
+      const { jobId } = await workspace.rest("POST", "/v1/jobs", { type: "render" });
+      const { token, code, lose } = await arrange(workspace);
+      const replicas = await Promise.all(deployment.replicaUrls.map((url) => holdOpen(t, url, token, jobId)));
 
-    await lose();
-    const lostAt = Date.now();
-    for (const { get, restWait, mcpWait, streamEnd } of replicas) {
-      assert.equal((await restWait).code, code);
-      assert.equal(problemOf(await mcpWait).code, code);
-      await streamEnd;
-      assert.equal((await (await get("/v1/jobs")).json()).code, code);
-    }
-    assert.ok(Date.now() - lostAt < 10_000, `it took ${Date.now() - lostAt} ms`);
-  });
-}
+      await lose();
+      const lostAt = Date.now();
+      for (const { get, restWait, mcpWait, streamEnd } of replicas) {
+        assert.equal((await restWait).code, code);
+        assert.equal(problemOf(await mcpWait).code, code);
+        await streamEnd;
+        assert.equal((await (await get("/v1/jobs")).json()).code, code);
+      }
+      assert.ok(Date.now() - lostAt < 10_000, `it took ${Date.now() - lostAt} ms`);
+    });
+  }
+});
