@@ -1,0 +1,58 @@
+const whole = new Intl.NumberFormat();
+const short = new Intl.NumberFormat(undefined, { notation: "compact", maximumFractionDigits: 1 });
+const moment = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "medium" });
+const clock = new Intl.DateTimeFormat(undefined, { timeStyle: "medium", hourCycle: "h23" });
+
+/** @type {[string, number][]} */
+const SPANS = [
+  ["d", 86_400_000],
+  ["h", 3_600_000],
+  ["min", 60_000],
+  ["s", 1_000],
+];
+/** @type {[string, number][]} */
+const SIZES = [
+  ["GiB", 2 ** 30],
+  ["MiB", 2 ** 20],
+  ["KiB", 2 ** 10],
+];
+
+/** @param {number} amount @param {[string, number][]} units @param {string} smallest */
+function inLargestUnit(amount, units, smallest) {
+  const [unit, size] = units.find(([, size]) => amount >= size) ?? [smallest, 1];
+  const scaled = amount / size;
+  return `${Number(scaled.toFixed(scaled < 10 && size > 1 ? 1 : 0))} ${unit}`;
+}
+
+/** @param {number} amount */
+export const count = (amount) => whole.format(amount);
+
+/** @param {number} amount */
+export const shortCount = (amount) => short.format(amount);
+
+/** @param {number} ms */
+export const duration = (ms) => inLargestUnit(ms, SPANS, "ms");
+
+/** @param {number} size */
+export const bytes = (size) => inLargestUnit(size, SIZES, "B");
+
+/** @param {string} time */
+export const dateTime = (time) => moment.format(new Date(time));
+
+/** @param {string} time */
+export const timeOfDay = (time) => clock.format(new Date(time));
+
+/** @param {string} time */
+export function relativeTime(time) {
+  const elapsed = Date.now() - Date.parse(time);
+  const span = SPANS.find(([, size]) => Math.abs(elapsed) >= size);
+  if (!span || Math.abs(elapsed) < 10_000) return "just now";
+  const distance = `${Math.round(Math.abs(elapsed) / span[1])} ${span[0]}`;
+  return elapsed > 0 ? `${distance} ago` : `in ${distance}`;
+}
+
+/** A UUIDv7 begins with its time, so its end tells neighbours apart. @param {string} id */
+export const shortId = (id) => id.slice(-8);
+
+/** @param {{ref?: string | null, jobId: string}} job */
+export const jobName = (job) => job.ref ?? shortId(job.jobId);

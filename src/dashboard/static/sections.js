@@ -1,0 +1,55 @@
+/** @import { Schemas, View } from "./types.js" */
+import { Problem } from "./lib/api.js";
+import { jobView } from "./views/job.js";
+import { jobTypesView } from "./views/job-types.js";
+import { jobsView } from "./views/jobs.js";
+import { overviewView } from "./views/overview.js";
+import { releasesView } from "./views/releases.js";
+import { specView } from "./views/spec.js";
+import { specsView } from "./views/specs.js";
+import { submitView } from "./views/submit.js";
+import { tokensView } from "./views/tokens.js";
+import { webhooksView } from "./views/webhooks.js";
+
+/**
+ * @typedef {object} Section
+ * @property {string} label
+ * @property {string} icon An SVG path, on a grid of 20.
+ * @property {View} view
+ * @property {Schemas["Scope"]} [scope] Without it, the section is left out of the navigation.
+ */
+
+/** @type {Record<string, Section>} */
+export const SECTIONS = {
+  overview: { label: "Overview", icon: "M3 3v14h14M7 13v-3M11 13V6M15 13V8", view: overviewView },
+  jobs: {
+    label: "Jobs",
+    icon: "M3 5h1M7 5h10M3 10h1M7 10h10M3 15h1M7 15h10",
+    view: (page) => (page.id === "new" ? submitView : page.id ? jobView : jobsView)(page),
+  },
+  releases: {
+    label: "Releases",
+    icon: "M3 11l2-7h10l2 7v5H3zM3 11h4l1 2h4l1-2h4",
+    view: releasesView,
+    scope: "release",
+  },
+  specs: {
+    label: "Specs",
+    icon: "M3 4h14v12H3zM3 8h14M3 12h14M8 8v8",
+    view: (page) => (page.id ? specView : specsView)(page),
+  },
+  webhooks: { label: "Webhooks", icon: "M11 2L4 11h5l-1 7 8-10h-6z", view: webhooksView, scope: "admin" },
+  types: { label: "Job types", icon: "M10 2l7 4v8l-7 4-7-4V6zM3 6l7 4 7-4M10 10v8", view: jobTypesView },
+  tokens: {
+    label: "Tokens",
+    icon: "M10 13.5a3.5 3.5 0 1 1-7 0 3.5 3.5 0 0 1 7 0M9 11l8-8M14 6l2 2",
+    view: tokensView,
+    scope: "admin",
+  },
+};
+
+/** @param {{section: string}} route */
+export function findView({ section }) {
+  if (Object.hasOwn(SECTIONS, section)) return SECTIONS[section].view;
+  throw new Problem({ status: 404, detail: "The dashboard has no such page." });
+}

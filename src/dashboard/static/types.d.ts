@@ -1,0 +1,41 @@
+// For the type checker alone. The API's types are generated: see docs/dashboard.md.
+import type { components } from "../../../target/openapi.js";
+import type { Api } from "./lib/api.js";
+import type { Feed } from "./lib/feed.js";
+
+export type Schemas = components["schemas"];
+export type Job = Schemas["Job"];
+export type JobSummary = Schemas["JobSummary"];
+export type Spec = Schemas["Spec"];
+export type Workspace = Schemas["Workspace"];
+
+export type Listing<Item> = { items: Item[]; nextCursor: string | null };
+export type Query = Record<string, string | number | null | undefined>;
+
+/** What an element can hold. Strings become text, and `false` or nothing is left out. */
+export type Child = Node | string | number | false | null | undefined | Child[];
+
+/** All that a view knows of its place. */
+export interface Page {
+  api: Api;
+  feed: Feed;
+  me: Schemas["Identity"];
+  workspace: Workspace;
+  /** The id in the URL, or an empty string. */
+  id: string;
+  query: Record<string, string>;
+  /** Aborts when the user leaves the view. */
+  signal: AbortSignal;
+  can(scope: Schemas["Scope"]): boolean;
+  href(path: string, query?: Query): string;
+  /** The URL of this view with some of its query changed. */
+  hrefWith(changes: Query): string;
+}
+
+export type View = (page: Page) => Child | Promise<Child>;
+
+declare global {
+  interface JSON {
+    rawJSON?(text: string): object;
+  }
+}

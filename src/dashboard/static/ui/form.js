@@ -1,0 +1,132 @@
+/** @import { Child } from "../types.js" */
+import { Problem } from "../lib/api.js";
+import { fill, h } from "../lib/dom.js";
+import { parseJson } from "../lib/json.js";
+import { messageOf } from "./parts.js";
+
+/** What a form holds. A field left empty reads as `undefined`, which JSON leaves out. */
+export class Values {
+  #data;
+
+  /** @param {HTMLFormElement} form */
+  constructor(form) {
+    this.#data = new FormData(form);
+  }
+
+  /** @param {string} name */
+  text(name) {
+    return String(this.#data.get(name) ?? "") || undefined;
+  }
+
+  /** @param {string} name */
+  number(name) {
+    const text = this.text(name);
+    return text ? Number(text) : undefined;
+  }
+
+  /** @param {string} name */
+  time(name) {
+    const text = this.text(name);
+    return text && new Date(text).toISOString();
+  }
+
+  /** @param {string} name */
+  checked(name) {
+    return this.#data.has(name);
+  }
+
+  /** @param {string} name */
+  list(name) {
+    return this.#data.getAll(name).map(String);
+  }
+
+  /** @param {string} name */
+  files(name) {
+    return /** @type {File[]} */ (this.#data.getAll(name)).filter((file) => file.name);
+  }
+
+  /** @param {string} name */
+  json(name) {
+    const text = this.text(name)?.trim();
+    try {
+      return text ? parseJson(text) : undefined;
+    } catch (error) {
+      throw new Problem({ field: name, detail: `${name} is not valid JSON: ${messageOf(error)}` });
+    }
+  }
+}
+
+/** @typedef {{submit: string, look?: string, beside?: Child, onSubmit: (values: Values) => unknown}} Submission */
+
+/** Shows a refusal in place, and points at the field that it names. @param {Child} fields @param {Submission} submission */
+export function form(fields, { submit, look = "primary", beside, onSubmit }) {
+  const alert = h("div", { class: "notice bad", role: "alert" });
+  const submitter = h("button", { class: `button ${look}` }, submit);
+  const node = h("form", { class: "form" }, fields, alert, h("div", { class: "actions" }, submitter, beside));
+  node.addEventListener("submit", async (event) => {
+    event.preventDefault();
+    if (submitter.ariaDisabled) return;
+    submitter.ariaDisabled = "true";
+    fill(alert);
+    for (const control of node.elements) control.ariaInvalid = null;
+    try {
+      await onSubmit(new Values(node));
+    } catch (error) {
+      fill(alert, messageOf(error));
+      if (error instanceof Problem && error.field) pointAt(node, error.field);
+    }
+    submitter.ariaDisabled = null;
+  });
+  return node;
+}
+
+/** @param {HTMLFormElement} form @param {string} field Such as `input.pages[2]`. */
+function pointAt(form, field) {
+  const control = form.elements.namedItem(field) ?? form.elements.namedItem(field.split(/[.[]/)[0]);
+  if (!(control instanceof HTMLElement)) return;
+  control.ariaInvalid = "true";
+  control.focus();
+}
+
+let fieldCount = 0;
+
+/** @param {string} label @param {HTMLElement} control @param {Child} [hint] */
+export function field(label, control, hint) {
+  control.id = `field-${++fieldCount}`;
+  const hintId = `${control.id}-hint`;
+  if (hint) control.setAttribute("aria-describedby", hintId);
+  return h(
+    "div",
+    { class: "field" },
+    h("label", { for: control.id }, label),
+    control,
+    hint && h("small", { id: hintId }, hint),
+  );
+}
+
+/** @param {Child[]} fields */
+export const fieldRow = (...fields) => h("div", { class: "field-row" }, fields);
+
+/** @param {string} name @param {import("../lib/dom.js").Attributes} attributes */
+export const input = (name, attributes = {}) => h("input", { name, autocomplete: "off", ...attributes });
+
+/** @param {string} name @param {string} text */
+export const jsonInput = (name, text = "") =>
+  h("textarea", { name, rows: 7, class: "mono", spellcheck: "false" }, text);
+
+/** @param {string} name @param {(string | [value: string, label: string])[]} choices @param {string | null} [chosen] */
+export function select(name, choices, chosen) {
+  const pairs = choices.map((choice) => (typeof choice === "string" ? [choice, choice] : choice));
+  return h(
+    "select",
+    { name },
+    pairs.map(([value, label]) => h("option", { value, selected: value === chosen }, label)),
+  );
+}
+
+/** @param {string} name @param {Child} label @param {boolean} [checked] @param {string} [value] */
+export const checkbox = (name, label, checked, value) =>
+  h("label", { class: "check" }, h("input", { type: "checkbox", name, value, checked }), h("span", {}, label));
+
+/** @param {string} legend @param {Child} boxes */
+export const checkGroup = (legend, boxes) => h("fieldset", {}, h("legend", {}, legend), boxes);

@@ -1,0 +1,37 @@
+/** @import { Listing, Page, Schemas } from "../types.js" */
+import { fill, h } from "../lib/dom.js";
+import { dateTime, timeOfDay } from "../lib/format.js";
+
+/** @param {Schemas["LogEntry"]} entry */
+const line = ({ at, kind, actor, message }) =>
+  h(
+    "div",
+    { class: kind === "log" ? "line" : "line event" },
+    h("time", { datetime: at, title: dateTime(at) }, timeOfDay(at)),
+    h("span", {}, message || kind, actor && h("small", {}, ` (${actor})`)),
+  );
+
+/** The log of the page's job. It only ever grows, and follows its end unless the user has scrolled away. @param {Page} page */
+export function jobLog(page) {
+  const node = h("div", { class: "log", role: "log", tabindex: 0, "aria-label": "Log lines" });
+  /** @type {number | undefined} */
+  let lastEntry;
+
+  return {
+    node,
+    /** @param {boolean} held */
+    async catchUp(held) {
+      if (held && !page.can("release")) return fill(node, "The log is held with the result.");
+      if (lastEntry === undefined) fill(node);
+      /** @type {Listing<Schemas["LogEntry"]>} */
+      let listing;
+      do {
+        listing = await page.api.get(`jobs/${page.id}/logs`, { cursor: lastEntry, limit: 1000 });
+        const following = node.scrollHeight - node.scrollTop - node.clientHeight < 8;
+        node.append(...listing.items.map(line));
+        if (following) node.scrollTop = node.scrollHeight;
+        lastEntry = listing.items.at(-1)?.entry ?? lastEntry;
+      } while (listing.nextCursor && listing.items.length && !page.signal.aborted);
+    },
+  };
+}

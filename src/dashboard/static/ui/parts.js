@@ -1,0 +1,157 @@
+// The small pieces that views are made of.
+/** @import { Child, JobSummary } from "../types.js" */
+import { Problem } from "../lib/api.js";
+import { h } from "../lib/dom.js";
+import { dateTime, relativeTime } from "../lib/format.js";
+
+const TOAST_MS = 6_000;
+
+const TONES = Object.entries({
+  good: ["completed", "ready", "released", "delivered", "active"],
+  busy: ["processing"],
+  warn: ["retrying", "interrupted", "degraded", "held", "paused"],
+  bad: ["failed", "rejected", "revoked"],
+});
+
+export const brand = () => h("span", { class: "brand" }, h("img", { src: "assets/icon.svg", alt: "" }), "Jobdock");
+
+/** @param {string} state */
+export function badge(state) {
+  const [tone] = TONES.find(([, states]) => states.includes(state)) ?? ["idle"];
+  return h("span", { class: `badge ${tone}` }, state);
+}
+
+/** @param {JobSummary} job */
+export const jobBadges = (job) =>
+  h(
+    "span",
+    { class: "badges" },
+    badge(job.status),
+    job.degraded && badge("degraded"),
+    job.held && job.status === "completed" && badge("held"),
+  );
+
+/** @param {{progress: number, status: string}} work */
+export const progressBar = ({ progress, status }) =>
+  h("progress", { class: status, max: 100, value: progress, "aria-label": "Progress" });
+
+/** @param {Child} title @param {Child} subtitle @param {Child[]} actions */
+export const heading = (title, subtitle, ...actions) =>
+  h(
+    "header",
+    { class: "heading" },
+    h("div", {}, h("h1", {}, title), h("p", {}, subtitle)),
+    h("div", { class: "actions" }, actions),
+  );
+
+/** @param {string} title @param {Child} content @param {Child[]} actions */
+export const card = (title, content, ...actions) =>
+  h(
+    "section",
+    { class: "card", "aria-label": title },
+    h("header", {}, h("h2", {}, title), h("div", { class: "actions" }, actions)),
+    content,
+  );
+
+/** @param {string} title @param {Child[]} advice */
+export const empty = (title, ...advice) => h("div", { class: "empty" }, h("strong", {}, title), h("p", {}, advice));
+
+/** @param {"info" | "good" | "warn" | "bad"} tone @param {Child[]} content */
+export const notice = (tone, ...content) => h("div", { class: `notice ${tone}` }, content);
+
+/** @param {string} href @param {Child} label */
+export const link = (href, label) => h("a", { href }, label);
+
+/** @param {string} href @param {string} label @param {string} look */
+export const linkButton = (href, label, look = "") => h("a", { href, class: `button ${look}` }, label);
+
+/** @param {Child} text */
+export const code = (text) => h("code", {}, text);
+
+/** A name with a quieter line beneath it. @param {Child} title @param {Child} detail */
+export const titled = (title, detail) => h("div", { class: "titled" }, title, h("small", {}, detail));
+
+/** @param {string} at */
+export const time = (at) => h("time", { datetime: at, title: dateTime(at), class: "relative" }, relativeTime(at));
+
+export function keepTimesFresh() {
+  setInterval(() => {
+    for (const node of document.querySelectorAll("time")) {
+      if (node.classList.contains("relative")) node.textContent = relativeTime(node.dateTime);
+    }
+  }, 10_000);
+}
+
+/** Leaves out the facts that have no value. @param {Record<string, Child>} entries */
+export const facts = (entries) =>
+  h(
+    "dl",
+    { class: "facts" },
+    Object.entries(entries).map(([name, value]) => (value || value === 0) && [h("dt", {}, name), h("dd", {}, value)]),
+  );
+
+/** Links that choose one of a few states of a view. @param {string} label @param {[string, string, boolean][]} choices */
+export const tabs = (label, choices) =>
+  h(
+    "nav",
+    { class: "tabs", "aria-label": label },
+    choices.map(([text, href, current]) => h("a", { href, "aria-current": current && "true" }, text)),
+  );
+
+/** @param {unknown} error */
+export const messageOf = (error) => (error instanceof Error ? error.message : String(error));
+
+/** @param {string} message @param {string} tone */
+export function toast(message, tone = "") {
+  const node = h("div", { class: `toast ${tone}` }, message);
+  document.getElementById("toasts")?.append(node);
+  setTimeout(() => node.remove(), TOAST_MS);
+}
+
+/** Ignores clicks while its action runs, and says why if that fails. @param {string} label @param {() => unknown} action */
+export function button(label, action, look = "") {
+  const node = h("button", { type: "button", class: `button ${look}` }, label);
+  node.addEventListener("click", async () => {
+    if (node.ariaDisabled) return;
+    node.ariaDisabled = "true";
+    try {
+      await action();
+    } catch (error) {
+      toast(messageOf(error), "bad");
+    }
+    node.ariaDisabled = null;
+  });
+  return node;
+}
+
+/** @param {string} text */
+export function codeBlock(text) {
+  const block = h("pre", { tabindex: 0 }, text);
+  const copy = async () => {
+    // A page served over plain HTTP has no clipboard.
+    if (!navigator.clipboard) return getSelection()?.selectAllChildren(block);
+    await navigator.clipboard.writeText(text);
+    toast("Copied.");
+  };
+  return h("div", { class: "code" }, block, button("Copy", copy, "small"));
+}
+
+/** In place of a view that could not be shown. @param {unknown} error @param {string} home */
+export function failure(error, home) {
+  if (!(error instanceof Problem)) reportError(error);
+  const { status = 0, requestId = "" } = error instanceof Problem ? error : {};
+  const title = { 403: "This token may not see that", 404: "Not found" }[status] ?? "That did not work";
+  return h(
+    "div",
+    { class: "failure", role: "alert" },
+    h("h1", {}, title),
+    h("p", {}, messageOf(error)),
+    h(
+      "div",
+      { class: "actions" },
+      button("Try again", () => dispatchEvent(new HashChangeEvent("hashchange")), "primary"),
+      linkButton(home, "Go to the overview"),
+    ),
+    requestId && h("small", {}, "Request ", code(requestId)),
+  );
+}

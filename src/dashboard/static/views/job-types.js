@@ -1,0 +1,121 @@
+/** @import { Page, Schemas } from "../types.js" */
+
+import { Problem } from "../lib/api.js";
+import { h, region } from "../lib/dom.js";
+import { duration } from "../lib/format.js";
+import { prettyJson } from "../lib/json.js";
+import { ask } from "../ui/dialog.js";
+import { checkbox, checkGroup, field, fieldRow, input, jsonInput } from "../ui/form.js";
+import { badge, button, heading, link, linkButton, titled } from "../ui/parts.js";
+import { table } from "../ui/table.js";
+
+/** @typedef {Schemas["JobType"]} JobType */
+
+const NUMBERS = /** @type {const} */ ([
+  ["maxAttempts", "Attempts", "3"],
+  ["backoffSeconds", "Backoff, in seconds", "5"],
+  ["timeoutSeconds", "Timeout, in seconds", "86400"],
+  ["maxRunning", "Most running at once", "No limit"],
+  ["credits", "Credits", "0"],
+]);
+const FLAGS = /** @type {const} */ ([
+  ["requiresRelease", "needs release"],
+  ["manual", "manual"],
+  ["tool", "MCP tool"],
+  ["paused", "paused"],
+]);
+
+/** @param {Page} page */
+export async function jobTypesView(page) {
+  const canEdit = page.me.globalScopes.includes("admin");
+  /** @param {JobType} type */
+  const actions = (type) =>
+    h(
+      "div",
+      { class: "actions" },
+      canEdit && !type.builtIn && button("Edit", () => editType(page, load, type), "small"),
+      page.can("write") &&
+        type.type !== "data_analysis" &&
+        linkButton(page.href("jobs/new", { type: type.type }), "Submit", "small"),
+    );
+
+  const list = region((/** @type {JobType[]} */ types) =>
+    table(types, [
+      ["Type", ({ type, description }) => titled(link(page.href("jobs", { type }), type), description)],
+      [
+        "Traits",
+        (type) =>
+          h(
+            "span",
+            { class: "badges" },
+            type.builtIn && badge("built in"),
+            FLAGS.map(([flag, label]) => type[flag] && badge(label)),
+          ),
+      ],
+      ["Attempts", (type) => type.maxAttempts, "number optional"],
+      ["Timeout", (type) => duration(type.timeoutSeconds * 1000), "number optional"],
+      ["Credits", (type) => type.credits, "number optional"],
+      ["", actions, "number"],
+    ]),
+  );
+  async function load() {
+    /** @type {JobType[]} */
+    const types = await page.api.all("job-types");
+    list.show(types.sort((a, b) => Number(a.builtIn) - Number(b.builtIn)));
+  }
+  await load();
+  return [
+    heading(
+      "Job types",
+      "The catalogue, shared by every workspace.",
+      canEdit && button("Add type", () => editType(page, load), "primary"),
+    ),
+    h("div", { class: "card" }, list.node),
+  ];
+}
+
+/** @param {Page} page @param {() => Promise<void>} reload @param {JobType} [type] */
+function editType(page, reload, type) {
+  ask(
+    type ? `Edit ${type.type}` : "Add type",
+    [
+      !type &&
+        field(
+          "Name",
+          input("type", { required: true, pattern: "[a-z][a-z0-9_]*" }),
+          "Lower-case letters, digits and underscores.",
+        ),
+      field("Description", h("textarea", { name: "description", rows: 2 }, type?.description), "Agents read this."),
+      field(
+        "Input schema",
+        jsonInput("inputSchema", type?.inputSchema ? prettyJson(type.inputSchema) : ""),
+        "Optional JSON Schema.",
+      ),
+      fieldRow(
+        NUMBERS.map(([name, label, placeholder]) =>
+          field(label, input(name, { type: "number", step: "any", min: 0, placeholder, value: type?.[name] })),
+        ),
+      ),
+      checkGroup(
+        "Traits",
+        FLAGS.map(([flag, label]) => checkbox(flag, label, type?.[flag])),
+      ),
+    ],
+    {
+      submit: "Save",
+      async onSubmit(values) {
+        const name = type?.type ?? values.text("type");
+        if (!type && (await page.api.all("job-types")).some((known) => known.type === name)) {
+          throw new Problem({ field: "type", detail: `There is already a type named ${name}. Edit that one.` });
+        }
+        await page.api.send("PUT", `job-types/${name}`, {
+          description: values.text("description"),
+          inputSchema: values.json("inputSchema"),
+          ...Object.fromEntries(NUMBERS.map(([name]) => [name, values.number(name)])),
+          ...Object.fromEntries(FLAGS.map(([flag]) => [flag, values.checked(flag)])),
+        });
+        await reload();
+      },
+    },
+  );
+}

@@ -1,0 +1,86 @@
+/** @import { Page, Schemas } from "../types.js" */
+/** @import { Values } from "../ui/form.js" */
+import { fill, h } from "../lib/dom.js";
+import { prettyJson } from "../lib/json.js";
+import { go } from "../lib/route.js";
+import { checkbox, field, fieldRow, form, input, jsonInput, select } from "../ui/form.js";
+import { card, code, codeBlock, empty, heading, linkButton } from "../ui/parts.js";
+
+/** @type {Record<string, unknown>} */
+const BLANKS = { string: "", number: 0, integer: 0, boolean: false, array: [], object: {} };
+
+/** A start for the input: the schema's example, or else its required keys. @param {any} schema @returns {unknown} */
+function draftOf(schema) {
+  const suggested = schema?.examples?.[0] ?? schema?.default ?? schema?.enum?.[0];
+  if (suggested !== undefined) return suggested;
+  if (!Array.isArray(schema?.required)) return BLANKS[schema?.type ?? "object"] ?? null;
+  return Object.fromEntries(
+    schema.required.map((/** @type {string} */ key) => [key, draftOf(schema.properties?.[key])]),
+  );
+}
+
+/** @param {Page} page */
+export async function submitView(page) {
+  const title = heading("Submit a job", "It runs as soon as a worker of its type is free.");
+  if (!page.can("write"))
+    return [title, empty("This token cannot submit", "That takes the ", code("write"), " scope.")];
+
+  /** @type {Schemas["JobType"][]} */
+  const types = (await page.api.all("job-types")).filter(({ type }) => type !== "data_analysis");
+  types.sort((a, b) => Number(a.builtIn) - Number(b.builtIn));
+  const type = select(
+    "type",
+    types.map(({ type }) => type),
+    page.query.type,
+  );
+  const jobInput = jsonInput("input");
+  const about = h("div", { class: "stack" });
+
+  let draft = "";
+  const describeType = () => {
+    const { description, inputSchema } = types[type.selectedIndex];
+    const untouched = jobInput.value === draft;
+    draft = prettyJson(draftOf(inputSchema));
+    if (untouched) jobInput.value = draft;
+    fill(
+      about,
+      card("About this type", [
+        h("p", {}, description ?? "It has no description."),
+        inputSchema ? codeBlock(prettyJson(inputSchema)) : h("p", { class: "muted" }, "It takes any JSON as input."),
+      ]),
+    );
+  };
+  type.addEventListener("change", describeType);
+  describeType();
+
+  const fields = [
+    fieldRow(field("Type", type), field("Ref", input("ref"), "Your own name for this job.")),
+    field("Input", jobInput, "As JSON."),
+    field("Files", input("inputFileIds", { type: "file", multiple: true })),
+    fieldRow(
+      field("Priority", input("priority", { type: "number", placeholder: "0" }), "Higher runs first."),
+      field("Run at", input("runAt", { type: "datetime-local" }), "Leave empty to run now."),
+    ),
+    checkbox("requiresRelease", "Hold the result until a person releases it"),
+  ];
+  const submission = form(fields, {
+    submit: "Submit job",
+    beside: linkButton(page.href("jobs"), "Back to jobs"),
+    onSubmit: (values) => submit(page, values),
+  });
+  return [title, h("div", { class: "with-side" }, h("div", { class: "card" }, submission), about)];
+}
+
+/** @param {Page} page @param {Values} values */
+async function submit(page, values) {
+  const job = await page.api.send("POST", "jobs", {
+    type: values.text("type"),
+    ref: values.text("ref"),
+    input: values.json("input"),
+    priority: values.number("priority"),
+    runAt: values.time("runAt"),
+    requiresRelease: values.checked("requiresRelease") || undefined,
+    inputFileIds: await Promise.all(values.files("inputFileIds").map((file) => page.api.upload(file))),
+  });
+  go(page.href(`jobs/${job.jobId}`));
+}

@@ -1,0 +1,100 @@
+/** @import { Listing, Page, Schemas } from "../types.js" */
+import { h, region } from "../lib/dom.js";
+import { ask, confirmFirst, revealOnce } from "../ui/dialog.js";
+import { checkbox, checkGroup, field, input } from "../ui/form.js";
+import { badge, button, empty, heading, time, titled } from "../ui/parts.js";
+import { pager, table } from "../ui/table.js";
+
+/** @typedef {Schemas["Token"]} Token */
+
+/** @type {[Schemas["Scope"], string][]} */
+const SCOPES = [
+  ["read", "See jobs, specs and files"],
+  ["write", "Submit, cancel and retry"],
+  ["release", "Decide on held results"],
+  ["work", "Claim jobs and report"],
+  ["admin", "Manage webhooks and tokens"],
+];
+
+/** @param {Token} token */
+function stateOf({ revokedAt, expiresAt }) {
+  if (revokedAt) return "revoked";
+  return Date.parse(expiresAt) < Date.now() ? "expired" : "active";
+}
+
+/** @param {Token} token */
+function reachOf({ workspaceIds }) {
+  if (!workspaceIds) return "All workspaces";
+  return workspaceIds.length > 1 ? `${workspaceIds.length} workspaces` : "This workspace";
+}
+
+/** @param {Page} page */
+export async function tokensView(page) {
+  /** @param {Token} token */
+  const revoke = ({ tokenId, subject }) =>
+    confirmFirst("Revoke token", `${subject} can no longer use it.`, () =>
+      page.api.send("DELETE", `tokens/${tokenId}`).then(load),
+    );
+  const list = region((/** @type {Listing<Token>} */ { items, nextCursor }) => [
+    table(
+      items,
+      [
+        ["Subject", (token) => titled(token.subject, token.scopes.join(", "))],
+        ["Reach", reachOf, "optional"],
+        ["Status", (token) => badge(stateOf(token))],
+        ["Issued", (token) => titled(time(token.createdAt), `by ${token.createdBy}`), "optional"],
+        ["Expires", (token) => time(token.expiresAt), "number optional"],
+        ["", (token) => stateOf(token) === "active" && button("Revoke", () => revoke(token), "small"), "number"],
+      ],
+      empty("No tokens", "Issue one for each agent, worker and person."),
+    ),
+    pager(page, nextCursor),
+  ]);
+  async function load() {
+    list.show(await page.api.get("tokens", { cursor: page.query.cursor }));
+  }
+  await load();
+  return [
+    heading(
+      "Tokens",
+      `Who may do what in ${page.workspace.name}.`,
+      button("Issue token", () => issue(page, load), "primary"),
+    ),
+    h("div", { class: "card" }, list.node),
+  ];
+}
+
+/** An admin grants nothing beyond its own rights, so only those are offered. @param {Page} page @param {() => Promise<void>} reload */
+function issue(page, reload) {
+  ask(
+    "Issue token",
+    [
+      field("Subject", input("subject", { required: true }), "Jobs and decisions are recorded under this name."),
+      checkGroup(
+        "Scopes",
+        SCOPES.map(
+          ([scope, meaning]) => page.can(scope) && checkbox("scopes", titled(scope, meaning), scope === "read", scope),
+        ),
+      ),
+      page.me.globalScopes.includes("admin") && checkbox("allWorkspaces", "For all workspaces, future ones included"),
+      field(
+        "Expires",
+        input("expiresAt", { type: "datetime-local" }),
+        "In 90 days by default, and never after your own token.",
+      ),
+    ],
+    {
+      submit: "Issue",
+      async onSubmit(values) {
+        const { token } = await page.api.send("POST", "tokens", {
+          subject: values.text("subject"),
+          scopes: values.list("scopes"),
+          allWorkspaces: values.checked("allWorkspaces"),
+          expiresAt: values.time("expiresAt"),
+        });
+        revealOnce("New token", token);
+        await reload();
+      },
+    },
+  );
+}
