@@ -52,7 +52,7 @@ export function relativeTime(time) {
 }
 
 /** A UUIDv7 begins with its time, so its end tells neighbours apart. @param {string} id */
-export const shortId = (id) => id.slice(-8);
+export const shortId = (id) => id.slice(-12);
 
 /** @param {{ref?: string | null, jobId: string}} job */
 export const jobName = (job) => job.ref ?? shortId(job.jobId);

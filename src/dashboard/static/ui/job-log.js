@@ -8,7 +8,7 @@ const line = ({ at, kind, actor, message }) =>
     "div",
     { class: kind === "log" ? "line" : "line event" },
     h("time", { datetime: at, title: dateTime(at) }, timeOfDay(at)),
-    h("span", {}, message || kind, actor && h("small", {}, ` (${actor})`)),
+    h("span", {}, message || kind, kind !== "log" && actor && h("small", {}, ` (${actor})`)),
   );
 
 /** The log of the page's job. It only ever grows, and follows its end unless the user has scrolled away. @param {Page} page */

@@ -74,10 +74,10 @@ function specHeading(page, spec) {
 /** What needs the user's attention. @param {Page} page @param {Spec} spec */
 function standing(page, spec) {
   /** @param {Schemas["Warning"]} warning */
-  const warn = ({ column, message, option }) =>
+  const warn = ({ message, option }) =>
     notice(
       "warn",
-      h("span", {}, column && [code(column), " "], message),
+      h("span", {}, message),
       page.can("write") &&
         option?.startsWith("options.") &&
         button("Set option", () => editOptions(page, spec, option), "small"),
