@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { signedIn, startReceiver } from "./stage.mjs";
+import { signedIn, startReceiver, whileServerIsAway } from "./stage.mjs";
 
 test("a job submitted in the form is followed to its result, with every digit", async (t) => {
   const { page, open, card, press, claim } = await signedIn(t);
@@ -13,8 +13,9 @@ test("a job submitted in the form is followed to its result, with every digit", 
   await card("Input").getByText("12345678901234567891").waitFor();
 
   const report = await claim();
-  await report("heartbeat", { progress: 40, logs: ["page 4 of 10"] });
+  await report("heartbeat", { progress: 40 });
   await card("Progress").getByText("40%").waitFor();
+  await report("heartbeat", { logs: ["page 4 of 10"] });
   await card("Log").getByText("page 4 of 10").waitFor();
   await report("complete", { result: { total: JSON.rawJSON("0.12345678901234567891") } });
   await card("Result").getByText("0.12345678901234567891").waitFor();
@@ -99,4 +100,15 @@ test("a reader sees neither a held result nor controls that it cannot use", asyn
   assert.doesNotMatch(await page.locator("main").innerText(), /confidential|Cancel job|Review release/);
   const sections = await page.getByRole("navigation", { name: "Sections" }).getByRole("link").allInnerTexts();
   assert.deepEqual(sections, ["Overview", "Jobs", "Specs", "Job types"]);
+});
+
+test("the list catches up with what it missed while the server was away", async (t) => {
+  const { page, open, workspace } = await signedIn(t);
+  await open("jobs");
+  await page.getByText("No jobs yet").waitFor();
+  await whileServerIsAway(async (api) => {
+    await page.getByText("Reconnecting").waitFor();
+    await api("POST", "/v1/jobs", { type: "report", input: {}, ref: "missed", workspaceId: workspace });
+  });
+  await page.getByRole("link", { name: "missed" }).waitFor({ timeout: 30_000 });
 });

@@ -7,12 +7,14 @@ import { issueToken, restClient, startDatabase, startServer } from "../support/j
 import { launchChromium } from "./browser.mjs";
 
 let database, server, browser, operator;
+export let operatorToken;
 let workspaces = 0;
 
 before(async () => {
   [database, browser] = await Promise.all([startDatabase(), launchChromium()]);
   server = await startServer(database);
-  operator = restClient(server.url, await issueToken(database, "write,release,work,admin"));
+  operatorToken = await issueToken(database, "write,release,work,admin");
+  operator = restClient(server.url, operatorToken);
   await operator("PUT", "/v1/job-types/report", { inputSchema: { type: "object" } });
 });
 
@@ -37,7 +39,8 @@ export async function signedIn(t, scopes = ["write", "release", "admin"], device
   const complaints = [];
   page.on("pageerror", (error) => complaints.push(error.stack));
   page.on("console", (message) => {
-    const isRefusal = /status of 4\d\d/.test(message.text()) && message.location().url.includes("/v1/");
+    const isRefusal =
+      /status of 4\d\d|net::ERR_CONNECTION_/.test(message.text()) && message.location().url.includes("/v1/");
     if (message.type() === "error" && !isRefusal) complaints.push(message.text());
   });
   t.after(async () => {
@@ -54,6 +57,7 @@ export async function signedIn(t, scopes = ["write", "release", "admin"], device
     page,
     api,
     grant,
+    workspace,
     open: (path) => page.goto(`${server.url}/#/${workspace}/${path}`),
     card: (name) => page.getByRole("region", { name, exact: true }),
     press: (name, within = page) => within.getByRole("button", { name, exact: true }).click(),
@@ -64,6 +68,14 @@ export async function signedIn(t, scopes = ["write", "release", "admin"], device
       return (action, rest) => api("POST", "/v1/workers/report", { reports: [{ jobId, lease, action, ...rest }] });
     },
   };
+}
+
+/** Stops the server, and starts another in its place once `meanwhile` is done. */
+export async function whileServerIsAway(meanwhile) {
+  await server.stop();
+  const replica = await startServer(database);
+  await meanwhile(restClient(replica.url, operatorToken)).finally(() => replica.stop());
+  server = await startServer(database, { JOBDOCK_LISTEN: new URL(server.url).host });
 }
 
 /** A webhook endpoint that accepts everything. */

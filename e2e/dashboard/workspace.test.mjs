@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { eventually } from "../support/jobdock.mjs";
-import { signedIn, startReceiver } from "./stage.mjs";
+import { operatorToken, signedIn, startReceiver } from "./stage.mjs";
 
 test("a file becomes a table, once an option has settled its doubt, and can be searched and exported", async (t) => {
   const { page, open, card, press } = await signedIn(t);
@@ -69,4 +69,45 @@ test("every section fits a phone, and an unknown page says so", async (t) => {
   }
   await open("nowhere");
   await page.getByRole("heading", { name: "Not found" }).waitFor();
+});
+
+test("a dropped file's column can be renamed, and the file loaded again", async (t) => {
+  const { page, open, card, press } = await signedIn(t);
+  await open("specs");
+  const dataTransfer = await page.evaluateHandle(() => {
+    const transfer = new DataTransfer();
+    transfer.items.add(new File(["part,count\nbolt,12\n"], "parts.csv"));
+    return transfer;
+  });
+  await page.getByText("Drop a file").dispatchEvent("drop", { dataTransfer });
+  await card("Rows").getByText("bolt").waitFor();
+  await press("Edit", card("Columns").getByRole("row", { name: "count" }));
+  await page.getByLabel("Name", { exact: true }).fill("quantity");
+  await press("Save and analyze");
+  await card("Rows").getByText("quantity").waitFor();
+  await press("Load a file");
+  await press("Load");
+  await card("Rows").getByText("bolt").nth(1).waitFor();
+});
+
+test("an operator switches workspace, and adds and edits a job type", async (t) => {
+  const { page, press } = await signedIn(t);
+  const other = await signedIn(t);
+  await other.submit({ ref: "elsewhere" });
+  await press("Sign out");
+  await page.getByLabel("Token").fill(operatorToken);
+  await press("Sign in");
+  await page.getByRole("link", { name: "Jobs", exact: true }).click();
+  await page.getByLabel("Workspace").selectOption(other.workspace);
+  await page.getByRole("link", { name: "elsewhere" }).waitFor();
+
+  await page.getByRole("link", { name: "Job types" }).click();
+  await press("Add type");
+  await page.getByLabel("Name").fill("invoice");
+  await press("Save");
+  const row = page.getByRole("row", { name: "invoice" });
+  await press("Edit", row);
+  await page.getByLabel("paused").check();
+  await press("Save");
+  await row.getByText("paused").waitFor();
 });
