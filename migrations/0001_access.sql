@@ -11,10 +11,10 @@ create table jobdock.workspaces (
     max_streams bigint,
     max_requests_per_second bigint,
     created_at timestamptz not null default now(),
-    -- Hidden at once; what it owns is then removed in small steps.
+    -- Hidden and renamed at once; what it owns is then removed in small steps.
     deleted_at timestamptz
 );
-create unique index workspaces_by_name on jobdock.workspaces (lower(name)) where deleted_at is null;
+create unique index workspaces_by_name on jobdock.workspaces (lower(name));
 
 create table jobdock.tokens (
     id uuid primary key,

@@ -50,9 +50,14 @@ impl Deliverer {
                 MOST_IN_FLIGHT - busy.len(),
                 PATIENCE,
             );
-            for delivery in due.await.unwrap_or_default() {
+            for delivery in this.service.store.unless_away(due).await.unwrap_or_default() {
                 let (this, endpoint) = (this.clone(), delivery.webhook_id);
-                endpoints.insert(attempts.spawn(async move { this.attempt(delivery).await }).id(), endpoint);
+                endpoints.insert(
+                    attempts
+                        .spawn(async move { this.service.store.unless_away(this.attempt(delivery)).await })
+                        .id(),
+                    endpoint,
+                );
             }
             tokio::select! {
                 Some(ended) = attempts.join_next_with_id() => {

@@ -40,7 +40,7 @@ async fn repeat<Step: Future<Output = Result<Duration>>>(
     let repeating = async {
         loop {
             // A failure has been logged where it arose.
-            let pause = step().await.unwrap_or(TICK);
+            let pause = service.store.unless_away(step()).await.unwrap_or(TICK);
             tokio::select! {
                 () = sleep(pause) => {}
                 () = subscription.changed() => {}

@@ -12,7 +12,7 @@ mod run;
 use std::{sync::Arc, time::Duration};
 
 use strum::VariantArray;
-use tokio_util::task::TaskTracker;
+use tokio_util::task::{AbortOnDropHandle, TaskTracker};
 
 use self::run::{Done, Run};
 use crate::{
@@ -63,11 +63,12 @@ async fn work(service: Arc<Service>) {
                 .await?
             {
                 // On a task of its own, so that a panic costs the job an attempt and not the server a worker.
-                let _ = tokio::spawn(Run::begin(service.clone(), job).await?.supervise()).await;
+                let attempt = tokio::spawn(Run::begin(service.clone(), job).await?.supervise());
+                let _ = AbortOnDropHandle::new(attempt).await;
             }
             Result::<()>::Ok(())
         };
-        if worked.await.is_err() {
+        if service.store.unless_away(worked).await.is_err() {
             tokio::time::sleep(Duration::from_millis(500)).await;
         }
     }

@@ -12,6 +12,8 @@ pub const RESULT_OFFSET: &str = "resultOffset";
 const ROOM: usize = 19_000;
 /// What a job's other fields may take before its result is given the remainder.
 const ROOM_BESIDE_RESULT: usize = 6_000;
+/// More ids would leave no room for anything else.
+const MOST_NAMED_JOBS: usize = 200;
 
 fn size(value: &Value) -> usize {
     value.to_string().chars().count()
@@ -46,18 +48,15 @@ pub fn fit(mut answer: Value, result_offset: Option<u64>, base_url: &str, argume
     let url = rest_url(job, base_url, arguments);
     if job.get("result").is_some() {
         note["next"] = fit_job(job, result_offset);
-    } else if let Some(kept) = fitting(
-        answer["items"].as_array().map_or(&[], Vec::as_slice),
-        ROOM.saturating_sub(size(&answer["openJobIds"])),
-    ) {
-        let rest: Vec<_> =
-            answer["items"].as_array_mut().into_iter().flat_map(|items| items.split_off(kept)).collect();
-        // Naming more would take the room that was just made.
-        let ids: Vec<_> = rest.iter().take(15).map(|job| &job["jobId"]).collect();
-        note["next"] = json!({"tool": "wait_for_jobs", "arguments": {"jobIds": ids}});
-        note["omittedItems"] = rest.len().into();
+    } else if answer["openJobIds"].is_array() {
+        fit_waited_jobs(&mut answer, &mut note);
     }
-    shrink(&mut answer, ROOM);
+    // The caller goes on with these, so they are never cut. They are no more than it has just sent.
+    let open_ids = answer.get_mut("openJobIds").map(Value::take);
+    shrink(&mut answer, (ROOM + 300).saturating_sub(size(&note["next"])).min(ROOM));
+    if let Some(ids) = open_ids {
+        answer["openJobIds"] = ids;
+    }
     note["message"] =
         "This answer was cut to fit. `next` reads on, if given; `url` has it whole, with the same token."
             .into();
@@ -79,6 +78,19 @@ fn rest_url(document: &Value, base_url: &str, arguments: &JsonObject) -> Option<
         at("jobId", "jobs").or_else(|| at("specId", "specs")).unwrap_or("job-types".into())
     };
     Some(format!("{base_url}/v1/{path}"))
+}
+
+/// Keeps the jobs that fit, and names the others in a call that shows them.
+fn fit_waited_jobs(answer: &mut Value, note: &mut Value) {
+    let mut jobs = answer["items"].as_array_mut().map(std::mem::take).unwrap_or_default();
+    let ids: Vec<_> = jobs.iter().map(|job| job["jobId"].clone()).collect();
+    let named = |from: usize| json!(ids.iter().skip(from).take(MOST_NAMED_JOBS).collect::<Vec<_>>());
+    if let Some(kept) = fitting(&jobs, ROOM.saturating_sub(size(answer) + size(&named(0)))) {
+        note["next"] = json!({"tool": "wait_for_jobs", "arguments": {"jobIds": named(kept)}});
+        note["omittedItems"] = (jobs.len() - kept).into();
+        jobs.truncate(kept);
+    }
+    answer["items"] = jobs.into();
 }
 
 /// Gives the result what room there is, and answers the call that reads on.

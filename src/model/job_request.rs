@@ -38,10 +38,8 @@ pub struct SubmitJob {
     /// It fails if it has not started by this time.
     pub start_by: Option<Time>,
     /// Sending the same request with the same key again gives the same job.
-    #[serde(skip_serializing)]
     pub idempotency_key: Option<Name>,
     /// Seconds to hold the answer until the job has ended.
-    #[serde(skip_serializing)]
     pub wait: Option<Wait>,
 }
 
@@ -96,10 +94,8 @@ pub struct SubmitBatch {
     /// An item fails if it has not started by this time.
     pub start_by: Option<Time>,
     /// Sending the same request with the same key again gives the same batch.
-    #[serde(skip_serializing)]
     pub idempotency_key: Option<Name>,
     /// Seconds to hold the answer until the batch has ended.
-    #[serde(skip_serializing)]
     pub wait: Option<Wait>,
 }
 

@@ -43,6 +43,13 @@ fn tidy(schema: &mut Value, components: &Value) {
     if let Some(properties) = schema["properties"].as_object().filter(|_| is_answer) {
         schema["required"] = properties.keys().cloned().collect();
     }
+    // Null is a `Json` already, so it would fit both choices of "one of".
+    let is_json = |choice: &Value| choice["$ref"].as_str().is_some_and(|name| name.ends_with("/Json"));
+    for_each_subschema(schema, |part| {
+        if part["oneOf"].as_array().is_some_and(|choices| choices.iter().any(is_json)) {
+            drop_null(part);
+        }
+    });
     if let Some(items) = schema.pointer_mut("/properties/items/items") {
         tidy(items, components);
     }
@@ -98,6 +105,7 @@ pub fn for_each_subschema(schema: &mut Value, mut visit: impl FnMut(&mut Value))
                 | "propertyNames",
                 part @ Value::Object(_),
             ) => visit(part),
+            ("items", part @ Value::Bool(true)) => visit(part),
             _ => {}
         }
     }

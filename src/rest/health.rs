@@ -50,6 +50,7 @@ impl Metrics {
             // However often it is scraped, counting takes at most a fifth of one connection's time.
             *next_measure = began + began.elapsed() * 5;
         }
+        service.measure_waiters();
         self.handle.render()
     }
 }

@@ -32,9 +32,10 @@ fn fingerprint(request: &impl Serialize) -> Option<Vec<u8>> {
 }
 
 impl Service {
-    pub async fn submit_job(&self, caller: &Caller, request: SubmitJob) -> Result<Submission> {
+    pub async fn submit_job(&self, caller: &Caller, mut request: SubmitJob) -> Result<Submission> {
         let tenant = self.tenant(caller, Scope::Write).await?;
         let known = self.known_type(&request.job_type, "type").await?;
+        let wait = request.wait.take();
         let fingerprint = request.idempotency_key.as_ref().and_then(|_| fingerprint(&request));
         let mut job =
             NewJob::new(tenant, &request.job_type, caller.subject(), request.input.unwrap_or_default());
@@ -52,10 +53,10 @@ impl Service {
             Ok(()) => self.admitted(tenant, self.store.submit(job).await?).await?,
             Err(refusal) => self.replayed_despite(refusal, &job).await?,
         };
-        self.answer(caller, tenant, stored, request.wait).await
+        self.answer(caller, tenant, stored, wait).await
     }
 
-    pub async fn submit_batch(&self, caller: &Caller, request: SubmitBatch) -> Result<Submission> {
+    pub async fn submit_batch(&self, caller: &Caller, mut request: SubmitBatch) -> Result<Submission> {
         let tenant = self.tenant(caller, Scope::Write).await?;
         let known = self.known_type(&request.job_type, "type").await?;
         let most = self.limits().max_batch_items as usize;
@@ -71,6 +72,7 @@ impl Service {
         if let Some(metadata) = &request.metadata {
             metadata.check_object("metadata", self.limits().annotation())?;
         }
+        let wait = request.wait.take();
         let fingerprint = request.idempotency_key.as_ref().and_then(|_| fingerprint(&request));
         let held = request.requires_release.unwrap_or(false);
         let mut items = Vec::with_capacity(request.items.len());
@@ -101,7 +103,7 @@ impl Service {
             Err(refusal) => self.replayed_despite(refusal, &batch).await?,
         };
         drop(items);
-        self.answer(caller, tenant, stored, request.wait).await
+        self.answer(caller, tenant, stored, wait).await
     }
 
     /// A request that was accepted once gets its job again, even if its type or spec has changed since.

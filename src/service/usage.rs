@@ -34,6 +34,10 @@ impl Service {
         })
     }
 
+    pub fn measure_waiters(&self) {
+        gauge!("jobdock_waiters").set(self.store.hub().watches() as f64);
+    }
+
     /// Sets the metrics that come from the database. They are by type, and name no workspace.
     pub async fn measure(&self) -> Result<()> {
         let queues = self.store.all_queues().await?;

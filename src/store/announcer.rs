@@ -19,6 +19,7 @@ use super::{
     Changes, Hub, Signal,
     change::{self, CHANNEL, Change, PULSE_CHANNEL},
 };
+use crate::model::error::{Error, Result};
 
 pub(super) const PULSE: Duration = Duration::from_secs(1);
 const PATIENCE: Duration = Duration::from_secs(4);
@@ -31,6 +32,7 @@ pub(super) struct Announcer {
     unsent: Mutex<Vec<Change>>,
     wake: Notify,
     away: watch::Sender<bool>,
+    last_away: Mutex<Option<Instant>>,
 }
 
 impl Announcer {
@@ -41,6 +43,7 @@ impl Announcer {
             unsent: Mutex::default(),
             wake: Notify::new(),
             away: watch::Sender::new(false),
+            last_away: Mutex::default(),
         }
     }
 
@@ -60,10 +63,27 @@ impl Announcer {
     pub async fn after<T: Changes>(
         &self,
         committed: impl Future<Output = sqlx::Result<Vec<T>>>,
-    ) -> sqlx::Result<Vec<T>> {
-        let mut rows = committed.await?;
+    ) -> Result<Vec<T>> {
+        let mut rows = self.unless_away(committed).await?;
         self.announce(rows.iter_mut().filter_map(Changes::take_changes).flatten().collect());
         Ok(rows)
+    }
+
+    /// A statement on a connection that has gone silent would otherwise be waited for without end.
+    pub async fn unless_away<T>(
+        &self,
+        statement: impl Future<Output = Result<T, impl Into<Error>>>,
+    ) -> Result<T> {
+        tokio::select! {
+            biased;
+            answered = statement => answered.map_err(Into::into),
+            () = self.away() => Err(Error::unavailable()),
+        }
+    }
+
+    /// Whether the database has been away within this time.
+    pub fn was_away_within(&self, time: Duration) -> bool {
+        self.last_away.lock().is_some_and(|at| at.elapsed() <= time)
     }
 
     pub async fn away(&self) {
@@ -96,6 +116,9 @@ impl Announcer {
             lost_notices = !matches!(sent, Ok(Ok(())));
             // A connection that was merely cut says nothing about the database until it is tried again.
             let away = lost_notices && (sent.is_err() || !was_connected);
+            if away {
+                *self.last_away.lock() = Some(Instant::now());
+            }
             if self.away.send_if_modified(|was_away| std::mem::replace(was_away, away) != away) {
                 tracing::warn!("the database is {}", if away { "away" } else { "back" });
             }

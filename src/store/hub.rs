@@ -86,6 +86,16 @@ impl Hub {
         Subscription { hub: self.clone(), topics, subscriber }
     }
 
+    /// How many waits and streams watch a job or a spec, counting each once for each that it watches.
+    pub fn watches(&self) -> usize {
+        let subscribers = self.subscribers.lock();
+        subscribers
+            .iter()
+            .filter(|(topic, _)| matches!(topic, Topic::Job(_) | Topic::Spec(_)))
+            .map(|(_, list)| list.len())
+            .sum()
+    }
+
     /// Grows whenever a token, member, workspace or job type may have changed.
     pub fn catalogue_version(&self) -> u64 {
         self.catalogue_version.load(Ordering::Acquire)

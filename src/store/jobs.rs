@@ -1,10 +1,12 @@
 //! Reading jobs.
 
+use std::sync::Arc;
+
 use chrono::{DateTime, Utc};
 use sqlx::PgPool;
 use uuid::Uuid;
 
-use super::{Store, coalescer::Coalescer};
+use super::{Store, announcer::Announcer, coalescer::Coalescer};
 use crate::{
     auth::{Reach, Tenant},
     model::{
@@ -112,12 +114,12 @@ pub struct ItemRow {
     pub overflows: bool,
 }
 
-pub(super) fn coalesce_reads(pool: PgPool) -> Coalescer<JobId, Option<JobRow>> {
+pub(super) fn coalesce_reads(pool: PgPool, announcer: Arc<Announcer>) -> Coalescer<JobId, Option<JobRow>> {
     Coalescer::new(2, move |ids: Vec<JobId>| {
-        let pool = pool.clone();
+        let (pool, announcer) = (pool.clone(), announcer.clone());
         async move {
             let query = sqlx::query_as::<_, JobRow>(select_job!("from jobdock.read_jobs($1)")).bind(&ids);
-            let mut found = query.fetch_all(&pool).await?.into_iter().peekable();
+            let mut found = announcer.unless_away(query.fetch_all(&pool)).await?.into_iter().peekable();
             Ok(ids.iter().map(|id| found.next_if(|row| row.id == *id)).collect())
         }
     })

@@ -13,6 +13,7 @@ mod job_types;
 mod jobs;
 mod listener;
 mod migrate;
+mod pool;
 mod specs;
 mod tables;
 mod transitions;
@@ -26,8 +27,8 @@ mod workspaces;
 use std::{sync::Arc, time::Duration};
 
 use sqlx::{
-    ConnectOptions, Connection, Execute, FromRow, PgPool, Postgres,
-    postgres::{PgArguments, PgConnectOptions, PgPoolOptions, PgRow},
+    ConnectOptions, Execute, FromRow, PgPool, Postgres,
+    postgres::{PgArguments, PgConnectOptions, PgRow},
     query::QueryAs,
 };
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
@@ -107,23 +108,12 @@ impl Store {
     /// Migrates, and starts announcing changes.
     pub async fn open(database: Database) -> anyhow::Result<Self> {
         migrate::run(&database.options).await?;
-        let pool = PgPoolOptions::new()
-            .max_connections(database.pool_size)
-            .acquire_timeout(Duration::from_secs(5))
-            .idle_timeout(Duration::from_secs(60))
-            // A round trip is spent only on a connection that has had time to die.
-            .test_before_acquire(false)
-            .before_acquire(|connection, meta| {
-                Box::pin(async move {
-                    Ok(meta.idle_for < Duration::from_millis(100) || connection.ping().await.is_ok())
-                })
-            })
-            .connect_lazy_with(database.options.clone());
         let (closing, tasks) = (CancellationToken::new(), TaskTracker::new());
         let hub = Arc::new(Hub::default());
         let announcer = Arc::new(Announcer::new(hub.clone()));
         tasks.spawn(announcer.clone().run(database.options.clone(), closing.clone()));
-        let reads = jobs::coalesce_reads(pool.clone());
+        let pool = pool::connect(&database, &announcer);
+        let reads = jobs::coalesce_reads(pool.clone(), announcer.clone());
         let submits = transitions::coalesce_submits(pool.clone(), announcer.clone());
         Ok(Self { database, pool, hub, announcer, reads, submits, closing, tasks })
     }
@@ -152,6 +142,11 @@ impl Store {
         self.announcer.away().await;
     }
 
+    /// Gives up on `work` if the database goes away, as its connection may then never answer.
+    pub async fn unless_away<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
+        self.announcer.unless_away(work).await
+    }
+
     pub async fn ping(&self) -> Result<()> {
         Ok(sqlx::query("select from jobdock.settings").execute(&self.pool).await.map(drop)?)
     }
@@ -166,7 +161,7 @@ impl Store {
         let arguments = query.take_arguments().map_err(Error::internal)?.unwrap_or_default();
         let query = sqlx::query_as_with(query.sql(), arguments);
         let running = self.tasks.spawn(async move { announcer.after(query.fetch_all(&pool)).await });
-        Ok(running.await.map_err(Error::internal)??)
+        running.await.map_err(Error::internal)?
     }
 
     async fn transition_one<T>(&self, query: Query<'_, T>) -> Result<T>

@@ -51,11 +51,10 @@ impl<'a> Table<'a> {
         self.kept().map(|column| quote(&column.name)).collect::<Vec<_>>().join(", ")
     }
 
-    /// Selects [`Cells`] from the table, which it calls `loaded`.
+    /// Selects [`Cells`]. Columns are not qualified: `t.count` would read as `count(t)` once it is renamed.
     pub(super) fn select_sql(&self) -> String {
-        let cells: String =
-            self.kept().map(|column| format!(", loaded.{}::text", quote(&column.name))).collect();
-        format!("select loaded._row{cells} from {} loaded", self.qualified_name())
+        let cells: String = self.kept().map(|column| format!(", {}::text", quote(&column.name))).collect();
+        format!("select _row{cells} from {}", self.qualified_name())
     }
 }
 
@@ -84,8 +83,9 @@ impl Store {
         let sql = match search.and(spec.search_generation) {
             None => format!("{select} where _row > $1 and $3::text is null order by _row limit $2"),
             Some(generation) => format!(
-                "{select} join {} found using (_row)
-                where _row > $1 and found.words @@ websearch_to_tsquery({SEARCH_CONFIG}, $3) order by _row limit $2",
+                "{select} where _row > $1 and _row in (
+                    select _row from {} found where found.words @@ websearch_to_tsquery({SEARCH_CONFIG}, $3) and _row > $1)
+                order by _row limit $2",
                 search_table(spec, generation),
             ),
         };

@@ -104,7 +104,7 @@ impl Store {
     pub async fn shortest_lease(&self, reach: &Reach, jobs: &[JobId]) -> Result<Duration> {
         let seconds: Option<i32> = sqlx::query_scalar(
             "select min(lease_seconds) from jobdock.read_jobs($1) job join jobdock.running_jobs running
-                on (running.workspace_id, running.type, running.job_id) = (job.workspace_id, job.type, job.id)
+                on running.workspace_id operator(jobdock.===) job.workspace_id and (running.type, running.job_id) = (job.type, job.id)
             where jobdock.may_reach($2, job.workspace_id)",
         )
         .bind(jobs)

@@ -102,7 +102,7 @@ impl Store {
         sqlx::query(
             "with silenced as (delete from jobdock.webhooks where workspace_id = $1),
                 emptied as (delete from jobdock.members where workspace_id = $1)
-            update jobdock.workspaces set deleted_at = now() where id = $1 and deleted_at is null",
+            update jobdock.workspaces set deleted_at = now(), name = id::text where id = $1 and deleted_at is null",
         )
         .bind(tenant.id())
         .execute(&self.pool)

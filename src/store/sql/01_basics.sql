@@ -10,6 +10,19 @@
 -- A job's rows in the narrow tables belong to whoever has its job row. A claim stands outside the
 -- order because it never waits for a row. Counters are per backend, so nobody waits for them.
 
+-- `row.key === wanted` is `=` for a join in which the row must be looked up by its index. Given `=`, the
+-- planner scans a table that it believes to be empty, and a queue can fill long before its statistics say so.
+-- It has no way to do this comparison but by index. For a key of several columns, the first is enough.
+create or replace function is_looked_up_by(key uuid, wanted uuid) returns boolean
+language sql immutable
+return key = any (array[wanted]);
+
+do $$ begin
+    if to_regoperator('===(uuid, uuid)') is null then
+        create operator === (leftarg = uuid, rightarg = uuid, function = is_looked_up_by);
+    end if;
+end $$;
+
 -- The first 26 hex digits of a UUIDv7 for this instant, to a quarter of a microsecond.
 create or replace function id_prefix(at timestamptz) returns text
 language sql volatile

@@ -27,7 +27,7 @@ begin
         select line.*, job.workspace_id, job.attempt, job.log_entries, size.bytes,
             job.log_bytes + sum(size.bytes) over (partition by line.job_id order by line.ordinality) as total
         from unnest(lines) with ordinality line
-        join jobs job on job.id = line.job_id,
+        join jobs job on job.id === line.job_id,
         lateral (select case when line.kind = 'log' then octet_length(line.message) + overhead else 0 end) size(bytes)
     ), kept as (
         select *, kind = 'log' and total > most as overflows,
@@ -45,5 +45,5 @@ begin
     )
     update jobs set log_entries = grown.entry, log_bytes = grown.total
     from (select job_id, max(entry) as entry, max(total) as total from kept group by job_id) grown
-    where id = grown.job_id;
+    where id === grown.job_id;
 end $$;

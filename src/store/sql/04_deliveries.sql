@@ -12,10 +12,10 @@ begin
         select job.id as job_id, subscription.webhook_id, event
         from jobs job
         cross join event_of(job.kind, job.status, job.release_status, job.parent_id) event
-        join subscriptions subscription on subscription.workspace_id = job.workspace_id and wants(events, event)
+        join subscriptions subscription on subscription.workspace_id === job.workspace_id and wants(events, event)
         where job.id = any (job_ids)
     ), marked as (
-        update jobs set webhook_status = 'pending' where id in (select job_id from wanted)
+        update jobs set webhook_status = 'pending' where id = any (array(select job_id from wanted))
     ), written as (
         insert into deliveries (id, workspace_id, webhook_id, event, job_id, subject, next_attempt_at, created_at)
         select new_id(), job.workspace_id, wanted.webhook_id, wanted.event, job.id,
@@ -23,7 +23,7 @@ begin
                 then '{"webhook_status": "pending", "input": null, "result": null}'
                 else '{"webhook_status": "pending", "input": null}' end::json)),
             job.ended_at, job.ended_at
-        from wanted join job_rows job on job.id = wanted.job_id
+        from wanted join job_rows job on job.id === wanted.job_id
         returning workspace_id
     )
     select array_agg(distinct signal(workspace_id, 'deliveries')) into changes from written;
@@ -72,7 +72,7 @@ begin
         limit most
     )
     update deliveries set claims = claims + 1, next_attempt_at = statement_timestamp() + patience
-    from due where deliveries.id = due.id
+    from due where deliveries.id === due.id
     returning deliveries.*;
 end $$;
 

@@ -4,6 +4,7 @@ create or replace function end_jobs(endings ending[]) returns change[]
 language plpgsql as $$
 declare
     now timestamptz := date_trunc('milliseconds', clock_timestamp());
+    prices jsonb;
     changes change[];
     with_events uuid[];
     with_releases uuid[];
@@ -15,6 +16,8 @@ begin
     if coalesce(cardinality(endings), 0) = 0 then
         return null;
     end if;
+
+    prices := (select jsonb_object_agg(name, credits) from job_types where credits > 0);
 
     with ended as (
         update jobs job set
@@ -34,21 +37,22 @@ begin
             error_details = ending.error_details,
             failed_ids = coalesce(ending.failed_ids, job.failed_ids),
             credits = case when ending.status = 'completed' and job.kind = 'work'
-                then coalesce(ending.credits, (select credits from job_types where name = job.type)) end,
+                then coalesce(ending.credits, (prices -> job.type)::float8, 0) end,
             release_status = case when job.release_status = 'pending' and ending.status <> 'completed'
                 then 'withdrawn' else job.release_status end
         from unnest(endings) ending
-        where job.id = ending.job_id and job.ended_at is null
+        where job.id === ending.job_id and job.ended_at is null
         returning job.workspace_id, job.id, job.kind, job.type, job.status, job.parent_id, job.source_id,
-            job.release_status, job.spec_id, job.credits, job.size, job.created_at, job.started_at
+            job.release_status, job.spec_id, job.credits, job.size, job.created_at, job.started_at,
+            -- Only a worker or the reaper has an action, and only on a job that is running.
+            ending.action is null as may_be_pending
     ), stopped as (
         delete from running_jobs running using ended
-        where (running.workspace_id, running.type, running.job_id) = (ended.workspace_id, ended.type, ended.id)
-        returning running.job_id
+        where running.workspace_id === ended.workspace_id and (running.type, running.job_id) = (ended.type, ended.id)
     ), unqueued as (
         delete from pending_jobs pending using ended
-        where ended.id not in (select job_id from stopped)
-            and (pending.workspace_id, pending.type, pending.job_id) = (ended.workspace_id, ended.type, ended.id)
+        where ended.may_be_pending
+            and pending.workspace_id === ended.workspace_id and (pending.type, pending.job_id) = (ended.type, ended.id)
     ), filed as (
         insert into ended_jobs (workspace_id, job_id, type, status, retain_from)
         select workspace_id, id, type, status, case when parent_id is null and source_id is null then now end

@@ -32,7 +32,7 @@ begin
                 case when batch.on_error = 'abort' and batch.cancel_requested_at is null then news.names[1] end),
             status_message = case when batch.failed_items + news.failures > 0
                 then format('%s of %s items did not complete.', batch.failed_items + news.failures, batch.total_items) end
-        from news where batch.id = news.id
+        from news where batch.id === news.id
         returning batch.*, batch.processed_items = batch.total_items as done,
             batch.aborted_by is not null and batch.failed_items = news.failures as just_aborted
     )
@@ -71,13 +71,13 @@ begin
         select id from jobs where id = any (batch_ids) and status = 'pending' for no key update skip locked
     ), started as (
         update jobs set status = 'processing', started_at = now, updated_at = now, version = version + 1
-        from unstarted where jobs.id = unstarted.id
-        returning workspace_id, jobs.id
+        from unstarted where jobs.id === unstarted.id
+        returning workspace_id, jobs.id, type
     ), unqueued as (
         delete from pending_jobs pending using started
-        where (pending.workspace_id, pending.type, pending.job_id) = (started.workspace_id, 'batch', started.id)
+        where pending.workspace_id === started.workspace_id and (pending.type, pending.job_id) = (started.type, started.id)
     ), running as (
-        insert into running_jobs (workspace_id, job_id, type) select workspace_id, id, 'batch' from started
+        insert into running_jobs (workspace_id, job_id, type) select workspace_id, id, type from started
     )
     select array_agg(job_changed(workspace_id, id)) into changes from started;
     return changes;

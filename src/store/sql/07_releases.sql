@@ -9,15 +9,15 @@ declare
 begin
     with pairs as materialized (
         select ended.kind, ended.status, ended.release_status, other.id as other_id, other.workspace_id, other.type
-        from jobs ended join jobs other on other.id = coalesce(ended.release_id, ended.source_id)
+        from jobs ended join jobs other on other.id === coalesce(ended.release_id, ended.source_id)
         where ended.id = any (ended_ids) and other.release_status = 'pending'
     ), due as (
         update pending_jobs pending set awaits = 'decision' from pairs
         where pairs.kind = 'work' and pairs.status = 'completed'
-            and (pending.workspace_id, pending.type, pending.job_id) = (pairs.workspace_id, pairs.type, pairs.other_id)
+            and pending.workspace_id === pairs.workspace_id and (pending.type, pending.job_id) = (pairs.type, pairs.other_id)
     ), told as (
         update jobs set release_status = pairs.release_status, version = version + 1, updated_at = clock_timestamp()
-        from pairs where id = pairs.other_id
+        from pairs where id === pairs.other_id
     )
     select array_agg(job_changed(workspace_id, other_id)),
         -- The source's own error text is held, so it is not copied.

@@ -9,14 +9,15 @@ declare
     with_files uuid[];
     manual ending[];
 begin
-    with new as materialized (
+    with types as materialized (
+        select name, max_attempts, requires_release, job_types.manual from job_types
+        where name = any (array(select distinct type from unnest(new_jobs)))
+    ), new as materialized (
         select nth_id(prefix, 2 * job.ordinality) as id, job.*, type.max_attempts, type.manual,
             case when job.requires_release or type.requires_release or type.manual
                 then nth_id(prefix, 2 * job.ordinality + 1) end as release_id,
             case when not job.input_checked then 'check' when job.run_at > now then 'time' else 'worker' end as awaits
-        from unnest(new_jobs) with ordinality job,
-        -- `offset 0` lets one lookup serve a run of jobs of the same type.
-        lateral (select * from job_types where name = job.type offset 0) type
+        from unnest(new_jobs) with ordinality job join types type on type.name = job.type
         where skipped is null or job.ordinality <> all (skipped)
     ), stored as (
         insert into jobs (
@@ -205,18 +206,18 @@ begin
         update pending_jobs pending
         set awaits = case when pending.run_at > clock_timestamp() then 'time' else 'worker' end
         from checked
-        where (pending.workspace_id, pending.type, pending.job_id) = (checked.workspace_id, checked.type, checked.id)
+        where pending.workspace_id === checked.workspace_id and (pending.type, pending.job_id) = (checked.type, checked.id)
             and pending.awaits = 'check'
         returning pending.awaits, checked.*
     ), completed as (
         update jobs set spec_id = queued.spec_id, spec_revision = queued.spec_revision,
             input_file_ids = queued.input_file_ids, size = queued.size
-        from queued where jobs.id = queued.id
+        from queued where jobs.id === queued.id
     )
     select array_agg(distinct wake_for(workspace_id, type, awaits)) into changes from queued;
     perform keep_input_files(passed_ids);
     return changes || end_jobs(array(
         select failure(job.id, 'failed', 'invalid_input', reason)
         from unnest(refused_ids, reasons) refused(id, reason)
-        join job_rows job on job.id = refused.id and job.awaits = 'check'));
+        join job_rows job on job.id === refused.id and job.awaits = 'check'));
 end $$;

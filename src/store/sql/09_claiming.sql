@@ -60,9 +60,10 @@ begin
 end $$;
 
 -- Moves up to `most` jobs from pending to running, an equal share from each workspace in `turns`.
+-- Answers where their rows are, which saves a lookup: locked rows stay where they are.
 create or replace function take_shares(
-    turns uuid[], types text[], type_rooms bigint[], most int, seconds int, now timestamptz,
-    out job_ids uuid[], out last_turn uuid, out exhausted uuid[])
+    turns uuid[], types text[], type_rooms bigint[], timeouts int[], most int, seconds int, now timestamptz,
+    out job_rows tid[], out last_turn uuid, out exhausted uuid[])
 language plpgsql as $$
 declare
     share int := ceil(most::numeric / cardinality(turns));
@@ -71,10 +72,11 @@ begin
     with offered as materialized (
         select turn.n as turn, top.*
         from unnest(turns) with ordinality turn(workspace_id, n), lateral (
-            select best.*, wanted.room, row_number() over (order by best.priority desc, best.job_id) as place
-            from unnest(types, type_rooms) wanted(type, room), lateral (
-                select pending.workspace_id, pending.type, pending.job_id, pending.priority
-                from pending_jobs pending join jobs job on job.id = pending.job_id
+            select best.*, wanted.room, wanted.timeout, row_number() over (order by best.priority desc, best.job_id) as place
+            from unnest(types, type_rooms, timeouts) wanted(type, room, timeout), lateral (
+                select pending.workspace_id, pending.type, pending.job_id, pending.priority,
+                    pending.ctid as pending_row, job.ctid as job_row
+                from pending_jobs pending join jobs job on job.id === pending.job_id
                 where pending.awaits = 'worker' and pending.type = wanted.type and pending.workspace_id = turn.workspace_id
                     and job.status = 'pending' and (pending.start_by is null or pending.start_by > now)
                 order by pending.priority desc, pending.job_id
@@ -87,17 +89,16 @@ begin
         where room is null or of_type <= room
         order by place, turn limit most
     ), taken as (
-        delete from pending_jobs pending using chosen
-        where (pending.workspace_id, pending.type, pending.job_id) = (chosen.workspace_id, chosen.type, chosen.job_id)
+        delete from pending_jobs pending using chosen where pending.ctid = chosen.pending_row
         returning chosen.*
     ), running as (
         insert into running_jobs (workspace_id, job_id, type, lease_seconds, lease_expires_at, times_out_at)
-        select workspace_id, job_id, type, seconds, now + make_interval(secs => seconds), now + make_interval(secs => timeout_seconds)
-        from taken, lateral (select timeout_seconds from job_types where name = taken.type offset 0) timeout
+        select workspace_id, job_id, type, seconds, now + make_interval(secs => seconds), now + make_interval(secs => timeout)
+        from taken
     )
-    select array_agg(job_id order by place, turn), (array_agg(workspace_id order by place desc, turn desc))[1],
+    select array_agg(job_row order by place, turn), (array_agg(workspace_id order by place desc, turn desc))[1],
         array(select unnest(turns) except select workspace_id from offered where place = share)
-    into job_ids, last_turn, exhausted
+    into job_rows, last_turn, exhausted
     from taken;
 end $$;
 
@@ -114,17 +115,18 @@ declare
     cursor_key int := hashtext(wanted_types::text || coalesce(allowed::text, ''));
     turn uuid;
     now timestamptz := date_trunc('milliseconds', clock_timestamp());
-    claimed uuid[] := '{}';
+    claimed tid[] := '{}';
     skipped uuid[] := '{}';
     capped_types boolean;
     types text[];
     type_rooms bigint[];
+    timeouts int[];
     turns uuid[];
     round record;
 begin
-    select array_agg(name), bool_or(max_running is not null),
+    select array_agg(name), array_agg(timeout_seconds), bool_or(max_running is not null),
         coalesce((select workspace_id from claim_cursors where key = cursor_key), first_id_at('epoch'))
-    into types, capped_types, turn
+    into types, timeouts, capped_types, turn
     from job_types where name = any (wanted_types) and not paused;
     if capped_types then
         perform lock_caps();
@@ -132,9 +134,9 @@ begin
 
     while cardinality(claimed) < most and types is not null loop
         if capped_types then
-            select array_agg(name), array_agg(room) into types, type_rooms
+            select array_agg(name), array_agg(room), array_agg(timeout_seconds) into types, type_rooms, timeouts
             from (
-                select name, max_running - (select count(*) from running_jobs where type = name) as room
+                select name, timeout_seconds, max_running - (select count(*) from running_jobs where type = name) as room
                 from job_types where name = any (types)) rooms
             where room is null or room > 0;
         end if;
@@ -143,9 +145,9 @@ begin
         if exists (select from running_caps where workspace_id = any (turns) and cap is not null) then
             perform lock_caps();
         end if;
-        round := take_shares(turns, types, type_rooms, most - cardinality(claimed), seconds, now);
-        claimed := claimed || round.job_ids;
-        skipped := skipped || case when round.job_ids is null then turns else round.exhausted end;
+        round := take_shares(turns, types, type_rooms, timeouts, most - cardinality(claimed), seconds, now);
+        claimed := claimed || round.job_rows;
+        skipped := skipped || case when round.job_rows is null then turns else round.exhausted end;
         turn := coalesce(round.last_turn, turn);
     end loop;
     if cardinality(claimed) = 0 then
@@ -172,8 +174,8 @@ begin
             lease_closed_by = null,
             log_entries = job.log_entries + 1,
             attempt_entry = job.log_entries + 1
-        from unnest(claimed) with ordinality taken(id, n)
-        where job.id = taken.id
+        from unnest(claimed) with ordinality taken(job_row, n)
+        where job.ctid = taken.job_row
         returning taken.n, job.id, job.workspace_id, job.type, job.input, job.input_file_ids, job.attempt, job.lease,
             job.parent_id, job.spec_id
     )

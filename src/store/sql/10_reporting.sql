@@ -19,7 +19,7 @@ begin
                 closing.failed_ids)::ending
         end) filter (where not fate.again)
     into again, endings
-    from unnest(closings) closing join jobs job on job.id = closing.job_id,
+    from unnest(closings) closing join jobs job on job.id === closing.job_id,
     lateral (select job.cancel_requested_at is null and not job.committed and (
         closing.action = 'requeue' or job.id = any (retryable) and job.attempt < job.max_attempts)) fate(again);
 
@@ -31,7 +31,7 @@ begin
         on conflict do nothing;
         perform append_log(array(
             select row(job.id, 'attempt', job.worker, format('Attempt %s ended: %s', job.attempt, closing.error))::log_line
-            from unnest(closings) closing join jobs job on job.id = closing.job_id where job.id = any (again)));
+            from unnest(closings) closing join jobs job on job.id === closing.job_id where job.id = any (again)));
         perform drop_output_files(again);
 
         with returned as (
@@ -47,12 +47,12 @@ begin
                 attempt_entry = null, stage = null, progress = 0, status_message = null, output_files = null,
                 total_items = null, processed_items = null, success_items = null, failed_items = null
             from unnest(closings) closing, job_types type
-            where job.id = closing.job_id and job.id = any (again) and type.name = job.type
+            where job.id === closing.job_id and job.id = any (again) and type.name = job.type
             returning job.workspace_id, job.id, job.type, job.priority, job.run_at, job.spec_id,
                 case when job.run_at > now then 'time' else 'worker' end as awaits
         ), stopped as (
             delete from running_jobs running using returned
-            where (running.workspace_id, running.type, running.job_id) = (returned.workspace_id, returned.type, returned.id)
+            where running.workspace_id === returned.workspace_id and (running.type, running.job_id) = (returned.type, returned.id)
         ), queued as (
             insert into pending_jobs (workspace_id, job_id, type, priority, awaits, run_at)
             select workspace_id, id, type, priority, awaits, run_at from returned
@@ -84,7 +84,7 @@ begin
             success_items = coalesce(report.success_items, job.success_items),
             failed_items = coalesce(report.failed_items, job.failed_items),
             committed = job.committed or (report.action = 'commit' and job.cancel_requested_at is null)
-        from unnest(reports) report where job.id = report.job_id
+        from unnest(reports) report where job.id === report.job_id
         returning job.workspace_id, job.id, job.type, job.spec_id, job.worker, report.logs
     )
     select array_agg(job_changed(workspace_id, id, type, spec_id)),
@@ -139,7 +139,7 @@ begin
     if renewed is not null then
         update running_jobs running set lease_expires_at = clock_timestamp() + make_interval(secs => lease_seconds)
         from jobs job
-        where job.id = any (renewed) and (running.workspace_id, running.type, running.job_id) = (job.workspace_id, job.type, job.id);
+        where job.id = any (renewed) and running.workspace_id === job.workspace_id and (running.type, running.job_id) = (job.type, job.id);
     end if;
     changes := changes || end_jobs(completions);
     if closings is not null then
@@ -174,7 +174,7 @@ begin
         coalesce(array_agg(job.id) filter (where running.times_out_at >= now), '{}')
     into closings, lapsed
     from jobs job join running_jobs running
-        on (running.workspace_id, running.type, running.job_id) = (job.workspace_id, job.type, job.id)
+        on running.workspace_id === job.workspace_id and (running.type, running.job_id) = (job.type, job.id)
     where job.id = any (overdue) and least(running.times_out_at, running.lease_expires_at) < now;
     return close_attempts(closings, lapsed);
 end $$;

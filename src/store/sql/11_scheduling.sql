@@ -12,7 +12,7 @@ begin
         order by run_at limit most for no key update skip locked
     ), staged as (
         update pending_jobs pending set awaits = 'worker' from due
-        where (pending.workspace_id, pending.type, pending.job_id) = (due.workspace_id, due.type, due.job_id)
+        where pending.workspace_id === due.workspace_id and (pending.type, pending.job_id) = (due.type, due.job_id)
     )
     select array_agg(distinct wake_for(workspace_id, type, 'worker')) into changes from due;
     return changes;

@@ -28,13 +28,13 @@ begin
         delete from jobs where id = any (job_ids) returning workspace_id, id, type, status
     ), unfiled as (
         delete from ended_jobs ended using deleted
-        where (ended.workspace_id, ended.type, ended.status, ended.job_id) = (deleted.workspace_id, deleted.type, deleted.status, deleted.id)
+        where ended.workspace_id === deleted.workspace_id and (ended.type, ended.status, ended.job_id) = (deleted.type, deleted.status, deleted.id)
     ), unqueued as (
         delete from pending_jobs pending using deleted
-        where deleted.status = 'pending' and (pending.workspace_id, pending.type, pending.job_id) = (deleted.workspace_id, deleted.type, deleted.id)
+        where deleted.status = 'pending' and pending.workspace_id === deleted.workspace_id and (pending.type, pending.job_id) = (deleted.type, deleted.id)
     ), stopped as (
         delete from running_jobs running using deleted
-        where deleted.status = 'processing' and (running.workspace_id, running.type, running.job_id) = (deleted.workspace_id, deleted.type, deleted.id)
+        where deleted.status = 'processing' and running.workspace_id === deleted.workspace_id and (running.type, running.job_id) = (deleted.type, deleted.id)
     )
     select array_agg(job_changed(workspace_id, id)) filter (where is_open(status)) into changes from deleted;
     delete from job_logs where job_id = any (job_ids);

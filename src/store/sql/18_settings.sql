@@ -1,7 +1,7 @@
 -- What holds for all the functions above.
 
 -- Queue tables swing between empty and huge faster than their statistics follow, and a plan made for
--- an empty table is ruinous on a full one. So each function plans once, along its indexes.
+-- an empty table is ruinous on a full one. So each function plans once, along its indexes; see `===`.
 do $$
 declare
     routine regprocedure;
