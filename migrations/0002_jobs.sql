@@ -76,7 +76,7 @@ create table jobdock.jobs (
 
     primary key (id, workspace_id),
     constraint ends_with_a_time check ((ended_at is null) = (status in ('pending', 'processing')))
-) with (fillfactor = 45);
+) with (fillfactor = 35);
 create index jobs_by_parent on jobdock.jobs (parent_id, item_index) where parent_id is not null;
 create index jobs_by_ref on jobdock.jobs (workspace_id, ref, id) where ref is not null;
 create index jobs_by_spec on jobdock.jobs (workspace_id, spec_id, id) where spec_id is not null;
@@ -95,7 +95,7 @@ create table jobdock.pending_jobs (
 create index runnable_jobs on jobdock.pending_jobs (type, workspace_id, priority desc, job_id)
     where awaits = 'worker';
 create index scheduled_jobs on jobdock.pending_jobs (run_at) where awaits = 'time';
-create index unchecked_jobs on jobdock.pending_jobs (job_id) where awaits = 'check';
+create index unchecked_jobs on jobdock.pending_jobs (workspace_id, job_id) where awaits = 'check';
 create index undecided_jobs on jobdock.pending_jobs (workspace_id, job_id) where awaits = 'decision';
 create index jobs_with_deadlines on jobdock.pending_jobs (start_by) where start_by is not null;
 

@@ -40,6 +40,35 @@ describe("during a wait", { concurrency: true }, () => {
   }
 });
 
+async function openWaits() {
+  const pages = await Promise.all(deployment.replicaUrls.map(async (url) => (await fetch(`${url}/metrics`)).text()));
+  return pages.reduce((sum, page) => sum + Number(page.match(/^jobdock_waiters (\d+)/m)[1]), 0);
+}
+
+for (const progressToken of [undefined, "token"]) {
+  test(`a hang-up ends the wait on the server, ${progressToken ? "with" : "without"} progress`, async () => {
+    const { token, rest } = await deployment.workspace();
+    const { jobId } = await rest("POST", "/v1/jobs", { type: "render" });
+    await eventually("earlier waits have ended", async () => (await openWaits()) === 0, 60_000);
+    const hangUp = new AbortController();
+    const params = { name: "get_job", arguments: { jobId, wait: 50 }, _meta: { progressToken } };
+    const answer = fetch(`${deployment.replicaUrls[0]}/mcp`, {
+      method: "POST",
+      headers: {
+        authorization: `Bearer ${token}`,
+        accept: "application/json, text/event-stream",
+        "content-type": "application/json",
+      },
+      body: JSON.stringify({ jsonrpc: "2.0", id: 1, method: "tools/call", params }),
+      signal: hangUp.signal,
+    }).then((response) => response.text());
+    await eventually("the server waits", async () => (await openWaits()) === 1);
+    hangUp.abort();
+    await assert.rejects(answer, /abort/i);
+    await eventually("the wait has ended", async () => (await openWaits()) === 0, 10_000);
+  });
+}
+
 test("a wait that runs out is a success, and says to ask again", async (t) => {
   const { call } = await http1(t, await deployment.workspace());
   const { jobId } = await call("submit_job", { type: "render" });

@@ -10,7 +10,10 @@ use super::{
     sender::{self, Reply, Sender},
 };
 use crate::{
-    model::{error::Result, webhook::DeliveryAttempt},
+    model::{
+        error::{Code, Result},
+        webhook::DeliveryAttempt,
+    },
     service::Service,
     store::{DueDelivery, Signal},
 };
@@ -84,9 +87,11 @@ impl Deliverer {
             Some(_) if secrets.is_empty() => {
                 Reply::none("JOBDOCK_SECRET has changed, so the endpoint's secret cannot be read. Rotate it.")
             }
-            Some(url) => {
-                self.sender.send(url, delivery.id, &self.service.event_of(&delivery).await?, &secrets).await
-            }
+            Some(url) => match self.service.event_of(&delivery).await {
+                Ok(event) => self.sender.send(url, delivery.id, &event, &secrets).await,
+                Err(error) if error.code == Code::Unavailable => return Err(error),
+                Err(error) => Reply::none(error.message),
+            },
         };
         let is_gone = reply.status_code == Some(GONE);
         if is_gone {

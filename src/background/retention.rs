@@ -2,14 +2,15 @@
 
 use std::sync::Arc;
 
-use super::{TICK, pause_unless, repeat};
+use super::{TICK, repeat};
 use crate::{service::Service, store::Signal};
 
 pub async fn run(service: Arc<Service>) {
     repeat(&service, Some(Signal::Cleanup), || async {
         let more = service.store.retention_step().await?;
         service.store.drop_orphan_tables().await?;
-        Ok(pause_unless(more, TICK * 5))
+        // Even a busy run pauses, so that it never has a connection to itself.
+        Ok(if more { TICK / 50 } else { TICK * 5 })
     })
     .await;
 }

@@ -1,5 +1,7 @@
 //! JSON that Jobdock carries but does not interpret.
 
+use std::borrow::Cow;
+
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::{Value, value::RawValue};
 use utoipa::{
@@ -57,7 +59,11 @@ impl Json {
             return Err(too_deep());
         }
         // Looked for in the text, as the parsed value has lost the first of two equal keys.
-        if self.text().contains("\\u0000") && self.text().replace("\\\\", "").contains("\\u0000") {
+        let spelled_out = without_ascii_escapes(self.text());
+        if spelled_out.contains(RESERVED_KEY) {
+            return Err(Error::invalid(field, format!("must not have the reserved key {RESERVED_KEY}")));
+        }
+        if spelled_out.contains('\0') {
             let path = path_to_nul(&value).unwrap_or_default();
             return Err(Error::invalid(&format!("{field}{path}"), "must not contain NUL (\\u0000)"));
         }
@@ -69,6 +75,22 @@ impl Json {
             .filter(Value::is_object)
             .ok_or_else(|| Error::invalid(field, "must be an object"))
     }
+}
+
+/// serde_json reads an object that begins with this key as something else, or not at all.
+const RESERVED_KEY: &str = "\"$serde_json::private::RawValue\"";
+
+fn without_ascii_escapes(json: &str) -> Cow<'_, str> {
+    if !json.contains("\\u00") {
+        return json.into();
+    }
+    let json = json.replace("\\\\", "\\ ");
+    let mut pieces = json.split("\\u00");
+    let first = pieces.next().unwrap_or_default().to_owned();
+    let unescape = |piece: &str| {
+        Some(format!("{}{}", u8::from_str_radix(piece.get(..2)?, 16).ok()? as char, &piece[2..]))
+    };
+    pieces.fold(first, |text, piece| text + &unescape(piece).unwrap_or_default()).into()
 }
 
 fn depth(value: &Value) -> usize {

@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::{Caller, Service, Submission};
 use crate::model::{
     access::Scope,
-    error::{Error, Result},
+    error::{Code, Error, Result},
     id::JobId,
     job::{CancelAnswer, Cancellation, Job, JobStatus, ReleaseStatus},
     job_request::{Decide, RetryJob, Verdict},
@@ -37,6 +37,13 @@ impl Service {
 
     pub async fn retry_job(&self, caller: &Caller, id: JobId, request: RetryJob) -> Result<Submission> {
         let (tenant, _) = self.find_job(caller, id, Scope::Write).await?;
+        if !caller.scopes_in(tenant.id()).has(Scope::Release) && self.store.uses_held_file(tenant, id).await?
+        {
+            return Err(Error::new(
+                Code::Held,
+                "The job reads a file that is held, so retrying it needs the release scope.",
+            ));
+        }
         let submitted =
             self.store.retry(tenant, id, caller.subject(), request.idempotency_key.as_deref()).await?;
         let stored = self.admitted(tenant, submitted).await?;

@@ -41,7 +41,10 @@ impl Default for Claimers {
 
 impl Service {
     pub async fn claim(&self, caller: &Caller, request: Claim) -> Result<Claimed> {
-        let reach = self.work_reach(caller).await?;
+        let reach = self.reach(caller, Scope::Work).await?;
+        if let Some(&[only]) = reach.ids() {
+            self.enter(caller, only, Scope::Work).await?;
+        }
         if !(1..=MOST_TYPES).contains(&request.types.len()) {
             return Err(Error::invalid("types", format!("must name from 1 to {MOST_TYPES} job types")));
         }
@@ -98,15 +101,6 @@ impl Service {
             jobs = take().await?;
         }
         Ok(jobs)
-    }
-
-    /// A worker of one workspace counts against its request rate.
-    pub(super) async fn work_reach(&self, caller: &Caller) -> Result<Reach> {
-        let reach = self.reach(caller, Scope::Work).await?;
-        if let Some(&[only]) = reach.ids() {
-            self.enter(caller, only, Scope::Work).await?;
-        }
-        Ok(reach)
     }
 
     pub async fn list_workers(&self, caller: &Caller, request: PageRequest) -> Result<Page<Worker>> {

@@ -158,7 +158,9 @@ impl Service {
             _ => return Err(Error::invalid("lease", "and jobId go together")),
         };
         let row = self.store.job(&self.reach(caller, Scope::Work).await?, job).await?;
-        let row = row.filter(|row| row.status == JobStatus::Processing && row.lease == lease.parse().ok());
+        let row = row.filter(|row| {
+            row.status == JobStatus::Processing && row.lease.is_some_and(|own| lease.parse() == Ok(own))
+        });
         let row =
             row.ok_or_else(|| Error::on_field(Code::LeaseLost, "lease", "is not the job's current one"))?;
         Ok(Some((self.enter(caller, row.workspace_id, Scope::Work).await?, row)))

@@ -9,6 +9,7 @@ use super::{Caller, Service, waiting::Waiter};
 use crate::{
     auth::Reach,
     model::{
+        access::Scope,
         arguments::from_part,
         error::{Error, Result},
         id::JobId,
@@ -28,7 +29,8 @@ type Beat = (usize, JobId, Option<Uuid>);
 
 impl Service {
     pub async fn report(&self, caller: &Caller, request: Reports) -> Result<Reported> {
-        let reach = self.work_reach(caller).await?;
+        // Not counted against a request rate, or a workspace's own readers could make its leases lapse.
+        let reach = self.reach(caller, Scope::Work).await?;
         if request.reports.len() > MOST_REPORTS {
             return Err(Error::invalid("reports", format!("is over the limit of {MOST_REPORTS} reports")));
         }

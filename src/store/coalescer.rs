@@ -7,6 +7,8 @@ use tokio::sync::{Semaphore, mpsc, oneshot};
 
 use crate::model::error::{Error, Result};
 
+/// While one statement waits for its commit, the next can run.
+const LANES: usize = 2;
 const MOST_WAITING: usize = 16_384;
 const MOST_SHARING: usize = 128;
 
@@ -16,12 +18,12 @@ pub(super) struct Coalescer<Request, Answer> {
 
 impl<Request: Send + 'static, Answer: Send + 'static> Coalescer<Request, Answer> {
     /// `run` gives one answer for each request, in order.
-    pub fn new<Run>(lanes: usize, run: impl Fn(Vec<Request>) -> Run + Send + 'static) -> Self
+    pub fn new<Run>(run: impl Fn(Vec<Request>) -> Run + Send + 'static) -> Self
     where
         Run: Future<Output = Result<Vec<Answer>>> + Send + 'static,
     {
         let (queue, mut waiting) = mpsc::channel::<(Request, oneshot::Sender<Result<Answer>>)>(MOST_WAITING);
-        let lanes = Arc::new(Semaphore::new(lanes));
+        let lanes = Arc::new(Semaphore::new(LANES));
         tokio::spawn(async move {
             let mut gathered = Vec::new();
             while let Ok(lane) = lanes.clone().acquire_owned().await

@@ -30,8 +30,10 @@ fn from_database(error: &PgDatabaseError) -> Error {
         (FOREIGN_KEY_VIOLATION, _) => {
             Error::new(Code::NotFound, "A file or workspace that this needs has just been removed.")
         }
-        // Connection, resources, operator intervention, and a database that is gone or refuses us.
-        (READ_ONLY_AFTER_FAILOVER, _) | (_, "08" | "53" | "57" | "28" | "3D" | "55") => unavailable(error),
+        // Connection, deadlock with an operator, resources, operator intervention, and a database that is gone or refuses us.
+        (READ_ONLY_AFTER_FAILOVER, _) | (_, "08" | "40" | "53" | "57" | "28" | "3D" | "55") => {
+            unavailable(error)
+        }
         // These messages quote the value at fault.
         (_, "22" | "23") => {
             Error::internal(format!("SQLSTATE {state} in {}", error.routine().unwrap_or("?")))

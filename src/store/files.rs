@@ -36,6 +36,18 @@ impl Store {
         Ok(query.bind(ids).bind(reach.ids()).fetch_all(&self.pool).await?)
     }
 
+    /// Whether the job, or an item of it, reads the output of a job that has not been released.
+    pub async fn uses_held_file(&self, tenant: Tenant, job: JobId) -> Result<bool> {
+        let query = sqlx::query_scalar(
+            "select exists (
+                select from jobdock.file_uses used
+                join jobdock.files file on file.id = used.file_id
+                join jobdock.jobs maker on maker.id = file.job_id
+                where used.job_id = any (jobdock.family_of($2)) and used.workspace_id = $1 and maker.release_status <> 'released')",
+        );
+        Ok(query.bind(tenant.id()).bind(job).fetch_one(&self.pool).await?)
+    }
+
     pub async fn chunk(&self, file: &FileRow, index: i32) -> Result<Option<Vec<u8>>> {
         let query = sqlx::query_scalar(
             "select bytes from jobdock.file_chunks where file_id = $1 and index = $2 and workspace_id = $3",

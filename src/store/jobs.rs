@@ -115,7 +115,7 @@ pub struct ItemRow {
 }
 
 pub(super) fn coalesce_reads(pool: PgPool, announcer: Arc<Announcer>) -> Coalescer<JobId, Option<JobRow>> {
-    Coalescer::new(2, move |ids: Vec<JobId>| {
+    Coalescer::new(move |ids: Vec<JobId>| {
         let (pool, announcer) = (pool.clone(), announcer.clone());
         async move {
             let query = sqlx::query_as::<_, JobRow>(select_job!("from jobdock.read_jobs($1)")).bind(&ids);

@@ -31,6 +31,7 @@ use sqlx::{
     postgres::{PgArguments, PgConnectOptions, PgRow},
     query::QueryAs,
 };
+use tokio::sync::Semaphore;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use self::{announcer::Announcer, change::Change, coalescer::Coalescer};
@@ -81,6 +82,7 @@ pub struct Store {
     announcer: Arc<Announcer>,
     reads: Coalescer<JobId, Option<JobRow>>,
     submits: Coalescer<NewJob, Submitted>,
+    table_readers: Semaphore,
     closing: CancellationToken,
     tasks: TaskTracker,
 }
@@ -115,7 +117,8 @@ impl Store {
         let pool = pool::connect(&database, &announcer);
         let reads = jobs::coalesce_reads(pool.clone(), announcer.clone());
         let submits = transitions::coalesce_submits(pool.clone(), announcer.clone());
-        Ok(Self { database, pool, hub, announcer, reads, submits, closing, tasks })
+        let table_readers = Semaphore::new(database.pool_size.div_ceil(3) as usize);
+        Ok(Self { database, pool, hub, announcer, reads, submits, table_readers, closing, tasks })
     }
 
     /// Starts passing other processes' changes to the hub.

@@ -1,7 +1,10 @@
 //! The tables that specs load: their SQL, and reading their rows.
 
+use std::time::Duration;
+
 use futures_util::TryStreamExt;
-use sqlx::{AssertSqlSafe, Row, postgres::PgRow};
+use sqlx::{AssertSqlSafe, PgTransaction, Row, postgres::PgRow};
+use tokio::{sync::SemaphorePermit, time::timeout};
 
 use super::{SpecRow, Store, errors::has_state};
 use crate::model::{
@@ -72,6 +75,14 @@ impl Cells {
 }
 
 impl Store {
+    /// A scan may be long or wait for a lock, so readers of tables get only a part of the pool.
+    async fn begin_reading(&self) -> Result<(SemaphorePermit<'_>, PgTransaction<'static>)> {
+        let turn = timeout(Duration::from_secs(10), self.table_readers.acquire()).await;
+        let turn = turn.ok().and_then(Result::ok).ok_or_else(Error::unavailable)?;
+        let begin = format!("begin read only; {SPELLING}; set local lock_timeout = '3s'");
+        Ok((turn, self.pool.begin_with(AssertSqlSafe(begin)).await?))
+    }
+
     /// A page of rows, or of those that match `search`, and how many of them fit the page's size.
     pub async fn rows(
         &self,
@@ -89,10 +100,7 @@ impl Store {
                 search_table(spec, generation),
             ),
         };
-        let mut transaction = self
-            .pool
-            .begin_with(AssertSqlSafe(format!("begin read only; {SPELLING}; set local lock_timeout = '3s'")))
-            .await?;
+        let (_turn, mut transaction) = self.begin_reading().await?;
         let query =
             sqlx::query(AssertSqlSafe(sql)).bind(window.after.unwrap_or(0)).bind(window.fetch()).bind(search);
         let mut found = query.persistent(false).fetch(&mut *transaction);
@@ -119,8 +127,7 @@ impl Store {
         let name = quote(&column.name);
         let sql =
             format!("select {name}::text from {} where {name} is not null", spec.table().qualified_name());
-        let mut transaction =
-            self.pool.begin_with(AssertSqlSafe(format!("begin read only; {SPELLING}"))).await?;
+        let (_turn, mut transaction) = self.begin_reading().await?;
         let mut values = sqlx::query(AssertSqlSafe(sql)).persistent(false).fetch(&mut *transaction);
         while let Some(row) = values.try_next().await.map_err(altered)? {
             check(row.get(0))?;

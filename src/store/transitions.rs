@@ -111,7 +111,7 @@ fn submit_jobs(jobs: &[NewJob]) -> Query<'_, Submitted> {
 }
 
 pub(super) fn coalesce_submits(pool: PgPool, announcer: Arc<Announcer>) -> Coalescer<NewJob, Submitted> {
-    Coalescer::new(2, move |jobs: Vec<NewJob>| {
+    Coalescer::new(move |jobs: Vec<NewJob>| {
         let (pool, announcer) = (pool.clone(), announcer.clone());
         async move { announcer.after(submit_jobs(&jobs).fetch_all(&pool)).await }
     })

@@ -91,9 +91,7 @@ impl Store {
 
     /// Jobs from psql or from a retry, whose input nobody has checked yet.
     pub async fn unchecked_jobs(&self) -> Result<Vec<JobRow>> {
-        let query = sqlx::query_as(select_job!(
-            "from jobdock.read_jobs(array(select job_id from jobdock.pending_jobs where awaits = 'check' order by job_id limit 100))"
-        ));
+        let query = sqlx::query_as(select_job!("from jobdock.read_jobs(jobdock.unchecked_jobs(100))"));
         Ok(query.fetch_all(&self.pool).await?)
     }
 

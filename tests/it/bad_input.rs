@@ -22,6 +22,11 @@ async fn bad_input_names_its_field_and_stores_nothing() {
         ("POST /v1/jobs", r#"{"type": "echo", "input": {"a\u0000": 1}}"#, Some("input")),
         ("POST /v1/jobs", r#"{"type": "echo", "input": {"a": "\u0000", "a": 1}}"#, Some("input")),
         ("POST /v1/jobs", r#"{"type": "echo", "input": "\ud800"}"#, Some("input")),
+        (
+            "POST /v1/jobs",
+            r#"{"type": "echo", "input": {"a": 1, "\u0024serde_json::private::RawValue": 1}}"#,
+            Some("input"),
+        ),
         ("POST /v1/jobs", r#"{"type": "echo", "metadata": [1]}"#, Some("metadata")),
         ("POST /v1/jobs", r#"{"type": "echo", "inputFileIds": ["7"]}"#, Some("inputFileIds[0]")),
         ("POST /v1/jobs", r#"{"type": "echo", "workspaceId": "\u0000"}"#, Some("workspaceId")),

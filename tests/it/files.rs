@@ -82,3 +82,14 @@ async fn output_files_of_a_superseded_attempt_are_dropped() {
     );
     world.get(&format!("/v1/files/{}", text(&stale["fileId"]))).await.refused(404, "not_found");
 }
+
+#[tokio::test]
+async fn a_job_without_a_lease_lets_no_worker_upload() {
+    let world = World::new().await;
+    let batch = world.submit_batch(1, json!({})).await;
+    world.claim().await;
+    world
+        .send("POST", &format!("/v1/files?jobId={}&lease=x", text(&batch["jobId"])), "x")
+        .await
+        .refused(409, "lease_lost");
+}

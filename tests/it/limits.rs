@@ -84,7 +84,7 @@ async fn a_workspace_is_held_to_its_own_limits() {
     let full = world.post("/v1/jobs", json!({"type": "echo"})).await;
     assert_eq!((full.status, &full.headers["retry-after"]), (429, &"1".parse().unwrap()));
     world.submit(json!({"idempotencyKey": "k"})).await;
-    world.claim().await;
+    let claimed = world.claim().await;
     world.submit(json!({})).await;
 
     world.upload("a", "123456").await;
@@ -102,7 +102,18 @@ async fn a_workspace_is_held_to_its_own_limits() {
     world.set_limits(json!({"maxRequestsPerSecond": 1})).await;
     eventually("the rate is reached", async || world.get("/v1/jobs").await.json()["code"] == "rate_limited")
         .await;
+    assert_eq!(world.report(&claimed, "complete", json!({})).await, "ok");
     other.submit_batch(4, json!({})).await;
     world.set_limits(json!({"maxRequestsPerSecond": null})).await;
     world.get("/v1/jobs").await.ok();
+}
+
+#[tokio::test]
+async fn a_claim_of_large_jobs_takes_only_as_many_as_fit_in_memory() {
+    let world = World::new().await;
+    for _ in 0..20 {
+        world.submit(json!({"input": "x".repeat(1_000_000)})).await;
+    }
+    assert_eq!(world.claim_with(json!({"max": 1000})).await.len(), 17);
+    assert_eq!(world.claim_with(json!({"max": 1000})).await.len(), 3);
 }

@@ -204,3 +204,29 @@ async fn metrics_count_queues_outcomes_and_deliveries_and_name_no_workspace() {
     }
     assert!(!metrics.contains("main") && !metrics.contains(text(&job["workspaceId"])));
 }
+
+#[tokio::test]
+async fn an_operators_open_transaction_does_not_stop_the_reaping_of_other_jobs() {
+    let world = World::new().await;
+    world.submit(json!({})).await;
+    world.submit(json!({})).await;
+    let claimed = world.claim_with(json!({"max": 2})).await;
+    let mut open = world.pool.begin().await.unwrap();
+    open.execute(sqlx::AssertSqlSafe(format!("select jobdock.cancel('{}')", text(&claimed[0]["jobId"]))))
+        .await
+        .unwrap();
+    world.execute("update jobdock.running_jobs set lease_expires_at = now(), lease_seconds = 0").await;
+    world.until(&claimed[1], |job| job["status"] == "pending").await;
+    open.commit().await.unwrap();
+    assert_eq!(world.ended(&claimed[0]).await["status"], "cancelled");
+}
+
+#[tokio::test]
+async fn a_manual_job_from_sql_completes_only_if_its_input_fits() {
+    let world = World::new().await;
+    world.define("sign_off", json!({"manual": true, "inputSchema": {"required": ["n"]}})).await;
+    for (input, status) in [(json!({}), "failed"), (json!({"n": 1}), "completed")] {
+        assert_eq!(world.ended(&submit_in_sql(&world, "sign_off", input).await).await["status"], status);
+    }
+    assert_eq!(world.sql("select sum(jobs) from jobdock.open_counts").await, [0]);
+}

@@ -194,3 +194,19 @@ async fn a_manual_job_completes_at_once_and_takes_its_result_from_the_person() {
         pluck(&batch["result"]["items"], "releaseJobId")
     );
 }
+
+#[tokio::test]
+async fn retrying_a_job_that_reads_a_held_file_needs_the_release_scope() {
+    let world = World::new().await;
+    let batch = world.submit_batch(1, json!({"requiresRelease": true})).await;
+    let (source, file) = work_in_secret(&world, "complete").await;
+    let reading = world.submit(json!({"inputFileIds": [file["fileId"]]})).await;
+    world.act(&reading, "cancel", json!({})).await.ok();
+    let writer = world.token(&["write"]).await;
+    writer.act(&reading, "retry", json!({})).await.refused(403, "held");
+
+    let before = world.job(&batch).await["version"].as_i64();
+    world.act(&source, "release", json!({})).await.ok();
+    writer.act(&reading, "retry", json!({})).await.ok();
+    assert!(world.job(&batch).await["version"].as_i64() > before, "the batch now shows the item's result");
+}

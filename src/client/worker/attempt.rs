@@ -151,10 +151,13 @@ impl Attempt {
         let wait = (self.worker.lease_seconds / 3).clamp(1, 30);
         loop {
             let pause = sleep(Duration::from_millis(200));
+            // A connection that has gone silent must not use up the lease, so another beat follows.
+            let answer =
+                timeout(Duration::from_secs(wait.into()).mul_f32(1.5), self.report(&beat, Some(wait))).await;
             // A token that is refused is as good as a lost lease.
-            if is_the_end(
-                self.report(&beat, Some(wait)).await.map_or(Outcome::LeaseLost, |result| result.outcome),
-            ) {
+            if answer
+                .is_ok_and(|answer| is_the_end(answer.map_or(Outcome::LeaseLost, |result| result.outcome)))
+            {
                 return;
             }
             pause.await;

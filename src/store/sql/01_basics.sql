@@ -68,21 +68,35 @@ create or replace function may_reach(allowed uuid[], workspace_id uuid) returns 
 language sql immutable
 return allowed is null or workspace_id = any (allowed);
 
+create or replace view family_roots as
+select job.id as job_id, job.workspace_id, coalesce(
+    job.parent_id,
+    case when job.source_id is not null then
+        (select coalesce(source.parent_id, source.id) from jobs source where source.id = job.source_id)
+    end,
+    job.id) as root_id
+from jobs job;
+comment on view family_roots is 'Internal: the root of each job''s family.';
+
+-- The timeout frees connections that an operator's open transaction would hold up without end.
 create or replace function lock_families(job_ids uuid[], allowed uuid[] default null) returns void
-language plpgsql as $$
+language plpgsql set lock_timeout = '10s' as $$
 declare
     roots uuid[] := array(
-        select distinct coalesce(
-            job.parent_id,
-            case when job.source_id is not null then
-                (select coalesce(source.parent_id, source.id) from jobs source where source.id = job.source_id)
-            end,
-            job.id)
-        from jobs job
-        where job.id = any (job_ids) and may_reach(allowed, job.workspace_id)
-    );
+        select distinct root_id from family_roots where job_id = any (job_ids) and may_reach(allowed, workspace_id));
 begin
     perform from jobs where id = any (roots) order by id for no key update;
+end $$;
+
+-- For upkeep, which one busy family must not hold up. Answers the jobs whose family it got.
+create or replace function lock_free_families(job_ids uuid[]) returns uuid[]
+language plpgsql as $$
+declare
+    locked uuid[] := array(
+        select id from jobs where id = any (array(select distinct root_id from family_roots where job_id = any (job_ids)))
+        for no key update skip locked);
+begin
+    return array(select job_id from family_roots where job_id = any (job_ids) and array[root_id] <@ locked);
 end $$;
 
 -- Raises an error that the service passes on to its caller, code and all.

@@ -64,11 +64,14 @@ begin
         from endpoint where endpoint.id is not null
     ), due as materialized (
         select next.id from endpoint, lateral (
-            select id from deliveries
+            select id, next_attempt_at from deliveries
             where webhook_id = endpoint.id and next_attempt_at <= statement_timestamp()
             order by next_attempt_at
             limit greatest(slots - coalesce(cardinality(array_positions(busy_webhooks, endpoint.id)), 0), 0)
             for no key update skip locked) next
+        -- When slots are short, they go to the endpoints that have fewest.
+        order by coalesce(cardinality(array_positions(busy_webhooks, endpoint.id)), 0)
+            + row_number() over (partition by endpoint.id order by next.next_attempt_at)
         limit most
     )
     update deliveries set claims = claims + 1, next_attempt_at = statement_timestamp() + patience

@@ -53,6 +53,7 @@ begin
         delete from pending_jobs pending using ended
         where ended.may_be_pending
             and pending.workspace_id === ended.workspace_id and (pending.type, pending.job_id) = (ended.type, ended.id)
+        returning pending.workspace_id, pending.awaits
     ), filed as (
         insert into ended_jobs (workspace_id, job_id, type, status, retain_from)
         select workspace_id, id, type, status, case when parent_id is null and source_id is null then now end
@@ -84,7 +85,11 @@ begin
             run_ms = tally.run_ms + excluded.run_ms
     ), counted as (
         insert into open_counts as open
-        select workspace_id, pg_backend_pid(), -sum(jobs) from totals group by workspace_id
+        select workspace_id, pg_backend_pid(), -sum(jobs) from (
+            select workspace_id, jobs from totals
+            union all
+            select workspace_id, -1 from unqueued where awaits = 'check' -- never counted
+        ) closed group by workspace_id
         on conflict (workspace_id, writer) do update set jobs = open.jobs + excluded.jobs
     ), by_batch as (
         select parent_id, count(*) filter (where status = 'completed') as successes

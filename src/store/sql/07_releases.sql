@@ -38,6 +38,7 @@ declare
     named jobs := locked_job(workspace, job);
     release jobs;
     source jobs;
+    changes change[];
 begin
     select * into release from jobs where id = coalesce(named.release_id, named.id);
     if release.kind <> 'release' then
@@ -68,7 +69,10 @@ begin
         return end_jobs(array[failure(release.id, 'failed', 'rejected', coalesce(note, 'The release was rejected.'))]);
     end if;
     update jobs set output_files = source.output_files, status_message = source.status_message where id = release.id;
-    return end_jobs(array[row(
+    -- Its batch shows the item's result from now on.
+    update jobs set version = version + 1, updated_at = clock_timestamp() where id = source.parent_id
+    returning array[job_changed(workspace_id, id)] into changes;
+    return changes || end_jobs(array[row(
         release.id, 'completed', null, coalesce(supplied_result, source.result), source.metrics, source.degraded,
         null, null, null, source.failed_ids)::ending]);
 end $$;

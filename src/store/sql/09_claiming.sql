@@ -62,8 +62,8 @@ end $$;
 -- Moves up to `most` jobs from pending to running, an equal share from each workspace in `turns`.
 -- Answers where their rows are, which saves a lookup: locked rows stay where they are.
 create or replace function take_shares(
-    turns uuid[], types text[], type_rooms bigint[], timeouts int[], most int, seconds int, now timestamptz,
-    out job_rows tid[], out last_turn uuid, out exhausted uuid[])
+    turns uuid[], types text[], type_rooms bigint[], timeouts int[], most int, most_bytes bigint, seconds int, now timestamptz,
+    out job_rows tid[], out bytes bigint, out last_turn uuid, out exhausted uuid[])
 language plpgsql as $$
 declare
     share int := ceil(most::numeric / cardinality(turns));
@@ -75,7 +75,8 @@ begin
             select best.*, wanted.room, wanted.timeout, row_number() over (order by best.priority desc, best.job_id) as place
             from unnest(types, type_rooms, timeouts) wanted(type, room, timeout), lateral (
                 select pending.workspace_id, pending.type, pending.job_id, pending.priority,
-                    pending.ctid as pending_row, job.ctid as job_row
+                    pending.ctid as pending_row, job.ctid as job_row,
+                    case when job.input_file_ids is null then job.size else octet_length(job.input::text) end as input_bytes
                 from pending_jobs pending join jobs job on job.id === pending.job_id
                 where pending.awaits = 'worker' and pending.type = wanted.type and pending.workspace_id = turn.workspace_id
                     and job.status = 'pending' and (pending.start_by is null or pending.start_by > now)
@@ -85,8 +86,11 @@ begin
             order by best.priority desc, best.job_id
             limit least(share, (select room from running_rooms where workspace_id = turn.workspace_id))) top
     ), chosen as materialized (
-        select * from (select *, row_number() over (partition by type order by place, turn) as of_type from offered) ranked
-        where room is null or of_type <= room
+        select * from (
+            select *, sum(input_bytes) over (order by place, turn rows unbounded preceding) - input_bytes as bytes_before
+            from (select *, row_number() over (partition by type order by place, turn) as of_type from offered) ranked
+            where room is null or of_type <= room) measured
+        where bytes_before < most_bytes
         order by place, turn limit most
     ), taken as (
         delete from pending_jobs pending using chosen where pending.ctid = chosen.pending_row
@@ -96,9 +100,10 @@ begin
         select workspace_id, job_id, type, seconds, now + make_interval(secs => seconds), now + make_interval(secs => timeout)
         from taken
     )
-    select array_agg(job_row order by place, turn), (array_agg(workspace_id order by place desc, turn desc))[1],
+    select array_agg(job_row order by place, turn), sum(input_bytes),
+        (array_agg(workspace_id order by place desc, turn desc))[1],
         array(select unnest(turns) except select workspace_id from offered where place = share)
-    into job_rows, last_turn, exhausted
+    into job_rows, bytes, last_turn, exhausted
     from taken;
 end $$;
 
@@ -113,8 +118,10 @@ declare
     -- Larger claims take longer runs from fewer workspaces, which keeps their rows close together.
     most_turns constant int := 32;
     cursor_key int := hashtext(wanted_types::text || coalesce(allowed::text, ''));
+    -- Of input, so that the answer to a claim of many large jobs still fits in memory.
+    bytes_left bigint := 16777216;
     turn uuid;
-    now timestamptz := date_trunc('milliseconds', clock_timestamp());
+    now timestamptz;
     claimed tid[] := '{}';
     skipped uuid[] := '{}';
     capped_types boolean;
@@ -124,6 +131,12 @@ declare
     turns uuid[];
     round record;
 begin
+    -- Large claims go one after another. Side by side, each would step over the other's locked rows, and
+    -- they would split batches between them, whose reports must then take turns.
+    if most >= 100 then
+        perform pg_advisory_xact_lock(hashtext('jobdock.cursor'), cursor_key);
+    end if;
+    now := date_trunc('milliseconds', clock_timestamp());
     select array_agg(name), array_agg(timeout_seconds), bool_or(max_running is not null),
         coalesce((select workspace_id from claim_cursors where key = cursor_key), first_id_at('epoch'))
     into types, timeouts, capped_types, turn
@@ -132,7 +145,7 @@ begin
         perform lock_caps();
     end if;
 
-    while cardinality(claimed) < most and types is not null loop
+    while cardinality(claimed) < most and bytes_left > 0 and types is not null loop
         if capped_types then
             select array_agg(name), array_agg(room), array_agg(timeout_seconds) into types, type_rooms, timeouts
             from (
@@ -145,7 +158,8 @@ begin
         if exists (select from running_caps where workspace_id = any (turns) and cap is not null) then
             perform lock_caps();
         end if;
-        round := take_shares(turns, types, type_rooms, timeouts, most - cardinality(claimed), seconds, now);
+        round := take_shares(turns, types, type_rooms, timeouts, most - cardinality(claimed), bytes_left, seconds, now);
+        bytes_left := bytes_left - coalesce(round.bytes, 0);
         claimed := claimed || round.job_rows;
         skipped := skipped || case when round.job_rows is null then turns else round.exhausted end;
         turn := coalesce(round.last_turn, turn);

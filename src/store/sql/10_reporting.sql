@@ -164,8 +164,8 @@ begin
     if cardinality(overdue) = 0 then
         return null;
     end if;
-    perform lock_families(overdue);
-    -- Looked at again: a report may have come in while this waited for the lock.
+    overdue := lock_free_families(overdue);
+    -- Looked at again: a report may have come in before the lock was taken.
     select array_agg(case when running.times_out_at < now
             then row(job.id, 'failed', 'timeout', null, null, false, null,
                 'The job ran past the timeout of its type.', '{"code": "timeout"}', null)::ending

@@ -26,7 +26,7 @@ begin
     if cardinality(late) = 0 then
         return null;
     end if;
-    perform lock_families(late);
+    late := lock_free_families(late);
     return end_jobs(array(
         select failure(id, 'failed', 'start_by_passed', 'No worker had started the job by its startBy time.')
         from jobs where id = any (late) and status = 'pending' and started_at is null

@@ -121,7 +121,7 @@ language plpgsql as $$
 declare
     workspace uuid;
     sample uuid[];
-    member uuid;
+    root uuid;
     doomed uuid[] := '{}';
 begin
     done := 0;
@@ -138,11 +138,10 @@ begin
         limit most);
     if cardinality(sample) > 0 then
         perform lock_families(sample);
-        for member in
-            select distinct coalesce(job.parent_id, source.parent_id, source.id, job.id)
-            from jobs job left join jobs source on source.id = job.source_id where job.id = any (sample)
+        for root in
+            select distinct root_id from family_roots where job_id = any (sample)
         loop
-            doomed := doomed || family_of(member);
+            doomed := doomed || family_of(root);
             exit when cardinality(doomed) >= most;
         end loop;
         changes := delete_jobs(doomed);
@@ -210,18 +209,8 @@ begin
     if not pg_try_advisory_xact_lock(hashtext('jobdock.retention'), 0) then
         return;
     end if;
-    -- One kind at a time: the locks that the first takes in order must not follow those of the others.
+    -- The purge goes first, as it alone waits for families.
     select * into done, changes from purge_workspace(most);
-    if done = 0 then
-        done := expire_jobs(most);
-    end if;
-    if done = 0 then
-        done := expire_deliveries(most);
-    end if;
-    if done = 0 then
-        done := expire_files(greatest(most / 100, 1));
-    end if;
-    if done = 0 then
-        perform fold_counters();
-    end if;
+    done := done + expire_jobs(most) + expire_deliveries(most) + expire_files(greatest(most / 20, 1));
+    perform fold_counters();
 end $$;
