@@ -9,14 +9,17 @@ use serde_json::{Value, json};
 
 use super::{
     Exit,
-    remote::Remote,
-    render::{exit_code, plain, say, say_job, say_json, say_spec},
+    remote::{Remote, json_argument},
+    render::{exit_code, plain, say, say_json, say_spec},
     submit::upload,
     wait::watch,
 };
 use crate::{
-    client::{Client, Job, JobStatus, SpecId},
-    model::spec::{Spec, SpecStatus},
+    client::{Client, Job, JobStatus, Json, SpecId},
+    model::{
+        spec::{Spec, SpecStatus},
+        table::Warning,
+    },
 };
 
 #[derive(clap::Args)]
@@ -27,10 +30,14 @@ Examples:
   jobdock load umsatz.csv --encoding windows-1252 --date-order dmy
   jobdock load february.csv --spec $SPEC --mode append --on-bad-row skip")]
 pub struct Args {
+    /// The file to load
     file: PathBuf,
     /// The new spec's name [default: the file's]
     #[arg(long, conflicts_with = "spec")]
     name: Option<String>,
+    /// Columns to rename, retype, drop or mask, as JSON: [{"source": "Zip", "type": "text"}]
+    #[arg(long, conflicts_with = "spec", value_parser = json_argument)]
+    columns: Option<Json>,
     /// Load into this spec's table, in place of making a spec
     #[arg(long, conflicts_with = "Options", requires = "mode")]
     spec: Option<SpecId>,
@@ -80,12 +87,10 @@ pub async fn run(args: Args) -> Exit {
         Some(id) => id,
         None => {
             let name = args.name.unwrap_or_else(|| name_of(&args.file));
-            let request =
-                json!({"name": name, "fileId": file_id, "options": args.options, "autoLoad": false});
+            let request = json!({"name": name, "fileId": file_id, "options": args.options, "columns": args.columns, "autoLoad": false});
             let (spec, analysis) = analyze(&client, client.post("specs", &request).await?).await?;
             if spec.status != SpecStatus::Ready {
-                say_spec(&spec, args.remote.json);
-                eprintln!("An option that the error names is a flag here: see `jobdock load --help`.");
+                say_spec(&if args.remote.json { spec } else { respelled(spec) }, args.remote.json);
                 return Ok(exit_code(analysis.status));
             }
             spec.spec_id
@@ -96,16 +101,49 @@ pub async fn run(args: Args) -> Exit {
     let load =
         watch(&client, client.submit(&json!({"type": "data_load", "input": input})).await?, None).await?;
 
+    let mut spec: Spec = client.get(&format!("specs/{spec_id}"), &()).await?;
+    // They were about the spec's own file, and this load has said for itself what became of bad rows.
+    spec.warnings.retain(|warning| args.spec.is_none() && warning.code != "bad_rows");
+    let result: Value = load.result.clone().unwrap_or_default().parse()?;
+    let of_load: Vec<Warning> = serde_json::from_value(result["warnings"].clone()).unwrap_or_default();
+    for warning in of_load {
+        if !spec.warnings.contains(&warning) {
+            spec.warnings.push(warning);
+        }
+    }
     if args.remote.json {
+        spec.warnings
+            .iter()
+            .for_each(|warning| eprintln!("warning: {}", plain(&with_flags(&warning.message))));
         say_json(&load);
-    } else if load.status == JobStatus::Completed {
-        let spec = client.get(&format!("specs/{spec_id}"), &()).await?;
-        say_spec(&spec, false);
-        say_outcome(&spec, &load)?;
     } else {
-        say_job(&load, false);
+        say_spec(&respelled(spec), false);
+        say_outcome(&load, &result)?;
     }
     Ok(exit_code(load.status))
+}
+
+/// The server names options as its API spells them. Here they are flags.
+fn with_flags(message: &str) -> String {
+    const FLAGS: [(&str, &str); 8] = [
+        ("options.encoding", "--encoding"),
+        ("options.delimiter", "--delimiter"),
+        ("options.headerRow", "--header-row"),
+        ("options.sheet", "--sheet"),
+        ("options.dateOrder", "--date-order"),
+        ("options.decimalMark", "--decimal-mark"),
+        ("options.nullWords", "--null-words"),
+        ("onBadRow", "--on-bad-row"),
+    ];
+    FLAGS.iter().fold(message.replace(" in columns", " in --columns"), |message, (option, flag)| {
+        message.replace(option, flag)
+    })
+}
+
+fn respelled(mut spec: Spec) -> Spec {
+    let messages = spec.warnings.iter_mut().map(|warning| &mut warning.message).chain(&mut spec.error);
+    messages.for_each(|message| *message = with_flags(message));
+    spec
 }
 
 pub fn name_of(file: &Path) -> String {
@@ -122,14 +160,16 @@ pub async fn analyze(client: &Client, draft: Spec) -> anyhow::Result<(Spec, Job)
     Ok((client.get(&path, &()).await?, analysis))
 }
 
-fn say_outcome(spec: &Spec, load: &Job) -> anyhow::Result<()> {
-    let (metrics, result): (Value, Value) =
-        (load.metrics.clone().unwrap_or_default().parse()?, load.result.clone().unwrap_or_default().parse()?);
-    say(format_args!("\nLoaded {} rows; the table has {}.", metrics["recordsWritten"], result["rowCount"]));
-    let warnings =
-        result["warnings"].as_array().into_iter().flatten().filter_map(|warning| warning["message"].as_str());
-    let unsaid = warnings.filter(|message| spec.warnings.iter().all(|warning| warning.message != *message));
+fn say_outcome(load: &Job, result: &Value) -> serde_json::Result<()> {
+    if load.status != JobStatus::Completed {
+        let cause = with_flags(load.error.as_deref().unwrap_or_default());
+        say(format_args!("\nThe load ended {}, and changed nothing. {}", load.status, plain(&cause)));
+        return Ok(());
+    }
+    let written = load.metrics.clone().unwrap_or_default().parse::<Value>()?["recordsWritten"].take();
+    let noun = if written == 1 { "row" } else { "rows" };
+    say(format_args!("\nLoaded {written} {noun}; the table has {}.", result["rowCount"]));
     let rejects = load.output_files.iter().map(|file| &*file.download_url);
-    unsaid.chain(load.status_message.as_deref()).chain(rejects).for_each(|line| say(plain(line)));
+    load.status_message.as_deref().into_iter().chain(rejects).for_each(|line| say(plain(line)));
     Ok(())
 }

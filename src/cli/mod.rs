@@ -35,7 +35,7 @@ use self::{render::say, settings::DatabaseSettings};
     after_help = "\
 Start with `jobdock demo`. Settings come from flags, the environment or a .env file.
 
-Commands that wait for a job exit with 0 if it completed, 3 if it failed, 4 if it was cancelled, 5 if it was
+Commands that wait for a job exit with 0 if it completed, 3 if it failed, 4 if it was cancelled, 5 if it was \
 interrupted and 6 if the wait ran out. Any command exits with 1 on an error and 2 on wrong usage."
 )]
 struct Cli {

@@ -11,7 +11,7 @@ use crate::client::{self, Client, Json};
 pub struct Connection {
     /// The server
     #[arg(long, env = "JOBDOCK_URL", default_value = "http://127.0.0.1:8080")]
-    url: url::Url,
+    url: String,
     /// From `jobdock token create`
     #[arg(long, env = "JOBDOCK_TOKEN", hide_env_values = true)]
     token: Option<String>,
@@ -23,13 +23,13 @@ pub struct Connection {
 impl Connection {
     pub fn client(&self) -> anyhow::Result<Client> {
         anyhow::ensure!(
-            matches!(self.url.scheme(), "http" | "https"),
-            "JOBDOCK_URL must begin with http:// or https://"
+            url::Url::parse(&self.url).is_ok_and(|url| matches!(url.scheme(), "http" | "https")),
+            "JOBDOCK_URL or --url must be a URL that begins with http:// or https://"
         );
         let token = self.token.as_deref().filter(|token| !token.is_empty());
         let token =
             token.context("there is no token. Set JOBDOCK_TOKEN to one from `jobdock token create`")?;
-        let client = Client::new(self.url.as_str(), token)?;
+        let client = Client::new(&self.url, token)?;
         Ok(self.workspace.iter().fold(client, |client, workspace| client.in_workspace(workspace)))
     }
 }

@@ -14,9 +14,14 @@ Example:
   jobdock status $JOB --json | jq .result")]
 pub struct Args {
     /// A job's id, or a spec's
+    #[arg(value_parser = whole_id)]
     id: uuid::Uuid,
     #[command(flatten)]
     remote: Remote,
+}
+
+fn whole_id(text: &str) -> Result<uuid::Uuid, &'static str> {
+    text.parse().map_err(|_| "must be the whole id of a job or a spec, a UUID")
 }
 
 pub async fn run(args: Args) -> Exit {

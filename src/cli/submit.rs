@@ -18,6 +18,7 @@ Examples:
   jobdock submit gzip --file big.log --requires-release
   jobdock submit report @input.json --json"#)]
 pub struct Args {
+    /// The job type
     #[arg(value_name = "TYPE")]
     job_type: String,
     /// JSON, or @FILE, or - for stdin [default: {}]

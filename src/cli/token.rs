@@ -38,6 +38,7 @@ pub enum Command {
 }
 
 #[derive(clap::Args)]
+#[command(group = clap::ArgGroup::new("reach").required(true))]
 pub struct Create {
     /// Who holds it. Jobs and decisions are recorded under this name
     #[arg(long)]
@@ -46,10 +47,10 @@ pub struct Create {
     #[arg(long, required = true, value_delimiter = ',', ignore_case = true)]
     scopes: Vec<Scope>,
     /// A workspace's name or id; repeat it for several
-    #[arg(long, required_unless_present = "all_workspaces", conflicts_with = "all_workspaces")]
+    #[arg(long, group = "reach")]
     workspace: Vec<String>,
     /// Every workspace, future ones included
-    #[arg(long)]
+    #[arg(long, group = "reach")]
     all_workspaces: bool,
     /// How long it lasts, such as 30m, 12h or 1y
     #[arg(long, default_value = "90d", value_parser = humantime::parse_duration)]

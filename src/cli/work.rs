@@ -10,13 +10,13 @@ use crate::client::{Client, worker::Worker};
 
 #[derive(clap::Args)]
 #[command(
-    after_help = r#"The command gets the job's input as JSON on stdin, and its files in $JOBDOCK_INPUT_DIR. Its stdout is the
-result, its stderr the log, and the files that it leaves in $JOBDOCK_OUTPUT_DIR are uploaded. Exit 0 completes
+    after_help = "The command gets the job's input as JSON on stdin, and its files in $JOBDOCK_INPUT_DIR. Its stdout is the \
+result, its stderr the log, and the files that it leaves in $JOBDOCK_OUTPUT_DIR are uploaded. Exit 0 completes \
 the job, 65 fails it for good, and any other is retried. It can call `jobdock report`.
 
 Examples:
   jobdock work echo -- cat
-  jobdock work report --concurrency 4 -- python3 report.py"#
+  jobdock work report --concurrency 4 -- python3 report.py"
 )]
 pub struct Args {
     /// The job type. A missing one is created, if the token has admin over all workspaces

@@ -74,9 +74,12 @@ impl Error {
         }
     }
 
-    fn transport(error: reqwest::Error) -> Self {
-        // The URL may hold a lease.
-        Self::Transport(error.without_url().into())
+    fn transport(mut error: reqwest::Error) -> Self {
+        // The query may hold a lease.
+        if let Some(url) = error.url_mut() {
+            url.set_query(None);
+        }
+        Self::Transport(error.into())
     }
 }
 

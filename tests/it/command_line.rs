@@ -86,7 +86,7 @@ async fn load_goes_from_a_file_to_a_table() {
     let world = World::new().await;
     let file = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/files/windows-1252.csv");
     let (code, printed) = run(&world, &["load", file]);
-    assert!(code == 3 && printed.contains("encoding"), "{printed}");
+    assert!(code == 3 && printed.contains("--encoding"), "{printed}");
     let load = run_json(&world, &["load", file, "--encoding", "windows-1252"]);
     let (code, printed) = run(&world, &["load", file, "--spec", text(&load["specId"]), "--mode", "append"]);
     assert!(code == 0 && printed.contains("Loaded 2 rows; the table has 4."), "{printed}");
@@ -108,4 +108,16 @@ async fn errors_say_what_to_do() {
     }
     world.server.process.stop(nix::sys::signal::Signal::SIGTERM);
     assert!(run(&world, &["list"]).1.contains("jobdock serve"));
+}
+
+#[tokio::test]
+async fn load_tells_its_doubts_by_the_flag_that_settles_them_also_to_a_script() {
+    let world = World::new().await;
+    let file = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/files/ambiguous-date.csv");
+    assert!(run(&world, &["load", file]).1.contains("--date-order"));
+    let output = world.command(&["load", file, "--json"]).output().unwrap();
+    assert!(String::from_utf8_lossy(&output.stderr).contains("--date-order"));
+    assert!(serde_json::from_slice::<Value>(&output.stdout).is_ok());
+    let (_, printed) = run(&world, &["load", file, "--columns", r#"[{"source": "due", "drop": true}]"#]);
+    assert!(!printed.contains("--date-order") && printed.contains("Loaded 2 rows"), "{printed}");
 }

@@ -96,7 +96,8 @@ begin
     if of_parent is not null then
         ids := array(
             select id from jobs
-            where parent_id = of_parent and workspace_id = workspace and id >= low and id < high
+            -- `is true` hides these from the planner, which would take them for a narrow range of the primary key.
+            where parent_id = of_parent and (workspace_id = workspace and id >= low and id < high) is true
                 and status = any (statuses) and type = coalesce(of_type, type)
                 and (of_ref is null or ref = of_ref) and (of_spec is null or spec_id = of_spec)
             order by item_index desc limit most);

@@ -63,7 +63,7 @@ impl Profile {
             )),
             (Some((_, shown)), _) if kind != ColumnType::Text => {
                 let cause = format!(
-                    "much of it is {}, but {shown} is not. If that means no value, add it to options.nullWords; or set the type in columns",
+                    "much of it is {}, but {shown} is not. If that means no value, add it to options.nullWords; if it is a header, set options.headerRow; or set the type in columns",
                     kind.sql()
                 );
                 Err(Doubt("mixed_types", "options.nullWords", cause))
