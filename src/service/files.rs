@@ -90,9 +90,9 @@ impl Service {
             };
         }
         let file = self.store.files(&self.reach(caller, Scope::Read).await?, &[id]).await?.pop();
-        let tenant =
-            self.enter(caller, self.readable(caller, file.as_ref())?.workspace_id, Scope::Read).await?;
-        self.open_file(tenant, id).await
+        let file = self.readable(caller, file.as_ref())?;
+        self.enter(caller, file.workspace_id, Scope::Read).await?;
+        Ok(self.download(file.clone()))
     }
 
     pub async fn read_by_link(&self, link: &str) -> Result<Download> {

@@ -18,10 +18,11 @@ use crate::{
 
 impl Service {
     pub async fn search_rows(&self, caller: &Caller, id: SpecId, request: ReadRows) -> Result<Rows> {
-        self.find_spec(caller, id, Scope::Read).await?;
         match request.q {
             Some(_) => self.read_rows(caller, id, request).await,
-            None => Err(Error::invalid("q", "is required")),
+            None => {
+                self.find_spec(caller, id, Scope::Read).await.and(Err(Error::invalid("q", "is required")))
+            }
         }
     }
 

@@ -12,7 +12,7 @@ use crate::{
     },
 };
 
-#[derive(sqlx::FromRow)]
+#[derive(Clone, sqlx::FromRow)]
 pub struct FileRow {
     pub id: FileId,
     pub workspace_id: WorkspaceId,
