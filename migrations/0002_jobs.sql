@@ -77,7 +77,6 @@ create table jobdock.jobs (
     primary key (id, workspace_id),
     constraint ends_with_a_time check ((ended_at is null) = (status in ('pending', 'processing')))
 ) with (fillfactor = 35);
-create index jobs_by_parent on jobdock.jobs (parent_id, item_index) where parent_id is not null;
 create index jobs_by_ref on jobdock.jobs (workspace_id, ref, id) where ref is not null;
 create index jobs_by_spec on jobdock.jobs (workspace_id, spec_id, id) where spec_id is not null;
 
@@ -93,7 +92,7 @@ create table jobdock.pending_jobs (
     primary key (workspace_id, type, job_id)
 ) with (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 10000, vacuum_truncate = off);
 create index runnable_jobs on jobdock.pending_jobs (type, workspace_id, priority desc, job_id)
-    where awaits = 'worker';
+    with (deduplicate_items = off) where awaits = 'worker';
 create index scheduled_jobs on jobdock.pending_jobs (run_at) where awaits = 'time';
 create index unchecked_jobs on jobdock.pending_jobs (workspace_id, job_id) where awaits = 'check';
 create index undecided_jobs on jobdock.pending_jobs (workspace_id, job_id) where awaits = 'decision';
@@ -107,7 +106,7 @@ create table jobdock.running_jobs (
     times_out_at timestamptz,
     lease_seconds int,
     type text collate "C" not null,
-    primary key (workspace_id, type, job_id)
+    primary key (workspace_id, job_id)
 ) with (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 10000, vacuum_truncate = off);
 
 create table jobdock.ended_jobs (
@@ -188,7 +187,7 @@ create unlogged table jobdock.claim_cursors (
 
 -- The arguments and results of the set-based transitions. They live here, not with the functions,
 -- because connections cache a type's identity.
-create type jobdock.change as (workspace_id uuid, job_id uuid, spec_id uuid, signal text);
+create type jobdock.change as (workspace_id uuid, job_ids uuid[], spec_id uuid, signal text);
 
 create type jobdock.new_job as (
     workspace_id uuid,
@@ -206,7 +205,6 @@ create type jobdock.new_job as (
     spec_id uuid,
     spec_revision int,
     retry_of uuid,
-    input_checked boolean,
     idempotency_key text,
     fingerprint bytea
 );

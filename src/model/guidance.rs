@@ -29,18 +29,6 @@ fn step(tool: &str, arguments: Value, reason: &str) -> NextStep {
     NextStep { tool: tool.into(), arguments, reason: reason.into() }
 }
 
-/// What a pending job waits for.
-#[derive(Clone, Copy, Debug, PartialEq, sqlx::Type)]
-#[sqlx(type_name = "text", rename_all = "lowercase")]
-pub enum Awaits {
-    Worker,
-    Time,
-    Check,
-    Items,
-    Source,
-    Decision,
-}
-
 /// The longer something has taken, the longer it is likely to go on.
 fn poll_interval_ms(span: TimeDelta) -> u32 {
     match span.num_seconds() {
@@ -52,25 +40,25 @@ fn poll_interval_ms(span: TimeDelta) -> u32 {
     }
 }
 
-pub fn guide_job(job: &mut JobSummary, awaits: Option<Awaits>, scopes: Scopes, now: DateTime<Utc>) {
+pub fn guide_job(job: &mut JobSummary, awaits_decision: bool, scopes: Scopes, now: DateTime<Utc>) {
     if job.terminal {
         job.poll_hint = ending_hint(job);
         job.next_steps = steps_after_ending(job, scopes);
     } else if job.source_job_id.is_some() {
-        let state = match awaits {
-            Some(Awaits::Decision) => "This waits for a person to release it, which may take days.",
-            _ => "This waits for its source job to complete, then for a person to release it.",
+        let state = match awaits_decision {
+            true => "This waits for a person to release it, which may take days.",
+            false => "This waits for its source job to complete, then for a person to release it.",
         };
         job.poll_hint = format!("Do not poll. {state} {}", who_tells(job.webhook_status));
     } else {
         let until_due = job.run_at.map_or(TimeDelta::zero(), |run_at| run_at - now);
         job.poll_after_ms = Some(poll_interval_ms(until_due.max(now - job.created_at)));
-        let state = match awaits {
+        let state = match job.status {
             _ if job.cancel_requested_at.is_some() => "A cancel is under way.",
-            Some(Awaits::Time) if job.attempt > 0 => "An attempt failed; the next starts at runAt.",
-            Some(Awaits::Time) => "It starts at runAt.",
-            Some(_) => "It is waiting for a worker.",
-            None => "It is running.",
+            JobStatus::Processing => "It is running.",
+            _ if until_due <= TimeDelta::zero() => "It is waiting for a worker.",
+            _ if job.attempt > 0 => "An attempt failed; the next starts at runAt.",
+            _ => "It starts at runAt.",
         };
         job.poll_hint = format!("{state} Ask again with wait, which answers as soon as it ends.");
         let arguments = json!({"jobId": job.job_id, "wait": SUGGESTED_WAIT});

@@ -30,11 +30,11 @@ where
         load: impl FnOnce() -> Load,
     ) -> Result<V> {
         let key = (self.hub.catalogue_version(), key);
-        match self.entries.get(&key).await {
-            Some(value) => Ok(value),
-            // Boxed, or its size would be added to every request that waits.
-            None => Box::pin(self.entries.try_get_with(key, load())).await.map_err(Arc::unwrap_or_clone),
+        if let Some(value) = self.entries.get(&key).await {
+            return Ok(value);
         }
+        // Boxed, or its size would be added to every request that waits.
+        Box::pin(self.entries.try_get_with(key, load())).await.map_err(Arc::unwrap_or_clone)
     }
 
     pub fn clear(&self) {

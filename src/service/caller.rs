@@ -32,6 +32,12 @@ impl Caller {
         Self { principal: Arc::new(Principal::system(subject)), workspace: None }
     }
 
+    fn unless_expired(principal: Arc<Principal>) -> Result<Self> {
+        (principal.expires_at > Utc::now())
+            .then_some(Self { principal, workspace: None })
+            .ok_or_else(unauthorized)
+    }
+
     pub fn within(self, workspace: Option<Name>) -> Result<Self> {
         match (&self.workspace, workspace) {
             (Some(first), Some(second)) if *first != *second => {
@@ -91,32 +97,35 @@ fn no_such_workspace() -> Error {
 
 impl Service {
     pub async fn authenticate(&self, bearer: &str) -> Result<Caller> {
-        let credential = match (self.keys.verify(bearer), &self.oidc) {
-            (Some(token), _) => Some(Credential::Token(token)),
-            (None, Some(oidc)) => Box::pin(oidc.verify(bearer)).await?,
-            (None, None) => None,
+        let verify = || async {
+            let credential = match (self.keys.verify(bearer), &self.oidc) {
+                (Some(token), _) => Some(Credential::Token(token)),
+                (None, Some(oidc)) => oidc.verify(bearer).await?,
+                (None, None) => None,
+            };
+            self.load_principal(&credential.ok_or_else(unauthorized)?).await
         };
-        self.caller_with(credential.ok_or_else(unauthorized)?).await
+        Caller::unless_expired(self.bearers.get(bearer.to_owned(), verify).await?)
     }
 
     pub(super) async fn caller_with(&self, credential: Credential) -> Result<Caller> {
-        let load = || async {
-            Ok(Arc::new(match &credential {
-                Credential::Token(id) => {
-                    Principal::from_token(self.store.live_token(*id).await?.ok_or_else(unauthorized)?)
-                }
-                Credential::Oidc { subject, expires_at } => Principal::from_memberships(
-                    subject.clone(),
-                    *expires_at,
-                    &self.store.memberships(subject).await?,
-                ),
-                Credential::System => Principal::system("jobdock"),
-            }))
-        };
-        let principal = self.principals.get(credential.clone(), load).await?;
-        (principal.expires_at > Utc::now())
-            .then_some(Caller { principal, workspace: None })
-            .ok_or_else(unauthorized)
+        Caller::unless_expired(
+            self.principals.get(credential.clone(), || self.load_principal(&credential)).await?,
+        )
+    }
+
+    async fn load_principal(&self, credential: &Credential) -> Result<Arc<Principal>> {
+        Ok(Arc::new(match credential {
+            Credential::Token(id) => {
+                Principal::from_token(self.store.live_token(*id).await?.ok_or_else(unauthorized)?)
+            }
+            Credential::Oidc { subject, expires_at } => Principal::from_memberships(
+                subject.clone(),
+                *expires_at,
+                &self.store.memberships(subject).await?,
+            ),
+            Credential::System => Principal::system("jobdock"),
+        }))
     }
 
     /// For calls that last: fails once the caller has lost any right that it came with.

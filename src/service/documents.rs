@@ -143,7 +143,7 @@ impl Service {
             poll_hint: String::new(),
             next_steps: Vec::new(),
         };
-        guide_job(&mut summary, row.awaits, scopes, row.read_at);
+        guide_job(&mut summary, row.awaits_decision, scopes, row.read_at);
         Job { summary, input: row.input, result: row.result }
     }
 }

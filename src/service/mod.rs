@@ -55,6 +55,8 @@ pub struct Service {
     pub oidc: Option<Oidc>,
     /// Ends waits and streams.
     pub stopping: CancellationToken,
+    /// By the token as it was sent, which spares checking its signature on every request.
+    bearers: Cache<String, Arc<Principal>>,
     principals: Cache<Credential, Arc<Principal>>,
     /// By id and by lower-case name.
     workspaces: Cache<String, Arc<Workspace>>,
@@ -74,6 +76,7 @@ impl Service {
             keys,
             oidc,
             stopping: CancellationToken::new(),
+            bearers: Cache::new(&hub),
             principals: Cache::new(&hub),
             workspaces: Cache::new(&hub),
             choices: Cache::new(&hub),

@@ -4,7 +4,13 @@
 //! flushed. So it is sent afterwards, on one connection, with whatever has gathered meanwhile. The same
 //! connection sends the pulse, and so is the first to know when the database is away.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::Duration,
+};
 
 use parking_lot::Mutex;
 use sqlx::{ConnectOptions, PgConnection, postgres::PgConnectOptions};
@@ -23,6 +29,8 @@ use crate::model::error::{Error, Result};
 
 pub(super) const PULSE: Duration = Duration::from_secs(1);
 const PATIENCE: Duration = Duration::from_secs(4);
+/// With no other server to wake, notices can gather for this long, and leave the CPU to those woken here.
+const LEISURE: Duration = Duration::from_millis(10);
 const RECONNECT_PAUSE: Duration = Duration::from_millis(100);
 
 pub(super) struct Announcer {
@@ -31,6 +39,7 @@ pub(super) struct Announcer {
     hub: Arc<Hub>,
     unsent: Mutex<Vec<Change>>,
     wake: Notify,
+    alone: AtomicBool,
     away: watch::Sender<bool>,
     last_away: Mutex<Option<Instant>>,
 }
@@ -42,6 +51,7 @@ impl Announcer {
             hub,
             unsent: Mutex::default(),
             wake: Notify::new(),
+            alone: AtomicBool::new(false),
             away: watch::Sender::new(false),
             last_away: Mutex::default(),
         }
@@ -57,6 +67,10 @@ impl Announcer {
 
     pub fn signal(&self, signal: Signal) {
         self.announce(vec![Change { signal: Some(signal.to_string()), ..Change::default() }]);
+    }
+
+    pub fn set_alone(&self, alone: bool) {
+        self.alone.store(alone, Ordering::Relaxed);
     }
 
     /// Announces what a statement changed, once it has committed.
@@ -100,14 +114,16 @@ impl Announcer {
                 () = sleep_until(next_pulse) => {}
                 () = closing.cancelled() => {}
             }
+            if self.alone.load(Ordering::Relaxed) {
+                sleep(LEISURE).await;
+            }
             let last_round = closing.is_cancelled();
             let changes = std::mem::take(&mut *self.unsent.lock());
             let notices = change::notices(changes, self.origin);
-            let mut messages: Vec<_> =
-                notices.iter().map(|notice| (CHANNEL, serde_json::json!(notice).to_string())).collect();
+            let mut messages: Vec<_> = notices.iter().map(|notice| (CHANNEL, json_text(notice))).collect();
             if Instant::now() >= next_pulse || lost_notices || last_round {
                 let pulse = Pulse { origin: self.origin, lost_notices, leaving: last_round };
-                messages.push((PULSE_CHANNEL, serde_json::json!(pulse).to_string()));
+                messages.push((PULSE_CHANNEL, json_text(&pulse)));
                 next_pulse = Instant::now() + PULSE;
             }
 
@@ -141,6 +157,10 @@ pub(super) struct Pulse {
     pub lost_notices: bool,
     /// It has sent all that it had, so its silence will mean nothing.
     pub leaving: bool,
+}
+
+fn json_text(message: &impl serde::Serialize) -> String {
+    serde_json::to_string(message).expect("messages have string keys")
 }
 
 async fn send(

@@ -22,7 +22,7 @@ const ID_BYTES: usize = 39;
 #[sqlx(type_name = "jobdock.change", no_pg_array)]
 pub(super) struct Change {
     pub workspace_id: Option<WorkspaceId>,
-    pub job_id: Option<JobId>,
+    pub job_ids: Vec<JobId>,
     pub spec_id: Option<SpecId>,
     pub signal: Option<String>,
 }
@@ -50,23 +50,41 @@ pub(super) struct Notice {
     pub origin: Option<Uuid>,
 }
 
+impl Notice {
+    fn listed_bytes(&self) -> usize {
+        ID_BYTES * (self.job_ids.len() + self.spec_ids.len())
+            + self.signals.iter().map(|name| name.len() + 3).sum::<usize>()
+    }
+
+    pub fn into_changes(self) -> Vec<Change> {
+        let blank = || Change { workspace_id: self.workspace_id, ..Change::default() };
+        let jobs = (!self.job_ids.is_empty()).then(|| Change { job_ids: self.job_ids, ..blank() });
+        let specs = self.spec_ids.into_iter().map(|id| Change { spec_id: Some(id), ..blank() });
+        let signals = self.signals.into_iter().map(|name| Change { signal: Some(name), ..blank() });
+        jobs.into_iter().chain(specs).chain(signals).collect()
+    }
+}
+
 /// Packs changes into as few notices as hold them.
 pub(super) fn notices(changes: Vec<Change>, origin: Uuid) -> Vec<Notice> {
     let mut full = Vec::new();
-    let mut open: BTreeMap<_, (Notice, usize)> = BTreeMap::new();
-    for Change { workspace_id, job_id, spec_id, signal } in changes {
-        let empty = || (Notice { workspace_id, origin: Some(origin), ..Notice::default() }, 0);
-        let entry = open.entry(workspace_id).or_insert_with(empty);
-        if entry.1 > PAYLOAD_BYTES {
-            full.push(std::mem::replace(entry, empty()).0);
-        }
-        let (notice, bytes) = entry;
-        *bytes += ID_BYTES * (job_id.iter().len() + spec_id.iter().len())
-            + signal.as_ref().map_or(0, |name| name.len() + 3);
-        notice.job_ids.extend(job_id);
+    let mut open = BTreeMap::new();
+    for Change { workspace_id, job_ids, spec_id, signal } in changes {
+        let empty = || Notice { workspace_id, origin: Some(origin), ..Notice::default() };
+        let notice = open.entry(workspace_id).or_insert_with(empty);
+        let mut make_room = |notice: &mut Notice| {
+            if notice.listed_bytes() > PAYLOAD_BYTES {
+                full.push(std::mem::replace(notice, empty()));
+            }
+        };
+        make_room(notice);
         notice.spec_ids.extend(spec_id);
         notice.signals.extend(signal);
+        for id in job_ids {
+            make_room(notice);
+            notice.job_ids.push(id);
+        }
     }
-    full.extend(open.into_values().map(|(notice, _)| notice));
+    full.extend(open.into_values());
     full
 }

@@ -1,50 +1,43 @@
-//! Lets concurrent requests share a statement. There is no timer: a request goes at once if a lane is free,
-//! and otherwise with all that gathered while the lanes were busy.
+//! Lets concurrent requests share a statement. Nobody waits for company: a request goes at once if no statement is
+//! running, and otherwise with all that gather until it ends. Two at a time would cost more than they overlap.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
-use tokio::sync::{Semaphore, mpsc, oneshot};
+use futures_util::future::BoxFuture;
+use sqlx::{ConnectOptions, PgConnection, postgres::PgConnectOptions};
+use tokio::{
+    sync::{mpsc, oneshot},
+    time::{Instant, timeout},
+};
 
+use super::{announcer::Announcer, pool::is_alive};
 use crate::model::error::{Error, Result};
 
-/// While one statement waits for its commit, the next can run.
-const LANES: usize = 2;
 const MOST_WAITING: usize = 16_384;
 const MOST_SHARING: usize = 128;
+/// Every request is behind this statement, so a connection that has gone silent is given up.
+const PATIENCE: Duration = Duration::from_secs(15);
+
+/// Gives one answer for each request, in order.
+type Statement<Request, Answer> =
+    for<'a> fn(&'a mut PgConnection, &'a Announcer, Vec<Request>) -> BoxFuture<'a, Result<Vec<Answer>>>;
+type Call<Request, Answer> = (Request, oneshot::Sender<Result<Answer>>);
 
 pub(super) struct Coalescer<Request, Answer> {
-    queue: mpsc::Sender<(Request, oneshot::Sender<Result<Answer>>)>,
+    queue: mpsc::Sender<Call<Request, Answer>>,
 }
 
 impl<Request: Send + 'static, Answer: Send + 'static> Coalescer<Request, Answer> {
-    /// `run` gives one answer for each request, in order.
-    pub fn new<Run>(run: impl Fn(Vec<Request>) -> Run + Send + 'static) -> Self
-    where
-        Run: Future<Output = Result<Vec<Answer>>> + Send + 'static,
-    {
-        let (queue, mut waiting) = mpsc::channel::<(Request, oneshot::Sender<Result<Answer>>)>(MOST_WAITING);
-        let lanes = Arc::new(Semaphore::new(LANES));
-        tokio::spawn(async move {
-            let mut gathered = Vec::new();
-            while let Ok(lane) = lanes.clone().acquire_owned().await
-                && waiting.recv_many(&mut gathered, MOST_SHARING).await > 0
-            {
-                let (requests, callers): (Vec<_>, Vec<_>) = gathered.drain(..).unzip();
-                let running = run(requests);
-                tokio::spawn(async move {
-                    let mut answers = running.await.map(Vec::into_iter);
-                    for caller in callers {
-                        let answer = answers.as_mut().map_err(|error| error.clone()).and_then(|answers| {
-                            answers
-                                .next()
-                                .ok_or_else(|| Error::internal("a shared statement gave too few rows"))
-                        });
-                        let _ = caller.send(answer);
-                    }
-                    drop(lane);
-                });
-            }
-        });
+    pub fn new(
+        options: &PgConnectOptions,
+        announcer: &Arc<Announcer>,
+        statement: Statement<Request, Answer>,
+    ) -> Self {
+        let (queue, waiting) = mpsc::channel(MOST_WAITING);
+        tokio::spawn(
+            Lane { options: options.clone(), announcer: announcer.clone(), statement, idle: None }
+                .run(waiting),
+        );
         Self { queue }
     }
 
@@ -52,5 +45,47 @@ impl<Request: Send + 'static, Answer: Send + 'static> Coalescer<Request, Answer>
         let (caller, answer) = oneshot::channel();
         self.queue.try_send((request, caller)).map_err(|_| Error::unavailable())?;
         answer.await.map_err(|_| Error::unavailable())?
+    }
+}
+
+struct Lane<Request, Answer> {
+    options: PgConnectOptions,
+    announcer: Arc<Announcer>,
+    statement: Statement<Request, Answer>,
+    /// Its own connection. The pool's would cost a round trip on each return, and take turns on cold backends.
+    idle: Option<(PgConnection, Instant)>,
+}
+
+impl<Request, Answer> Lane<Request, Answer> {
+    async fn run(mut self, mut waiting: mpsc::Receiver<Call<Request, Answer>>) {
+        let announcer = self.announcer.clone();
+        let mut calls = Vec::new();
+        while waiting.recv_many(&mut calls, MOST_SHARING).await > 0 {
+            let (requests, callers): (Vec<_>, Vec<_>) = calls.drain(..).unzip();
+            let answering = timeout(PATIENCE, announcer.unless_away(self.answer(requests)));
+            match answering.await.unwrap_or_else(|_| Err(Error::unavailable())) {
+                Ok(answers) => callers
+                    .into_iter()
+                    .zip(answers)
+                    .for_each(|(caller, answer)| drop(caller.send(Ok(answer)))),
+                Err(error) => callers.into_iter().for_each(|caller| drop(caller.send(Err(error.clone())))),
+            }
+        }
+    }
+
+    /// The connection is kept only after a success.
+    async fn answer(&mut self, requests: Vec<Request>) -> Result<Vec<Answer>> {
+        if let Some((connection, since)) = &mut self.idle
+            && !is_alive(connection, since.elapsed()).await
+        {
+            self.idle = None;
+        }
+        let mut connection = match self.idle.take() {
+            Some((connection, _)) => connection,
+            None => self.options.connect().await?,
+        };
+        let answers = (self.statement)(&mut connection, &self.announcer, requests).await?;
+        self.idle = Some((connection, Instant::now()));
+        Ok(answers)
     }
 }

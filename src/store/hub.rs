@@ -108,7 +108,10 @@ impl Hub {
         let subscribers = self.subscribers.lock();
         let of = |topic: Option<Topic>| topic.and_then(|topic| subscribers.get(&topic)).into_iter().flatten();
         for change in changes {
-            let watching = of(change.job_id.map(Topic::Job))
+            let watching = change
+                .job_ids
+                .iter()
+                .flat_map(|id| of(Some(Topic::Job(*id))))
                 .chain(of(change.spec_id.map(Topic::Spec)))
                 .chain(of(change.signal.clone().map(Topic::Signal)));
             watching.for_each(|subscriber| subscriber.wake.notify_one());
@@ -120,7 +123,7 @@ impl Hub {
                 if unread.jobs.len() + unread.specs.len() >= MOST_UNREAD {
                     *unread = Unread { gap: true, ..Unread::default() };
                 }
-                unread.jobs.extend(change.job_id);
+                unread.jobs.extend(&change.job_ids);
                 unread.specs.extend(change.spec_id);
                 subscriber.wake.notify_one();
             }

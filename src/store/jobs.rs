@@ -1,17 +1,16 @@
 //! Reading jobs.
 
-use std::sync::Arc;
-
 use chrono::{DateTime, Utc};
-use sqlx::PgPool;
+use foldhash::HashMap;
+use futures_util::future::BoxFuture;
+use sqlx::PgConnection;
 use uuid::Uuid;
 
-use super::{Store, announcer::Announcer, coalescer::Coalescer};
+use super::{Store, announcer::Announcer};
 use crate::{
     auth::{Reach, Tenant},
     model::{
         error::Result,
-        guidance::Awaits,
         id::{FileId, JobId, SpecId, WorkspaceId},
         job::{JobStatus, LogEntry, OutputFile, ReleaseStatus, WebhookStatus},
         job_request::{ListJobs, Statuses},
@@ -21,14 +20,14 @@ use crate::{
 };
 
 /// A job as it is stored, held data included. It is not serializable: the service makes the document.
-#[derive(sqlx::FromRow)]
+#[derive(Clone, sqlx::FromRow)]
 pub struct JobRow {
     pub id: JobId,
     pub workspace_id: WorkspaceId,
     #[sqlx(rename = "type")]
     pub job_type: String,
     pub status: JobStatus,
-    pub awaits: Option<Awaits>,
+    pub awaits_decision: bool,
     pub version: i64,
     pub created_by: String,
     #[sqlx(rename = "ref")]
@@ -87,12 +86,12 @@ macro_rules! select_job {
     ($rest:literal) => { select_job!(@ "input, result", $rest) };
     (@ $payloads:literal, $rest:literal) => {
         concat!(
-            "select id, workspace_id, type, status, awaits, version, created_by, ref, metadata, input_file_ids, size,
+            "select id, workspace_id, type, status, version, created_by, ref, metadata, input_file_ids, size,
                 priority, attempt, max_attempts, worker, lease, stage, progress, status_message, total_items,
                 processed_items, success_items, failed_items, output_files, metrics, degraded, error, error_details,
                 failed_ids, credits, parent_id, spec_id, spec_revision, release_id, source_id, retry_of, release_status,
                 decided_by, decided_at, decision_note, webhook_status, webhook_expected, run_at, start_by, created_at,
-                updated_at, started_at, ended_at, cancel_requested_at, read_at, ",
+                updated_at, started_at, ended_at, cancel_requested_at, awaits_decision, read_at, ",
             $payloads, " ", $rest
         )
     };
@@ -114,14 +113,21 @@ pub struct ItemRow {
     pub overflows: bool,
 }
 
-pub(super) fn coalesce_reads(pool: PgPool, announcer: Arc<Announcer>) -> Coalescer<JobId, Option<JobRow>> {
-    Coalescer::new(move |ids: Vec<JobId>| {
-        let (pool, announcer) = (pool.clone(), announcer.clone());
-        async move {
-            let query = sqlx::query_as::<_, JobRow>(select_job!("from jobdock.read_jobs($1)")).bind(&ids);
-            let mut found = announcer.unless_away(query.fetch_all(&pool)).await?.into_iter().peekable();
-            Ok(ids.iter().map(|id| found.next_if(|row| row.id == *id)).collect())
-        }
+/// A place for each id, empty if there is no such job.
+fn in_order(ids: &[JobId], rows: Vec<JobRow>) -> impl Iterator<Item = Option<JobRow>> {
+    let found: HashMap<_, _> = rows.into_iter().map(|row| (row.id, row)).collect();
+    ids.iter().map(move |id| found.get(id).cloned())
+}
+
+pub(super) fn read_together<'a>(
+    connection: &'a mut PgConnection,
+    _: &'a Announcer,
+    ids: Vec<JobId>,
+) -> BoxFuture<'a, Result<Vec<Option<JobRow>>>> {
+    Box::pin(async move {
+        let query = sqlx::query_as(select_job!("from jobdock.read_jobs($1)")).bind(&ids);
+        let rows = query.fetch_all(connection).await?;
+        Ok(in_order(&ids, rows).collect())
     })
 }
 
@@ -133,7 +139,7 @@ impl Store {
     /// Those that exist, in the order given.
     pub async fn jobs(&self, tenant: Tenant, ids: &[JobId]) -> Result<Vec<JobRow>> {
         let query = sqlx::query_as(select_job!("from jobdock.read_jobs($1) where workspace_id = $2"));
-        Ok(query.bind(ids).bind(tenant.id()).fetch_all(&self.pool).await?)
+        Ok(in_order(ids, query.bind(ids).bind(tenant.id()).fetch_all(&self.pool).await?).flatten().collect())
     }
 
     /// Those that exist, in the order given.
@@ -141,7 +147,7 @@ impl Store {
         let query = sqlx::query_as(
             select_job!(summary "from jobdock.read_jobs($1) where jobdock.may_reach($2, workspace_id)"),
         );
-        Ok(query.bind(ids).bind(reach.ids()).fetch_all(&self.pool).await?)
+        Ok(in_order(ids, query.bind(ids).bind(reach.ids()).fetch_all(&self.pool).await?).flatten().collect())
     }
 
     pub async fn list_jobs(

@@ -5,21 +5,21 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 use anyhow::Context;
 use sqlx::postgres::{PgConnectOptions, PgListener, PgPoolOptions};
 use tokio::time::{Instant, sleep, timeout};
-use uuid::Uuid;
 
 use super::{
     Hub,
-    announcer::{PULSE, Pulse},
-    change::{CHANNEL, Change, Notice, PULSE_CHANNEL},
+    announcer::{Announcer, PULSE, Pulse},
+    change::{CHANNEL, Notice, PULSE_CHANNEL},
 };
 
 /// Without a pulse for this long, the connection is half open, or the process that sent them has died.
 const SILENCE: Duration = PULSE.saturating_mul(3);
 
-pub(super) async fn run(options: PgConnectOptions, hub: Arc<Hub>, origin: Uuid) {
+pub(super) async fn run(options: PgConnectOptions, hub: Arc<Hub>, announcer: Arc<Announcer>) {
     let mut complained_at: Option<Instant> = None;
     loop {
-        let Err(cause) = listen(&options, &hub, origin).await;
+        let Err(cause) = listen(&options, &hub, &announcer).await;
+        announcer.set_alone(false);
         if complained_at.is_none_or(|at| at.elapsed() > Duration::from_secs(60)) {
             tracing::warn!("the listener is reconnecting: {cause:#}");
             complained_at = Some(Instant::now());
@@ -31,7 +31,7 @@ pub(super) async fn run(options: PgConnectOptions, hub: Arc<Hub>, origin: Uuid) 
 async fn listen(
     options: &PgConnectOptions,
     hub: &Hub,
-    origin: Uuid,
+    announcer: &Announcer,
 ) -> anyhow::Result<std::convert::Infallible> {
     let pool =
         PgPoolOptions::new().max_connections(1).acquire_timeout(PULSE * 2).connect_lazy_with(options.clone());
@@ -48,8 +48,8 @@ async fn listen(
         if message.channel() == CHANNEL {
             // Anyone may NOTIFY on the channel, so what is not a notice is passed over.
             let notice = serde_json::from_str::<Notice>(message.payload()).unwrap_or_default();
-            if notice.origin != Some(origin) {
-                hub.publish(&changes(notice));
+            if notice.origin != Some(announcer.origin) {
+                hub.publish(&notice.into_changes());
             }
         } else if let Ok(pulse) = serde_json::from_str::<Pulse>(message.payload()) {
             peers.insert(pulse.origin, Instant::now());
@@ -58,19 +58,11 @@ async fn listen(
             }
             let known = peers.len();
             peers.retain(|_, heard_at| heard_at.elapsed() < SILENCE);
+            announcer.set_alone(peers.keys().eq([&announcer.origin]));
             // One that died may have committed what it never announced.
             if pulse.lost_notices || peers.len() < known {
                 hub.gap();
             }
         }
     }
-}
-
-fn changes(Notice { workspace_id, job_ids, spec_ids, signals, .. }: Notice) -> Vec<Change> {
-    let blank = || Change { workspace_id, ..Change::default() };
-    let jobs = job_ids.into_iter().map(|id| Change { job_id: Some(id), ..blank() });
-    let specs = spec_ids.into_iter().map(|id| Change { spec_id: Some(id), ..blank() });
-    jobs.chain(specs)
-        .chain(signals.into_iter().map(|name| Change { signal: Some(name), ..blank() }))
-        .collect()
 }

@@ -115,8 +115,8 @@ impl Store {
         let announcer = Arc::new(Announcer::new(hub.clone()));
         tasks.spawn(announcer.clone().run(database.options.clone(), closing.clone()));
         let pool = pool::connect(&database, &announcer);
-        let reads = jobs::coalesce_reads(pool.clone(), announcer.clone());
-        let submits = transitions::coalesce_submits(pool.clone(), announcer.clone());
+        let reads = Coalescer::new(&database.options, &announcer, jobs::read_together);
+        let submits = Coalescer::new(&database.options, &announcer, transitions::submit_together);
         let table_readers = Semaphore::new(database.pool_size.div_ceil(3) as usize);
         Ok(Self { database, pool, hub, announcer, reads, submits, table_readers, closing, tasks })
     }
@@ -124,7 +124,7 @@ impl Store {
     /// Starts passing other processes' changes to the hub.
     pub fn listen(&self) {
         let listening =
-            listener::run(self.database.listener_options.clone(), self.hub.clone(), self.announcer.origin);
+            listener::run(self.database.listener_options.clone(), self.hub.clone(), self.announcer.clone());
         self.tasks.spawn(self.closing.clone().run_until_cancelled_owned(listening));
     }
 

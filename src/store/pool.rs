@@ -2,13 +2,18 @@
 
 use std::{future::ready, sync::Arc, time::Duration};
 
-use sqlx::{Connection, PgPool, postgres::PgPoolOptions};
+use sqlx::{Connection, PgConnection, PgPool, postgres::PgPoolOptions};
 use tokio::time::timeout;
 
 use super::{Database, announcer::Announcer};
 
-/// A round trip is spent only on a connection that has had time to die.
 const TRUSTED_IDLE_TIME: Duration = Duration::from_millis(100);
+
+/// Spends a round trip only on a connection that has had time to die.
+pub(super) async fn is_alive(connection: &mut PgConnection, idle_for: Duration) -> bool {
+    idle_for < TRUSTED_IDLE_TIME
+        || matches!(timeout(Duration::from_secs(1), connection.ping()).await, Ok(Ok(())))
+}
 
 /// A connection from before an outage is closed unasked: it may be silent, and sqlx would ping it for ever.
 pub(super) fn connect(database: &Database, announcer: &Arc<Announcer>) -> PgPool {
@@ -20,11 +25,7 @@ pub(super) fn connect(database: &Database, announcer: &Arc<Announcer>) -> PgPool
         .test_before_acquire(false)
         .before_acquire(move |connection, meta| {
             let is_suspect = on_acquire.was_away_within(meta.age);
-            Box::pin(async move {
-                let answers =
-                    async { matches!(timeout(Duration::from_secs(1), connection.ping()).await, Ok(Ok(()))) };
-                Ok(!is_suspect && (meta.idle_for < TRUSTED_IDLE_TIME || answers.await))
-            })
+            Box::pin(async move { Ok(!is_suspect && is_alive(connection, meta.idle_for).await) })
         })
         .after_release(move |_, meta| Box::pin(ready(Ok(!on_release.was_away_within(meta.age)))))
         .connect_lazy_with(database.options.clone())

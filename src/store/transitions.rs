@@ -1,13 +1,9 @@
 //! Submitting, cancelling, retrying and deciding.
 
-use std::sync::Arc;
+use futures_util::future::BoxFuture;
+use sqlx::{FromRow, PgConnection, Row, postgres::PgRow};
 
-use sqlx::{FromRow, PgPool, Row, postgres::PgRow};
-
-use super::{
-    Changes, JobRow, Query, Store, announcer::Announcer, change::Change, coalescer::Coalescer,
-    jobs::select_job,
-};
+use super::{Changes, JobRow, Query, Store, announcer::Announcer, change::Change, jobs::select_job};
 use crate::{
     auth::Tenant,
     model::{
@@ -40,7 +36,6 @@ pub struct NewJob {
     pub spec_id: Option<SpecId>,
     pub spec_revision: Option<i32>,
     retry_of: Option<JobId>,
-    input_checked: bool,
     pub idempotency_key: Option<Name>,
     pub fingerprint: Option<Vec<u8>>,
 }
@@ -63,7 +58,6 @@ impl NewJob {
             spec_id: None,
             spec_revision: None,
             retry_of: None,
-            input_checked: true,
             idempotency_key: None,
             fingerprint: None,
         }
@@ -104,17 +98,15 @@ impl Changes for Submitted {
 }
 
 fn submit_jobs(jobs: &[NewJob]) -> Query<'_, Submitted> {
-    sqlx::query_as(select_job!(
-        ", outcome, changes from (select outcome, changes, (job).* from jobdock.submit_jobs($1)) made"
-    ))
-    .bind(jobs)
+    sqlx::query_as(select_job!(", outcome, changes from jobdock.submit_jobs($1)")).bind(jobs)
 }
 
-pub(super) fn coalesce_submits(pool: PgPool, announcer: Arc<Announcer>) -> Coalescer<NewJob, Submitted> {
-    Coalescer::new(move |jobs: Vec<NewJob>| {
-        let (pool, announcer) = (pool.clone(), announcer.clone());
-        async move { announcer.after(submit_jobs(&jobs).fetch_all(&pool)).await }
-    })
+pub(super) fn submit_together<'a>(
+    connection: &'a mut PgConnection,
+    announcer: &'a Announcer,
+    jobs: Vec<NewJob>,
+) -> BoxFuture<'a, Result<Vec<Submitted>>> {
+    Box::pin(async move { announcer.after(submit_jobs(&jobs).fetch_all(connection)).await })
 }
 
 impl Store {
@@ -128,9 +120,7 @@ impl Store {
     }
 
     pub async fn submit_batch(&self, batch: NewJob, items: &[NewJob]) -> Result<Submitted> {
-        let query = sqlx::query_as(select_job!(
-            ", outcome, changes from (select outcome, changes, (job).* from jobdock.submit_batch($1, $2)) made"
-        ));
+        let query = sqlx::query_as(select_job!(", outcome, changes from jobdock.submit_batch($1, $2)"));
         self.transition_one(query.bind(batch).bind(items)).await
     }
 
@@ -155,9 +145,7 @@ impl Store {
         actor: &str,
         key: Option<&str>,
     ) -> Result<Submitted> {
-        let query = sqlx::query_as(select_job!(
-            ", outcome, changes from (select outcome, changes, (job).* from jobdock.retry_job($1, $2, $3, $4)) made"
-        ));
+        let query = sqlx::query_as(select_job!(", outcome, changes from jobdock.retry_job($1, $2, $3, $4)"));
         self.transition_one(query.bind(tenant.id()).bind(job).bind(actor).bind(key)).await
     }
 

@@ -40,7 +40,7 @@ pub struct DueDelivery {
     pub sealed_secrets: Vec<Vec<u8>>,
 }
 
-/// The changes of a statement, and how many they were.
+/// How much a step did, and its changes.
 #[derive(sqlx::FromRow)]
 struct Counted(i32, Option<Vec<Change>>);
 
@@ -64,12 +64,10 @@ impl Store {
     pub async fn reap(&self, in_touch_since: Instant) -> Result<bool> {
         // Waiting out an outage for a connection, and then reaping, would skip the grace that follows it.
         timeout(Duration::from_secs(2), self.ping()).await.map_err(|_| Error::unavailable())??;
-        let query = sqlx::query_as(
-            "select coalesce(cardinality(changes), 0), changes from jobdock.reap(make_interval(secs => $1), $2) changes",
-        );
-        let Counted(changed, _) =
+        let query = sqlx::query_as("select done, changes from jobdock.reap(make_interval(secs => $1), $2)");
+        let Counted(done, _) =
             self.transition_one(query.bind(in_touch_since.elapsed().as_secs_f64()).bind(STEP)).await?;
-        Ok(changed >= STEP)
+        Ok(done >= STEP)
     }
 
     /// Fails the jobs that are too late, makes runnable those that are due, and says when the next is.

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use foldhash::{HashMap, HashMapExt};
 use uuid::Uuid;
 
 use super::{Changes, Query, Store, change::Change};
@@ -75,6 +76,16 @@ pub(super) fn apply_reports<'q>(
         .bind(reach.ids())
 }
 
+/// Alternates between workspaces, for workers that run their jobs one after another.
+fn in_turns(jobs: impl Iterator<Item = ClaimedJob>) -> Vec<ClaimedJob> {
+    let mut places = HashMap::new();
+    let mut placed: Vec<_> = jobs
+        .map(|job| (*places.entry(job.workspace_id).and_modify(|place| *place += 1).or_insert(0), job))
+        .collect();
+    placed.sort_by_key(|(place, _)| *place);
+    placed.into_iter().map(|(_, job)| job).collect()
+}
+
 impl Store {
     pub async fn claim(
         &self,
@@ -92,7 +103,7 @@ impl Store {
         let rows = self
             .transition(query.bind(types).bind(reach.ids()).bind(most).bind(lease_seconds).bind(worker))
             .await?;
-        Ok(rows.into_iter().map(|row| row.job).collect())
+        Ok(in_turns(rows.into_iter().map(|row| row.job)))
     }
 
     /// The reports must be on distinct jobs.
@@ -104,7 +115,7 @@ impl Store {
     pub async fn shortest_lease(&self, reach: &Reach, jobs: &[JobId]) -> Result<Duration> {
         let seconds: Option<i32> = sqlx::query_scalar(
             "select min(lease_seconds) from jobdock.read_jobs($1) job join jobdock.running_jobs running
-                on running.workspace_id operator(jobdock.===) job.workspace_id and (running.type, running.job_id) = (job.type, job.id)
+                on running.workspace_id operator(jobdock.===) job.workspace_id and running.job_id = job.id
             where jobdock.may_reach($2, job.workspace_id)",
         )
         .bind(jobs)

@@ -23,21 +23,43 @@ do $$ begin
     end if;
 end $$;
 
--- The first 26 hex digits of a UUIDv7 for this instant, to a quarter of a microsecond.
+-- The first 23 hex digits of a UUIDv7 for this instant, to a quarter of a microsecond.
 create or replace function id_prefix(at timestamptz) returns text
 language sql volatile
 return lpad(to_hex(floor(extract(epoch from at) * 1000)::bigint), 12, '0')
     || '7' || lpad(to_hex((extract(microseconds from at)::bigint % 1000) * 4096 / 1000), 3, '0')
-    || substr(replace(gen_random_uuid()::text, '-', ''), 17, 10);
+    || substr(replace(gen_random_uuid()::text, '-', ''), 17, 7);
 
--- Ids made together share a prefix and count up, so they sort as they were submitted.
-create or replace function nth_id(prefix text, n bigint) returns uuid
+-- Ids made together share a prefix, so they sort as they were submitted. Three digits count the families and
+-- six their members, of which the root is 0. So a family is a range of the primary key, and an id gives its root.
+create or replace function member_id(prefix text, family bigint, member bigint) returns uuid
 language sql immutable
-return (prefix || lpad(to_hex(n), 6, '0'))::uuid;
+return (prefix || lpad(to_hex((family << 24) + member), 9, '0'))::uuid;
 
 create or replace function new_id() returns uuid
 language sql volatile
-return nth_id(id_prefix(clock_timestamp()), (random() * 16777215)::bigint);
+return member_id(id_prefix(clock_timestamp()), (random() * 4095)::bigint, (random() * 16777215)::bigint);
+
+-- The id of another member of this job's family.
+create or replace function relative_id(job_id uuid, member bigint) returns uuid
+language sql immutable
+return (left(job_id::text, 30) || lpad(to_hex(member), 6, '0'))::uuid;
+
+-- Each item is followed by the place for its release job.
+create or replace function item_member(item_index bigint) returns bigint
+language sql immutable
+return 2 * (item_index + 1);
+
+create or replace function is_in_family(job_id uuid, root uuid) returns boolean
+language sql immutable
+return job_id between root and relative_id(root, 16777215);
+
+create or replace function roots_of(job_ids uuid[]) returns table (root uuid)
+language sql immutable
+begin atomic
+    select rpad(encode(family, 'hex'), 32, '0')::uuid
+    from (select distinct substr(uuid_send(unnest(job_ids)), 1, 13)) families(family);
+end;
 
 -- The lowest id that a row made at or after this time can have.
 create or replace function first_id_at(at timestamptz) returns uuid
@@ -45,19 +67,24 @@ language sql stable
 return rpad(lpad(to_hex(greatest(ceil(extract(epoch from at) * 1000), 0)::bigint), 12, '0'), 32, '0')::uuid;
 
 -- A spec shows the progress of its analysis, so it changes with that job.
+create or replace function jobs_changed(workspace_id uuid, job_ids uuid[], type text default null, spec_id uuid default null)
+returns change
+language sql immutable
+return row(workspace_id, job_ids, case when type = 'data_analysis' then spec_id end, null)::change;
+
 create or replace function job_changed(workspace_id uuid, job_id uuid, type text default null, spec_id uuid default null)
 returns change
 language sql immutable
-return row(workspace_id, job_id, case when type = 'data_analysis' then spec_id end, null)::change;
+return jobs_changed(workspace_id, array[job_id], type, spec_id);
 
 create or replace function spec_changed(workspace_id uuid, spec_id uuid) returns change
 language sql immutable
-return row(workspace_id, null, spec_id, null)::change;
+return row(workspace_id, '{}', spec_id, null)::change;
 
 -- Wakes a loop or a claim rather than a reader: `work:TYPE`, `checks` or `deliveries`.
 create or replace function signal(workspace_id uuid, name text) returns change
 language sql immutable
-return row(workspace_id, null, null, name)::change;
+return row(workspace_id, '{}', null, name)::change;
 
 create or replace function is_open(status text) returns boolean
 language sql immutable
@@ -68,24 +95,12 @@ create or replace function may_reach(allowed uuid[], workspace_id uuid) returns 
 language sql immutable
 return allowed is null or workspace_id = any (allowed);
 
-create or replace view family_roots as
-select job.id as job_id, job.workspace_id, coalesce(
-    job.parent_id,
-    case when job.source_id is not null then
-        (select coalesce(source.parent_id, source.id) from jobs source where source.id = job.source_id)
-    end,
-    job.id) as root_id
-from jobs job;
-comment on view family_roots is 'Internal: the root of each job''s family.';
-
 -- The timeout frees connections that an operator's open transaction would hold up without end.
 create or replace function lock_families(job_ids uuid[], allowed uuid[] default null) returns void
 language plpgsql set lock_timeout = '10s' as $$
-declare
-    roots uuid[] := array(
-        select distinct root_id from family_roots where job_id = any (job_ids) and may_reach(allowed, workspace_id));
 begin
-    perform from jobs where id = any (roots) order by id for no key update;
+    perform from jobs where id = any (array(select root from roots_of(job_ids))) and may_reach(allowed, workspace_id)
+    order by id for no key update;
 end $$;
 
 -- For upkeep, which one busy family must not hold up. Answers the jobs whose family it got.
@@ -93,10 +108,9 @@ create or replace function lock_free_families(job_ids uuid[]) returns uuid[]
 language plpgsql as $$
 declare
     locked uuid[] := array(
-        select id from jobs where id = any (array(select distinct root_id from family_roots where job_id = any (job_ids)))
-        for no key update skip locked);
+        select id from jobs where id = any (array(select root from roots_of(job_ids))) for no key update skip locked);
 begin
-    return array(select job_id from family_roots where job_id = any (job_ids) and array[root_id] <@ locked);
+    return array(select id from unnest(job_ids) id where relative_id(id, 0) = any (locked));
 end $$;
 
 -- Raises an error that the service passes on to its caller, code and all.

@@ -20,10 +20,10 @@ return event is not null and (events is null or event = any (events));
 
 create or replace view job_rows as
 select
-    case when job.status = 'pending' then (
-        select awaits from pending_jobs
+    job.kind = 'release' and job.status = 'pending' and (
+        select awaits = 'decision' from pending_jobs
         where (workspace_id, type, job_id) = (job.workspace_id, job.type, job.id)
-    ) end as awaits,
+    ) as awaits_decision,
     is_open(job.status) and exists (
         select from subscriptions
         where workspace_id = job.workspace_id
@@ -51,11 +51,11 @@ from specs spec
 left join jobs analysis on spec.status = 'processing' and analysis.id = spec.analysis_job_id;
 comment on view spec_rows is 'Internal: specs as the service reads them.';
 
--- Those that exist, in the order given.
+-- Those that exist, each once, oldest first.
 create or replace function read_jobs(job_ids uuid[]) returns setof job_rows
 language plpgsql stable as $$
 begin
-    return query select job.* from unnest(job_ids) wanted(id), lateral (select * from job_rows where id = wanted.id offset 0) job;
+    return query select * from job_rows where id = any (job_ids) order by id;
 end $$;
 
 -- A page of a batch's items. It ends early, with a row that `overflows`, once its results pass a megabyte.
@@ -70,8 +70,9 @@ begin
     for item_index, ref, id, status, result, error, release_id, release_status in
         select job.item_index, job.ref, job.id, job.status, job.result, job.error, job.release_id, job.release_status
         from jobs job
-        where job.parent_id = batch and job.item_index > after and job.workspace_id = workspace and job.status = any (statuses)
-        order by job.item_index limit most
+        where is_in_family(job.id, batch) and job.id > relative_id(batch, least(item_member(greatest(after, -1)), 16777215))
+            and job.parent_id = batch and job.workspace_id = workspace and job.status = any (statuses)
+        order by job.id limit most
     loop
         overflows := bytes > 1048576;
         return next;
@@ -96,11 +97,10 @@ begin
     if of_parent is not null then
         ids := array(
             select id from jobs
-            -- `is true` hides these from the planner, which would take them for a narrow range of the primary key.
-            where parent_id = of_parent and (workspace_id = workspace and id >= low and id < high) is true
+            where is_in_family(id, of_parent) and parent_id = of_parent and workspace_id = workspace and id >= low and id < high
                 and status = any (statuses) and type = coalesce(of_type, type)
                 and (of_ref is null or ref = of_ref) and (of_spec is null or spec_id = of_spec)
-            order by item_index desc limit most);
+            order by id desc limit most);
     elsif of_ref is not null then
         ids := array(
             select id from jobs
@@ -125,11 +125,6 @@ begin
                     and workspace_id = workspace and type = wanted.type and job_id >= low and job_id < high
                  order by job_id desc limit most)
                 union all
-                (select job_id from running_jobs
-                 where 'processing' = any (statuses)
-                    and workspace_id = workspace and type = wanted.type and job_id >= low and job_id < high
-                 order by job_id desc limit most)
-                union all
                 select ended.job_id from unnest(statuses) ending(status), lateral (
                     select job_id from ended_jobs
                     where not is_open(ending.status)
@@ -137,7 +132,12 @@ begin
                         and job_id >= low and job_id < high
                     order by job_id desc limit most) ended
             ) newest
-            order by newest.job_id desc limit most);
+            union all
+            (select job_id from running_jobs
+             where 'processing' = any (statuses)
+                and workspace_id = workspace and type = any (types) and job_id >= low and job_id < high
+             order by job_id desc limit most)
+            order by job_id desc limit most);
     end if;
     return query select * from job_rows where id = any (ids) order by id desc;
 end $$;

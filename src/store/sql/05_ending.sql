@@ -1,5 +1,7 @@
 -- Every ending passes through end_jobs. The caller has locked the families.
 
+create or replace aggregate concatenated(anycompatiblearray) (sfunc = array_cat, stype = anycompatiblearray);
+
 create or replace function end_jobs(endings ending[]) returns change[]
 language plpgsql as $$
 declare
@@ -42,13 +44,14 @@ begin
                 then 'withdrawn' else job.release_status end
         from unnest(endings) ending
         where job.id === ending.job_id and job.ended_at is null
-        returning job.workspace_id, job.id, job.kind, job.type, job.status, job.parent_id, job.source_id,
-            job.release_status, job.spec_id, job.credits, job.size, job.created_at, job.started_at,
+        returning job.workspace_id, job.id, job.type, job.status, job.kind, job.parent_id, job.release_status,
             -- Only a worker or the reaper has an action, and only on a job that is running.
-            ending.action is null as may_be_pending
+            ending.action is null as may_be_pending,
+            case when job.parent_id is null and job.source_id is null then now end as retain_from,
+            job.credits, job.size, coalesce(job.started_at, now) - job.created_at as waited, now - job.started_at as ran
     ), stopped as (
         delete from running_jobs running using ended
-        where running.workspace_id === ended.workspace_id and (running.type, running.job_id) = (ended.type, ended.id)
+        where running.workspace_id === ended.workspace_id and running.job_id = ended.id
     ), unqueued as (
         delete from pending_jobs pending using ended
         where ended.may_be_pending
@@ -56,24 +59,23 @@ begin
         returning pending.workspace_id, pending.awaits
     ), filed as (
         insert into ended_jobs (workspace_id, job_id, type, status, retain_from)
-        select workspace_id, id, type, status, case when parent_id is null and source_id is null then now end
-        from ended
-    ), totals as (
-        select workspace_id, type, count(*) as jobs,
-            count(*) filter (where status = 'completed') as completed,
-            count(*) filter (where status = 'failed') as failed,
-            count(*) filter (where status = 'cancelled') as cancelled,
-            count(*) filter (where status = 'interrupted') as interrupted,
-            coalesce(sum(credits::numeric) filter (where credits > 0), 0) as credits,
-            sum(size) as input_bytes,
-            extract(epoch from sum(coalesce(started_at, now) - created_at)) * 1000 as wait_ms,
-            extract(epoch from sum(now - coalesce(started_at, now))) * 1000 as run_ms
-        from ended where kind = 'work' group by workspace_id, type
+        select workspace_id, id, type, status, retain_from from ended
+    ), alike as (
+        -- All that follows is done for each group of like jobs, not for each job.
+        select workspace_id, type, status, kind, parent_id, release_status, array_agg(id) as ids, count(*) as jobs,
+            sum(credits::numeric) filter (where credits > 0) as credits, sum(size) as input_bytes,
+            sum(waited) as waited, sum(ran) as ran
+        from ended group by 1, 2, 3, 4, 5, 6
     ), tallied as (
         insert into tallies as tally
         select workspace_id, date_trunc('minute', now), type, pg_backend_pid(),
-            completed, failed, cancelled, interrupted, credits, input_bytes, wait_ms, run_ms
-        from totals
+            coalesce(sum(jobs) filter (where status = 'completed'), 0),
+            coalesce(sum(jobs) filter (where status = 'failed'), 0),
+            coalesce(sum(jobs) filter (where status = 'cancelled'), 0),
+            coalesce(sum(jobs) filter (where status = 'interrupted'), 0),
+            coalesce(sum(credits), 0), sum(input_bytes),
+            extract(epoch from sum(waited)) * 1000, coalesce(extract(epoch from sum(ran)), 0) * 1000
+        from alike where kind = 'work' group by workspace_id, type
         on conflict (workspace_id, at, type, writer) do update set
             completed = tally.completed + excluded.completed,
             failed = tally.failed + excluded.failed,
@@ -86,29 +88,28 @@ begin
     ), counted as (
         insert into open_counts as open
         select workspace_id, pg_backend_pid(), -sum(jobs) from (
-            select workspace_id, jobs from totals
+            select workspace_id, jobs from alike where kind = 'work'
             union all
             select workspace_id, -1 from unqueued where awaits = 'check' -- never counted
         ) closed group by workspace_id
         on conflict (workspace_id, writer) do update set jobs = open.jobs + excluded.jobs
     ), by_batch as (
-        select parent_id, count(*) filter (where status = 'completed') as successes
-        from ended where parent_id is not null group by parent_id
+        select parent_id, coalesce(sum(jobs) filter (where status = 'completed'), 0) as successes
+        from alike where parent_id is not null group by parent_id
     )
     select
-        array_agg(job_changed(workspace_id, id))
+        array_agg(jobs_changed(workspace_id, ids))
             -- A freed slot may let a capped claim through.
-            || array(select signal(workspace_id, 'slots') from totals where is_capped(workspace_id, type)),
-        array_agg(id) filter (where event_of(kind, status, release_status, parent_id) is not null
-            and workspace_id = any (array(
-                select workspace_id from subscriptions where workspace_id = any (array(select distinct workspace_id from ended))))),
-        array_agg(id) filter (where release_status is not null),
-        array_agg(id order by spec_id) filter (where type = 'data_analysis'),
+            || array_agg(signal(workspace_id, 'slots')) filter (where kind = 'work' and is_capped(workspace_id, type)),
+        concatenated(ids) filter (where event_of(kind, status, release_status, parent_id) is not null
+            and exists (select from subscriptions where subscriptions.workspace_id = alike.workspace_id offset 0)),
+        concatenated(ids) filter (where release_status is not null),
+        concatenated(ids) filter (where type = 'data_analysis'),
         array(select parent_id from by_batch),
         array(select successes from by_batch),
-        array_agg(id) filter (where parent_id is not null and status <> 'completed')
+        concatenated(ids) filter (where parent_id is not null and status <> 'completed')
     into changes, with_events, with_releases, analyses, batch_ids, batch_successes, unsuccessful_items
-    from ended;
+    from alike;
 
     if with_events is not null then
         changes := changes || emit_job_events(with_events);

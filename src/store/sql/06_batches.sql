@@ -1,5 +1,11 @@
 -- A batch follows its items.
 
+create or replace function stoppable_items(batch uuid) returns uuid[]
+language plpgsql stable as $$
+begin
+    return array(select id from jobs where is_in_family(id, batch) and parent_id = batch and is_open(status) and not committed);
+end $$;
+
 -- Counts items that have just ended, then ends or aborts their batches.
 create or replace function settle_batches(batch_ids uuid[], successes bigint[], unsuccessful_items uuid[])
 returns change[]
@@ -55,7 +61,7 @@ begin
     end if;
     if aborting is not null then
         changes := changes || request_cancel(
-            array(select id from jobs where parent_id = any (aborting) and is_open(status)), 'jobdock');
+            array(select unnest(stoppable_items(batch)) from unnest(aborting) batch), 'jobdock');
     end if;
     return changes || end_jobs(finished);
 end $$;

@@ -1,60 +1,57 @@
--- Making jobs. The nth job of a call gets id 2n, and its release job id 2n + 1.
+-- Making jobs.
 
-create or replace function insert_jobs(prefix text, now timestamptz, new_jobs new_job[], batch uuid default null, skipped bigint[] default null)
+-- Each job is a family of its own, unless they are the items of a `batch`. Those at the places `skipped` are left out.
+-- Input that is not `checked` waits until the service has held it against its type's schema.
+create or replace function insert_jobs(
+    prefix text, now timestamptz, checked boolean, new_jobs new_job[], batch uuid default null, skipped bigint[] default null)
 returns change[]
 language plpgsql as $$
 declare
+    made record;
     changes change[];
-    with_releases uuid[];
-    with_files uuid[];
-    manual ending[];
 begin
-    with types as materialized (
-        select name, max_attempts, requires_release, job_types.manual from job_types
-        where name = any (array(select distinct type from unnest(new_jobs)))
-    ), new as materialized (
-        select nth_id(prefix, 2 * job.ordinality) as id, job.*, type.max_attempts, type.manual,
-            case when job.requires_release or type.requires_release or type.manual
-                then nth_id(prefix, 2 * job.ordinality + 1) end as release_id,
-            case when not job.input_checked then 'check' when job.run_at > now then 'time' else 'worker' end as awaits
-        from unnest(new_jobs) with ordinality job join types type on type.name = job.type
-        where skipped is null or job.ordinality <> all (skipped)
-    ), stored as (
-        insert into jobs (
-            id, workspace_id, type, created_by, created_at, updated_at, ref, metadata, input, input_file_ids, size,
-            priority, max_attempts, run_at, start_by, parent_id, item_index, spec_id, spec_revision, retry_of,
-            release_id, release_status)
-        select id, workspace_id, type, created_by, now, now, ref, metadata::json, input::json, input_file_ids, size,
-            priority, max_attempts, run_at, start_by, batch, case when batch is not null then ordinality - 1 end,
-            spec_id, spec_revision, retry_of, release_id, case when release_id is not null then 'pending' end
-        from new
-    ), queued as (
-        insert into pending_jobs (workspace_id, job_id, type, priority, awaits, run_at, start_by)
-        select workspace_id, id, type, priority, awaits, run_at, start_by from new
-    ), kinds as (
-        select workspace_id, type, awaits, count(*) as jobs from new group by workspace_id, type, awaits
-    ), counted as (
-        -- A job from SQL is counted once it is checked: one long transaction would pile up versions of the row.
-        insert into open_counts as open
-        select workspace_id, pg_backend_pid(), sum(jobs) from kinds where awaits <> 'check' group by workspace_id
-        on conflict (workspace_id, writer) do update set jobs = open.jobs + excluded.jobs
-    )
-    select array_agg(job_changed(workspace_id, id)) || array(select wake_for(workspace_id, type, awaits) from kinds),
-        array_agg(id) filter (where release_id is not null),
-        array_agg(id) filter (where input_file_ids is not null),
-        array_agg(success(id)) filter (where new.manual and awaits <> 'check')
-    into changes, with_releases, with_files, manual
-    from new;
-
-    if with_files is not null then
-        perform keep_input_files(with_files);
-    end if;
-    if with_releases is not null then
-        changes := changes || insert_release_jobs(with_releases);
-    end if;
-    if manual is not null then
-        changes := changes || end_jobs(manual);
-    end if;
+    for made in
+        with stored as (
+            insert into jobs (
+                id, workspace_id, type, created_by, created_at, updated_at, ref, metadata, input, input_file_ids, size,
+                priority, max_attempts, run_at, start_by, parent_id, item_index, spec_id, spec_revision, retry_of,
+                release_id, release_status)
+            select member_id(prefix, family, member), workspace_id, job.type, created_by, now, now, ref, metadata::json,
+                input::json, input_file_ids, size, priority, max_attempts, run_at, start_by, batch, item_index, spec_id,
+                spec_revision, retry_of, case when held then member_id(prefix, family, member + 1) end,
+                case when held then 'pending' end
+            from unnest(new_jobs) with ordinality job join job_types type on type.name = job.type,
+            lateral (select
+                case when batch is null then ordinality - 1 else 0 end as family,
+                case when batch is null then 0 else item_member(ordinality - 1) end as member,
+                case when batch is not null then ordinality - 1 end as item_index,
+                job.requires_release or type.requires_release or type.manual as held) place
+            where skipped is null or ordinality <> all (skipped)
+            returning workspace_id, id, type, priority, run_at, start_by,
+                case when not checked then 'check' when run_at > now then 'time' else 'worker' end as awaits,
+                input_file_ids is not null as has_files, release_id is not null as held
+        ), queued as (
+            insert into pending_jobs (workspace_id, job_id, type, priority, awaits, run_at, start_by)
+            select workspace_id, id, type, priority, awaits, run_at, start_by from stored
+        )
+        select workspace_id, type, awaits, has_files, held, array_agg(id) as ids from stored group by 1, 2, 3, 4, 5
+    loop
+        changes := changes || array[jobs_changed(made.workspace_id, made.ids), wake_for(made.workspace_id, made.type, made.awaits)];
+        -- An unchecked job is counted later: one long transaction in SQL would pile up versions of the row.
+        if checked then
+            insert into open_counts as open values (made.workspace_id, pg_backend_pid(), cardinality(made.ids))
+            on conflict (workspace_id, writer) do update set jobs = open.jobs + excluded.jobs;
+        end if;
+        if made.has_files then
+            perform keep_input_files(made.ids);
+        end if;
+        if made.held then
+            changes := changes || insert_release_jobs(made.ids);
+            if checked and (select manual from job_types where name = made.type) then
+                changes := changes || end_jobs(array(select success(id) from unnest(made.ids) id));
+            end if;
+        end if;
+    end loop;
     return changes;
 end $$;
 
@@ -108,21 +105,25 @@ end $$;
 create or replace function admit(prefix text, requests new_job[], weight int, out job_ids uuid[], out outcomes text[])
 language plpgsql as $$
 declare
+    request new_job;
+    workspaces uuid[];
+    rooms bigint[];
+    place int;
     keyed boolean;
 begin
-    with request as (
-        select ordinality, workspace_id, idempotency_key,
-            weight * row_number() over (partition by workspace_id order by ordinality) as needs
-        from unnest(requests) with ordinality
-    ), workspace as materialized (
-        select workspace_id, pending_room(workspace_id, max(needs)) as room from request group by workspace_id
-    )
-    select array_agg(nth_id(prefix, 2 * ordinality) order by ordinality),
-        array_agg(case when needs <= room then 'created' when room is null then 'gone' else 'full' end order by ordinality),
-        bool_or(idempotency_key is not null)
-    into job_ids, outcomes, keyed
-    from request join workspace using (workspace_id);
-    if not keyed then
+    foreach request in array requests loop
+        place := array_position(workspaces, request.workspace_id);
+        if place is null then
+            workspaces := workspaces || request.workspace_id;
+            place := cardinality(workspaces);
+            rooms[place] := pending_room(request.workspace_id, weight * cardinality(requests));
+        end if;
+        rooms[place] := rooms[place] - weight;
+        outcomes := outcomes || case when rooms[place] >= 0 then 'created' when rooms[place] < 0 then 'full' else 'gone' end;
+        job_ids := job_ids || member_id(prefix, cardinality(outcomes) - 1, 0);
+        keyed := keyed or request.idempotency_key is not null;
+    end loop;
+    if keyed is not true then
         return;
     end if;
 
@@ -137,47 +138,58 @@ begin
     select array_agg(coalesce(used.job_id, job_ids[ordinality]) order by ordinality),
         array_agg(case
             when used.job_id is null or used.job_id = job_ids[ordinality] then outcomes[ordinality]
-            when used.fingerprint = request.fingerprint then 'replayed'
+            when used.fingerprint = asked.fingerprint then 'replayed'
             else 'mismatch'
         end order by ordinality)
     into job_ids, outcomes
-    from unnest(requests) with ordinality request
-    left join idempotency_keys used on (used.workspace_id, used.key) = (request.workspace_id, request.idempotency_key);
+    from unnest(requests) with ordinality asked
+    left join idempotency_keys used on (used.workspace_id, used.key) = (asked.workspace_id, asked.idempotency_key);
 end $$;
+
+create or replace view submissions as
+select null::text as outcome, null::change[] as changes, * from job_rows where false;
+comment on view submissions is 'Internal: only the type of the rows that a submit answers.';
 
 -- Unrelated requests share this statement, so a refusal is an outcome, never an error.
 -- Answers a row for each request, in order. The first row carries the changes.
-create or replace function submit_jobs(requests new_job[])
-returns table (outcome text, changes change[], job job_rows)
+create or replace function submit_jobs(requests new_job[], checked boolean default true) returns setof submissions
 language plpgsql as $$
 declare
     at timestamptz := clock_timestamp();
     prefix text := id_prefix(at);
     admitted record := admit(prefix, requests, 1);
+    skipped bigint[];
     made change[];
 begin
-    made := insert_jobs(prefix, date_trunc('milliseconds', at), requests, null,
-        array(select n from unnest(admitted.outcomes) with ordinality request(verdict, n) where verdict <> 'created'));
-    return query
-    select request.verdict, case when request.n = 1 then made end, stored
-    from unnest(admitted.outcomes, admitted.job_ids) with ordinality request(verdict, job_id, n)
-    left join job_rows stored on stored.id = request.job_id
-    order by request.n;
+    if 'created' <> any (admitted.outcomes) then
+        skipped := array(select n from unnest(admitted.outcomes) with ordinality request(verdict, n) where verdict <> 'created');
+    end if;
+    made := insert_jobs(prefix, date_trunc('milliseconds', at), checked, requests, null, skipped);
+    if skipped is null then
+        -- The usual case, at half the cost: the new jobs lie side by side.
+        return query
+        select 'created', case when id = admitted.job_ids[1] then made end, * from job_rows
+        where id between admitted.job_ids[1] and admitted.job_ids[cardinality(requests)] and kind = 'work' order by id;
+    else
+        return query
+        select admitted.outcomes[n], case when n = 1 then made end, job.*
+        from unnest(admitted.job_ids) with ordinality request(job_id, n) left join job_rows job on job.id === request.job_id
+        order by n;
+    end if;
 end $$;
 
-create or replace function submit_batch(batch new_job, items new_job[])
-returns table (outcome text, changes change[], job job_rows)
+create or replace function submit_batch(batch new_job, items new_job[], checked boolean default true)
+returns setof submissions
 language plpgsql as $$
 declare
     at timestamptz := clock_timestamp();
     now timestamptz := date_trunc('milliseconds', at);
-    admitted record := admit(id_prefix(at), array[batch], cardinality(items));
+    prefix text := id_prefix(at);
+    admitted record := admit(prefix, array[batch], cardinality(items));
     batch_id uuid := admitted.job_ids[1];
-    -- A microsecond on, so that the items sort after their batch.
-    items_at timestamptz := at + interval '1 microsecond';
+    made change[];
 begin
-    outcome := admitted.outcomes[1];
-    if outcome = 'created' then
+    if admitted.outcomes[1] = 'created' then
         insert into jobs (
             id, workspace_id, kind, type, created_by, created_at, updated_at, ref, metadata, input, size, priority,
             run_at, retry_of, on_error, total_items, processed_items, success_items, failed_items)
@@ -186,11 +198,9 @@ begin
             batch.input::json, batch.size, batch.priority, batch.run_at, batch.retry_of, batch.input::json ->> 'onError',
             cardinality(items), 0, 0, 0);
         insert into pending_jobs (workspace_id, job_id, type, awaits) values (batch.workspace_id, batch_id, 'batch', 'items');
-        changes := job_changed(batch.workspace_id, batch_id)
-            || insert_jobs(id_prefix(items_at), date_trunc('milliseconds', items_at), items, batch_id);
+        made := job_changed(batch.workspace_id, batch_id) || insert_jobs(prefix, now, checked, items, batch_id);
     end if;
-    select * into job from job_rows where id = batch_id;
-    return next;
+    return query select admitted.outcomes[1], made, job.* from (select) answer left join job_rows job on job.id = batch_id;
 end $$;
 
 -- An equal share of each workspace's jobs whose input is still to be checked.
@@ -244,5 +254,7 @@ begin
     return changes || end_jobs(manual || array(
         select failure(job.id, 'failed', 'invalid_input', reason)
         from unnest(refused_ids, reasons) refused(id, reason)
-        join job_rows job on job.id === refused.id and job.awaits = 'check'));
+        join jobs job on job.id === refused.id
+        join pending_jobs pending on pending.workspace_id === job.workspace_id and (pending.type, pending.job_id) = (job.type, job.id)
+        where pending.awaits = 'check'));
 end $$;

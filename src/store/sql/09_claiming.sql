@@ -5,13 +5,12 @@ select id as workspace_id, coalesce(max_running_jobs, (select max_running_jobs f
 from workspaces where deleted_at is null;
 comment on view running_caps is 'Internal: each workspace''s cap on running jobs, or null.';
 
--- A workspace's free slots. Null when it has no cap.
-create or replace view running_rooms as
-select workspace_id, case when cap is not null then greatest(0, cap - (
-    select count(*) from running_jobs running where running.workspace_id = caps.workspace_id and type <> 'batch'
-)) end as room
-from running_caps caps;
-comment on view running_rooms is 'Internal: each capped workspace''s free slots.';
+-- A workspace's free slots under this cap.
+create or replace function running_room(workspace uuid, cap bigint) returns bigint
+language plpgsql stable strict as $$
+begin
+    return greatest(0, cap - (select count(*) from running_jobs where workspace_id = workspace and type <> 'batch'));
+end $$;
 
 create or replace function is_capped(workspace uuid, of_type text) returns boolean
 language plpgsql stable as $$
@@ -25,89 +24,74 @@ create or replace function lock_caps() returns void
 language sql
 return pg_advisory_xact_lock(hashtext('jobdock.caps'), 0);
 
--- The next workspaces after `turn` that have work and room, wrapping round once.
-create or replace function next_turns(types text[], allowed uuid[], turn uuid, skipped uuid[], most int) returns uuid[]
+-- The next workspaces after `turn` that have work and room, wrapping round once, and their caps.
+create or replace function next_turns(
+    types text[], allowed uuid[], turn uuid, skipped uuid[], most int, out workspaces uuid[], out caps bigint[])
 language plpgsql as $$
 declare
     nil constant uuid := '00000000-0000-0000-0000-000000000000';
 begin
     if allowed is not null then
-        return array(
-            select id from (select id from unnest(allowed) id order by id <= turn, id) ring
-            where id <> all (skipped)
+        select array_agg(id), array_agg(cap) into workspaces, caps from (
+            select id, cap from (select id from unnest(allowed) id order by id <= turn, id) ring,
+                lateral (select cap from running_caps where workspace_id = ring.id offset 0) workspace
+            where id <> all (skipped) and running_room(id, cap) is distinct from 0
                 and exists (select from pending_jobs where awaits = 'worker' and type = any (types) and workspace_id = id offset 0)
-                and (select coalesce(room, 1) from running_rooms where workspace_id = id) > 0
-            limit most);
+            limit most) ready;
+        return;
     end if;
     -- A loose index scan: one probe for each type and workspace, however many jobs wait there.
-    return array(
-        with recursive ring(id, wrapped, real) as (
-            select turn, false, false
-            union all
-            select coalesce(next.id, nil), wrapped or next.id is null, next.id is not null
-            from ring left join lateral (
-                select first.workspace_id as id from unnest(types) wanted(type), lateral (
-                    select workspace_id from pending_jobs
-                    where awaits = 'worker' and type = wanted.type and workspace_id > ring.id
-                    order by workspace_id limit 1) first
-                order by 1 limit 1) next on true
-            where not wrapped or next.id <= turn
-        )
-        select id from ring
-        where real and id <> all (skipped)
-            and (select coalesce(room, 1) from running_rooms where workspace_id = id) > 0
-        limit most);
+    with recursive ring(id, wrapped, real) as (
+        select turn, false, false
+        union all
+        select coalesce(next.id, nil), wrapped or next.id is null, next.id is not null
+        from ring, lateral (
+            select (
+                select workspace_id from pending_jobs
+                where awaits = 'worker' and type = wanted.type and workspace_id > ring.id order by workspace_id limit 1) as id
+            from unnest(types) wanted(type) order by 1 limit 1) next
+        where not wrapped or next.id <= turn
+    )
+    select array_agg(id), array_agg(cap) into workspaces, caps from (
+        select id, cap from ring, lateral (select cap from running_caps where workspace_id = ring.id offset 0) workspace
+        where real and id <> all (skipped) and running_room(id, cap) is distinct from 0
+        limit most) ready;
 end $$;
 
--- Moves up to `most` jobs from pending to running, an equal share from each workspace in `turns`.
--- Answers where their rows are, which saves a lookup: locked rows stay where they are.
-create or replace function take_shares(
-    turns uuid[], types text[], type_rooms bigint[], timeouts int[], most int, most_bytes bigint, seconds int, now timestamptz,
-    out job_rows tid[], out bytes bigint, out last_turn uuid, out exhausted uuid[])
+-- Locks the best jobs of each workspace in turn, up to its share and to each type's, until their input passes
+-- `most_bytes`. Answers where their rows are, which saves lookups: locked rows stay where they are.
+create or replace function lock_shares(
+    workspaces uuid[], shares bigint[], types text[], type_shares bigint[], most_bytes bigint, now timestamptz,
+    out job_rows tid[], out pending_rows tid[], out bytes bigint, out last_turn uuid)
 language plpgsql as $$
 declare
-    share int := ceil(most::numeric / cardinality(turns));
+    offer record;
 begin
-    -- Materialized, or the planner may run the locking subquery again and lock more than the limit.
-    with offered as materialized (
-        select turn.n as turn, top.*
-        from unnest(turns) with ordinality turn(workspace_id, n), lateral (
-            select best.*, wanted.room, wanted.timeout, row_number() over (order by best.priority desc, best.job_id) as place
-            from unnest(types, type_rooms, timeouts) wanted(type, room, timeout), lateral (
-                select pending.workspace_id, pending.type, pending.job_id, pending.priority,
-                    pending.ctid as pending_row, job.ctid as job_row,
+    bytes := 0;
+    for offer in
+        select turn.workspace_id, top.job_row, top.pending_row, top.input_bytes
+        from unnest(workspaces, shares) turn(workspace_id, share), lateral (
+            select best.* from unnest(types, type_shares) wanted(type, share), lateral (
+                select pending.priority, pending.job_id, pending.ctid as pending_row, job.ctid as job_row,
                     case when job.input_file_ids is null then job.size else octet_length(job.input::text) end as input_bytes
                 from pending_jobs pending join jobs job on job.id === pending.job_id
                 where pending.awaits = 'worker' and pending.type = wanted.type and pending.workspace_id = turn.workspace_id
                     and job.status = 'pending' and (pending.start_by is null or pending.start_by > now)
                 order by pending.priority desc, pending.job_id
-                limit least(share, wanted.room)
+                limit least(turn.share, wanted.share)
                 for no key update of job skip locked) best
             order by best.priority desc, best.job_id
-            limit least(share, (select room from running_rooms where workspace_id = turn.workspace_id))) top
-    ), chosen as materialized (
-        select * from (
-            select *, sum(input_bytes) over (order by place, turn rows unbounded preceding) - input_bytes as bytes_before
-            from (select *, row_number() over (partition by type order by place, turn) as of_type from offered) ranked
-            where room is null or of_type <= room) measured
-        where bytes_before < most_bytes
-        order by place, turn limit most
-    ), taken as (
-        delete from pending_jobs pending using chosen where pending.ctid = chosen.pending_row
-        returning chosen.*
-    ), running as (
-        insert into running_jobs (workspace_id, job_id, type, lease_seconds, lease_expires_at, times_out_at)
-        select workspace_id, job_id, type, seconds, now + make_interval(secs => seconds), now + make_interval(secs => timeout)
-        from taken
-    )
-    select array_agg(job_row order by place, turn), sum(input_bytes),
-        (array_agg(workspace_id order by place desc, turn desc))[1],
-        array(select unnest(turns) except select workspace_id from offered where place = share)
-    into job_rows, bytes, last_turn, exhausted
-    from taken;
+            limit turn.share) top
+    loop
+        job_rows := array_append(job_rows, offer.job_row);
+        pending_rows := array_append(pending_rows, offer.pending_row);
+        bytes := bytes + offer.input_bytes;
+        last_turn := offer.workspace_id;
+        exit when bytes >= most_bytes;
+    end loop;
 end $$;
 
--- The first row carries the changes.
+-- Gives each workspace's jobs best first. The first row of each round carries its changes.
 create or replace function claim(wanted_types text[], allowed uuid[], most int, seconds int, worker_name text)
 returns table (
     job_id uuid, workspace_id uuid, type text, input json, input_file_ids uuid[], attempt int,
@@ -120,16 +104,20 @@ declare
     cursor_key int := hashtext(wanted_types::text || coalesce(allowed::text, ''));
     -- Of input, so that the answer to a claim of many large jobs still fits in memory.
     bytes_left bigint := 16777216;
+    first_turn uuid;
     turn uuid;
     now timestamptz;
-    claimed tid[] := '{}';
     skipped uuid[] := '{}';
     capped_types boolean;
     types text[];
-    type_rooms bigint[];
     timeouts int[];
-    turns uuid[];
-    round record;
+    type_rooms bigint[];
+    type_shares bigint[];
+    seats int;
+    turns record;
+    share int;
+    shares bigint[];
+    locked record;
 begin
     -- Large claims go one after another. Side by side, each would step over the other's locked rows, and
     -- they would split batches between them, whose reports must then take turns.
@@ -138,66 +126,84 @@ begin
     end if;
     now := date_trunc('milliseconds', clock_timestamp());
     select array_agg(name), array_agg(timeout_seconds), bool_or(max_running is not null),
-        coalesce((select workspace_id from claim_cursors where key = cursor_key), first_id_at('epoch'))
-    into types, timeouts, capped_types, turn
+        coalesce((select workspace_id from claim_cursors where key = cursor_key), '00000000-0000-0000-0000-000000000000')
+    into types, timeouts, capped_types, first_turn
     from job_types where name = any (wanted_types) and not paused;
-    if capped_types then
-        perform lock_caps();
-    end if;
+    turn := first_turn;
 
-    while cardinality(claimed) < most and bytes_left > 0 and types is not null loop
+    -- Each round seats no more workspaces than can all have a job, and shares out evenly. The next takes the rest.
+    while most > 0 and bytes_left > 0 and types is not null loop
+        seats := least(most, most_turns);
         if capped_types then
-            select array_agg(name), array_agg(room), array_agg(timeout_seconds) into types, type_rooms, timeouts
+            perform lock_caps();
+            select array_agg(name), array_agg(timeout_seconds), array_agg(room), least(seats, min(room))
+            into types, timeouts, type_rooms, seats
             from (
                 select name, timeout_seconds, max_running - (select count(*) from running_jobs where type = name) as room
-                from job_types where name = any (types)) rooms
+                from job_types where name = any (types) offset 0) rooms
             where room is null or room > 0;
         end if;
-        turns := next_turns(types, allowed, turn, skipped, least(most - cardinality(claimed), most_turns));
-        exit when cardinality(turns) = 0;
-        if exists (select from running_caps where workspace_id = any (turns) and cap is not null) then
+        turns := next_turns(types, allowed, turn, skipped, seats);
+        exit when turns.workspaces is null;
+
+        share := most / cardinality(turns.workspaces);
+        shares := array_fill(share, array[cardinality(turns.workspaces)]);
+        if num_nonnulls(variadic turns.caps) > 0 then
             perform lock_caps();
+            shares := array(select least(share, running_room(id, cap)) from unnest(turns.workspaces, turns.caps) seat(id, cap));
         end if;
-        round := take_shares(turns, types, type_rooms, timeouts, most - cardinality(claimed), bytes_left, seconds, now);
-        bytes_left := bytes_left - coalesce(round.bytes, 0);
-        claimed := claimed || round.job_rows;
-        skipped := skipped || case when round.job_rows is null then turns else round.exhausted end;
-        turn := coalesce(round.last_turn, turn);
+        if capped_types then
+            type_shares := array(select unnest(type_rooms) / cardinality(turns.workspaces));
+        end if;
+        locked := lock_shares(turns.workspaces, shares, types, type_shares, bytes_left, now);
+        if locked.job_rows is null then
+            skipped := skipped || turns.workspaces;
+            continue;
+        end if;
+
+        return query
+        with unqueued as (
+            delete from pending_jobs where ctid = any (locked.pending_rows) returning job_id
+        ), started as (
+            update jobs set
+                status = 'processing',
+                version = version + 1,
+                updated_at = now,
+                attempt = attempt + 1,
+                started_at = coalesce(started_at, now),
+                attempt_started_at = now,
+                worker = worker_name,
+                lease = gen_random_uuid(),
+                lease_closed_by = null,
+                log_entries = log_entries + 1,
+                attempt_entry = log_entries + 1
+            -- A job that ran and came back while it was being locked has another pending row, and is left alone.
+            where ctid = any (locked.job_rows) and (id in (select job_id from unqueued)) is true
+            returning id, workspace_id, type, priority, parent_id, spec_id, attempt, lease, input, input_file_ids
+        ), running as (
+            insert into running_jobs (workspace_id, job_id, type, lease_seconds, lease_expires_at, times_out_at)
+            select workspace_id, id, type, seconds, now + make_interval(secs => seconds),
+                now + make_interval(secs => timeouts[array_position(types, type)])
+            from started
+        )
+        select id, workspace_id, type, input, input_file_ids, attempt, lease, now + make_interval(secs => seconds),
+            case when id = (select id from started limit 1) then (
+                select array_agg(jobs_changed(workspace_id, ids, type, spec_id))
+                    || case when count(parent_id) > 0 then start_batches(array_agg(parent_id)) end
+                from (select workspace_id, type, spec_id, parent_id, array_agg(id) as ids from started group by 1, 2, 3, 4) alike
+            ) end
+        from started order by priority desc, id;
+
+        most := most - cardinality(locked.job_rows);
+        bytes_left := bytes_left - locked.bytes;
+        turn := locked.last_turn;
+        -- Every workspace with work had a seat, and together they did not fill one share.
+        exit when cardinality(turns.workspaces) < seats and cardinality(locked.job_rows) < share and not capped_types;
     end loop;
-    if cardinality(claimed) = 0 then
-        return;
-    end if;
 
     -- A claim that finds the cursor busy leaves it to the other, which started from the same place.
-    if cardinality(allowed) is distinct from 1 and pg_try_advisory_xact_lock(hashtext('jobdock.cursor'), cursor_key) then
+    if turn <> first_turn and pg_try_advisory_xact_lock(hashtext('jobdock.cursor'), cursor_key) then
         insert into claim_cursors values (cursor_key, turn)
         on conflict (key) do update set workspace_id = excluded.workspace_id;
     end if;
-
-    return query
-    with started as materialized (
-        update jobs job set
-            status = 'processing',
-            version = job.version + 1,
-            updated_at = now,
-            attempt = job.attempt + 1,
-            started_at = coalesce(job.started_at, now),
-            attempt_started_at = now,
-            worker = worker_name,
-            lease = gen_random_uuid(),
-            lease_closed_by = null,
-            log_entries = job.log_entries + 1,
-            attempt_entry = job.log_entries + 1
-        from unnest(claimed) with ordinality taken(job_row, n)
-        where job.ctid = taken.job_row
-        returning taken.n, job.id, job.workspace_id, job.type, job.input, job.input_file_ids, job.attempt, job.lease,
-            job.parent_id, job.spec_id
-    )
-    select id, workspace_id, type::text collate "default", input, input_file_ids, attempt, lease, now + make_interval(secs => seconds),
-        case when n = 1 then (
-            select array_agg(job_changed(workspace_id, id, type, spec_id))
-                || case when count(parent_id) > 0 then start_batches(array(select distinct parent_id from started)) end
-            from started
-        ) end
-    from started order by n;
 end $$;

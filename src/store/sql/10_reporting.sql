@@ -52,7 +52,7 @@ begin
                 case when job.run_at > now then 'time' else 'worker' end as awaits
         ), stopped as (
             delete from running_jobs running using returned
-            where running.workspace_id === returned.workspace_id and (running.type, running.job_id) = (returned.type, returned.id)
+            where running.workspace_id === returned.workspace_id and running.job_id = returned.id
         ), queued as (
             insert into pending_jobs (workspace_id, job_id, type, priority, awaits, run_at)
             select workspace_id, id, type, priority, awaits, run_at from returned
@@ -106,7 +106,7 @@ declare
     closings ending[];
     retryable uuid[];
 begin
-    perform lock_families(array(select job_id from unnest(reports)), allowed);
+    perform lock_families(array(select (unnest(reports)).job_id), allowed);
 
     with judged as (
         select report.*, case
@@ -139,7 +139,7 @@ begin
     if renewed is not null then
         update running_jobs running set lease_expires_at = clock_timestamp() + make_interval(secs => lease_seconds)
         from jobs job
-        where job.id = any (renewed) and running.workspace_id === job.workspace_id and (running.type, running.job_id) = (job.type, job.id);
+        where job.id = any (renewed) and running.workspace_id === job.workspace_id and running.job_id = job.id;
     end if;
     changes := changes || end_jobs(completions);
     if closings is not null then
@@ -149,7 +149,7 @@ end $$;
 
 -- Closes attempts that have timed out or lost their worker. A lease gets one whole period after an
 -- outage, since its worker could not have renewed it meanwhile.
-create or replace function reap(in_touch_for interval, most int) returns change[]
+create or replace function reap(in_touch_for interval, most int, out done int, out changes change[])
 language plpgsql as $$
 declare
     now timestamptz := clock_timestamp();
@@ -161,8 +161,9 @@ declare
     closings ending[];
     lapsed uuid[];
 begin
+    done := 0;
     if cardinality(overdue) = 0 then
-        return null;
+        return;
     end if;
     overdue := lock_free_families(overdue);
     -- Looked at again: a report may have come in before the lock was taken.
@@ -174,7 +175,8 @@ begin
         coalesce(array_agg(job.id) filter (where running.times_out_at >= now), '{}')
     into closings, lapsed
     from jobs job join running_jobs running
-        on running.workspace_id === job.workspace_id and (running.type, running.job_id) = (job.type, job.id)
+        on running.workspace_id === job.workspace_id and running.job_id = job.id
     where job.id = any (overdue) and least(running.times_out_at, running.lease_expires_at) < now;
-    return close_attempts(closings, lapsed);
+    done := coalesce(cardinality(closings), 0);
+    changes := close_attempts(closings, lapsed);
 end $$;

@@ -32,9 +32,7 @@ begin
         return;
     end if;
 
-    stoppable := case when target.kind = 'batch'
-        then array(select id from jobs where parent_id = job and is_open(status) and not committed)
-        when not target.committed then array[job] end;
+    stoppable := case when target.kind = 'batch' then stoppable_items(job) when not target.committed then array[job] end;
     if coalesce(cardinality(stoppable), 0) = 0 and target.cancel_requested_at is null then
         answer := 'too_late';
         return;
@@ -51,10 +49,10 @@ return row(
     job.workspace_id, job.type, actor, job.ref, job.metadata::text, job.input::text, job.input_file_ids, job.size,
     job.priority, case when job.started_at is null and job.run_at > statement_timestamp() then job.run_at end,
     case when job.start_by > statement_timestamp() then job.start_by end, job.release_id is not null,
-    job.spec_id, null, job.id, false, key, uuid_send(job.id))::new_job;
+    job.spec_id, null, job.id, key, uuid_send(job.id))::new_job;
 
 create or replace function retry_job(workspace uuid, job_id uuid, actor text, key text default null)
-returns table (outcome text, changes change[], job job_rows)
+returns setof submissions
 language plpgsql as $$
 declare
     old jobs := locked_job(workspace, job_id);
@@ -68,15 +66,15 @@ begin
     elsif is_open(old.status) then
         perform refuse('not_terminal', 'The job has not ended. Wait for it, or cancel it first.');
     elsif old.kind = 'work' then
-        return query select * from submit_jobs(array[again(old, actor, key)]);
+        return query select * from submit_jobs(array[again(old, actor, key)], checked => false);
         return;
     end if;
 
     select array_agg(again(item, actor) order by item.item_index), sum(item.size) into items, old.size
-    from jobs item where item.parent_id = old.id and item.status <> 'completed';
+    from jobs item where is_in_family(item.id, old.id) and item.parent_id = old.id and item.status <> 'completed';
     if items is null then
         perform refuse('nothing_to_retry', 'Every item of this batch completed.');
     end if;
     batch := again(old, actor, key);
-    return query select * from submit_batch(batch, items);
+    return query select * from submit_batch(batch, items, checked => false);
 end $$;

@@ -5,7 +5,7 @@ language sql stable
 return row(
     spec.workspace_id, type, actor, null, null, input::text, array[spec.file_id],
     octet_length(input::text) + (select size from files where id = spec.file_id),
-    0, null, null, false, spec.id, spec.revision, null, true, null, null)::new_job;
+    0, null, null, false, spec.id, spec.revision, null, null, null)::new_job;
 
 -- Does nothing while an analysis is under way, so that asking twice is harmless.
 create or replace function start_analysis(workspace uuid, of_spec uuid, actor text) returns change[]
@@ -22,8 +22,8 @@ begin
     from submit_jobs(array[built_in_job(spec, 'data_analysis', actor, json_build_object('specId', spec.id))]);
     perform require_admitted(made.outcome);
     update specs set status = 'processing', version = version + 1, updated_at = clock_timestamp(),
-        error = null, error_details = null, analysis_job_id = (made.job).id,
-        analysis_started_at = (made.job).created_at, analysis_ended_at = null
+        error = null, error_details = null, analysis_job_id = made.id,
+        analysis_started_at = made.created_at, analysis_ended_at = null
     where id = spec.id;
     return made.changes || spec_changed(workspace, spec.id);
 end $$;
@@ -66,7 +66,7 @@ begin
                     and spec_revision = spec.revision and is_open(status))
             then
                 at := clock_timestamp();
-                changes := changes || insert_jobs(id_prefix(at), date_trunc('milliseconds', at), array[built_in_job(
+                changes := changes || insert_jobs(id_prefix(at), date_trunc('milliseconds', at), true, array[built_in_job(
                     spec, 'data_load', analysis.created_by,
                     json_build_object('specId', spec.id, 'fileId', spec.file_id, 'mode', 'append'))]);
             end if;

@@ -10,13 +10,7 @@ comment on view retention_cutoffs is 'Internal: what ended before its workspace'
 create or replace function family_of(root uuid) returns uuid[]
 language plpgsql stable as $$
 begin
-    return array(
-        select member from (
-            select id, release_id from jobs where id = root
-            union all
-            select id, release_id from jobs where parent_id = root
-        ) job, unnest(array[id, release_id]) member
-        where member is not null);
+    return array(select id from jobs where is_in_family(id, root));
 end $$;
 
 create or replace function delete_jobs(job_ids uuid[]) returns change[]
@@ -34,7 +28,7 @@ begin
         where deleted.status = 'pending' and pending.workspace_id === deleted.workspace_id and (pending.type, pending.job_id) = (deleted.type, deleted.id)
     ), stopped as (
         delete from running_jobs running using deleted
-        where deleted.status = 'processing' and running.workspace_id === deleted.workspace_id and (running.type, running.job_id) = (deleted.type, deleted.id)
+        where deleted.status = 'processing' and running.workspace_id === deleted.workspace_id and running.job_id = deleted.id
     )
     select array_agg(job_changed(workspace_id, id)) filter (where is_open(status)) into changes from deleted;
     delete from job_logs where job_id = any (job_ids);
@@ -138,9 +132,7 @@ begin
         limit most);
     if cardinality(sample) > 0 then
         perform lock_families(sample);
-        for root in
-            select distinct root_id from family_roots where job_id = any (sample)
-        loop
+        for root in select * from roots_of(sample) loop
             doomed := doomed || family_of(root);
             exit when cardinality(doomed) >= most;
         end loop;

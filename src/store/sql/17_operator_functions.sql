@@ -13,7 +13,9 @@ begin
         'signals', coalesce(array_agg(signal) filter (where signal is not null), '{}'))::text)
     from (
         select *, (row_number() over (partition by workspace_id) - 1) / per_message as message
-        from (select distinct * from unnest(changes)) change) numbered
+        from (
+            select distinct workspace_id, job_id, spec_id, signal
+            from unnest(changes) change left join unnest(change.job_ids) job_id on true) change) numbered
     group by workspace_id, message;
 end $$;
 
@@ -33,10 +35,10 @@ begin
     end if;
     select * into made from submit_jobs(array[row(
         target, type, session_user, null, null, body, null, octet_length(body),
-        0, null, null, false, null, null, null, false, null, null)::new_job]);
+        0, null, null, false, null, null, null, null, null)::new_job], checked => false);
     perform require_admitted(made.outcome);
     perform announce(made.changes);
-    return (made.job).id;
+    return made.id;
 end $$;
 comment on function submit is 'Submits a job with the calling transaction, and returns its id. Its input is checked before a worker gets it.';
 
@@ -58,7 +60,7 @@ begin
     select * into made from retry_job(null, job_id, session_user);
     perform require_admitted(made.outcome);
     perform announce(made.changes);
-    return (made.job).id;
+    return made.id;
 end $$;
 comment on function retry is 'Makes an ended job again, or a batch''s unsuccessful items, and returns the new id.';
 
