@@ -7,7 +7,7 @@ import { httpClient } from "../support/http.mjs";
 /** @typedef {Awaited<ReturnType<typeof open>>} Jobdock */
 /** @typedef {{ jobId: string, lease: string, input: Payload }} Claimed */
 
-const LOOPS = Number(process.env.WORKER_LOOPS ?? 2);
+const LOOPS = Number(process.env.WORKER_LOOPS ?? 3);
 const CLAIM = Number(process.env.WORKER_CLAIM ?? 1000);
 
 /** @param {Claimed[]} jobs */

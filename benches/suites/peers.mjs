@@ -1,4 +1,5 @@
-// Jobdock beside graphile-worker and pg-boss. Each has a new database in each round.
+// Jobdock beside graphile-worker and pg-boss. Each has a new database in each round, and they take short
+// turns within it, since a shared machine changes speed from one second to the next.
 import assert from "node:assert/strict";
 import { setTimeout as sleep } from "node:timers/promises";
 import * as graphile from "../queues/graphile.mjs";
@@ -8,11 +9,11 @@ import { now } from "../support/clock.mjs";
 import { eventually } from "../support/harness.mjs";
 import * as measure from "../support/measure.mjs";
 import { options, scaled } from "../support/options.mjs";
-import { figure, interleaved, samplesOf, table, verdict } from "../support/report.mjs";
+import { figure, rotated, samplesOf, table, verdict } from "../support/report.mjs";
 
 /** @import { Open, Queue } from "../queues/queue.mjs" */
 /** @import { Cluster, Database } from "../support/postgres.mjs" */
-/** @typedef {(measure: string, value: number) => void} Note */
+/** @typedef {{ name: string, queue: Queue, database: Database }} Side */
 
 /** @type {[string, Open][]} */
 const CONTENDERS = [
@@ -33,51 +34,92 @@ const LINES = [
 
 const samples = samplesOf("peers");
 
-/** @param {Queue} queue @param {Note} note */
-async function whenIdle(queue, note) {
-  const worker = await measure.forkWorker(queue);
-  worker.start(Number.MAX_SAFE_INTEGER);
-  await sleep(scaled(1_000, 300));
-  if (samples.wants("memory")) note("memory", measure.memory(queue.serverPid ?? worker.pid));
-  if (samples.wants("pickup")) {
-    const ping = async () => (await Promise.all([worker.next(), queue.add({ sentAt: now() })]))[0];
-    note("pickup", await measure.latency(ping));
-    await eventually("the last ping is completed", async () => !(await queue.busy()));
+const TURNS = 10;
+
+/** @param {number[]} values */
+const mean = (values) => values.reduce((sum, value) => sum + value) / values.length;
+
+/**
+ * Notes for each side what `sumUp` makes of its turns, less the first `warmUp` of them.
+ * @param {Side[]} sides
+ * @param {string} line
+ * @param {{ turns?: number, warmUp?: number, sumUp?: (values: number[]) => number }} how
+ * @param {(side: Side, place: number) => Promise<number>} take
+ */
+async function inTurns(sides, line, { turns = TURNS, warmUp = 0, sumUp = mean }, take) {
+  const taken = sides.map(() => /** @type {number[]} */ ([]));
+  for (let turn = 0; turn < warmUp + turns; turn++) {
+    for (const [place, side] of sides.entries()) taken[place].push(await take(side, place));
   }
-  await worker.stop();
+  for (const [place, { name }] of sides.entries()) samples.add(`${name} ${line}`, sumUp(taken[place].slice(warmUp)));
 }
 
-/** @param {Queue} queue @param {Database} database @param {Note} note */
-async function withBacklog(queue, database, note) {
-  await database.column("checkpoint");
-  note("bulk", await measure.rate(measure.JOBS, () => measure.submitInBatches(queue, measure.JOBS)));
-  const ids = await queue.waitingIds();
-  assert.equal(ids.length, measure.JOBS);
-  await database.settle();
-  if (samples.wants("status")) note("status", await measure.statusReads(queue, ids));
-  if (samples.wants("drain")) note("drain", await measure.drain(queue));
+/** @param {Side[]} sides */
+async function whenIdle(sides) {
+  const workers = await Promise.all(sides.map(({ queue }) => measure.forkWorker(queue)));
+  for (const worker of workers) worker.start(Number.MAX_SAFE_INTEGER);
+  await sleep(scaled(1_000, 300));
+  if (samples.wants("memory")) {
+    await inTurns(sides, "memory", { turns: 1 }, async ({ queue }, n) =>
+      measure.memory(queue.serverPid ?? workers[n].pid),
+    );
+  }
+  if (samples.wants("pickup")) {
+    await inTurns(sides, "pickup", { warmUp: 1, sumUp: measure.median }, async ({ queue }, n) => {
+      const ping = async () => (await Promise.all([workers[n].next(), queue.add({ sentAt: now() })]))[0];
+      const ms = await measure.latency(ping, 15);
+      await eventually("the last ping is completed", async () => !(await queue.busy()));
+      return ms;
+    });
+  }
+  await Promise.all(workers.map((worker) => worker.stop()));
 }
 
-/** @param {Queue} queue @param {Database} database @param {Note} note */
-async function singleSubmits(queue, database, note) {
-  await database.settle();
-  let expected = (await queue.waitingIds()).length;
-  note("single", await measure.closedLoop(() => queue.add({ n: expected++ })));
-  assert.equal((await queue.waitingIds()).length, expected);
+/** @param {Side[]} sides */
+async function withBacklog(sides) {
+  await sides[0].database.column("checkpoint");
+  const share = Math.ceil(measure.JOBS / TURNS);
+  const harmonicMean = (/** @type {number[]} */ rates) => 1 / mean(rates.map((rate) => 1 / rate));
+  await inTurns(sides, "bulk", { sumUp: harmonicMean }, ({ queue }) =>
+    measure.rate(share, () => measure.submitInBatches(queue, share)),
+  );
+  const ids = await Promise.all(sides.map(({ queue }) => queue.waitingIds()));
+  for (const waiting of ids) assert.equal(waiting.length, share * TURNS);
+  for (const { database } of sides) await database.settle();
+  if (samples.wants("status")) {
+    await inTurns(sides, "status", { warmUp: 1 }, ({ queue }, n) => measure.statusReads(queue, ids[n], 250));
+  }
+  if (samples.wants("drain"))
+    await inTurns(sides, "drain", { turns: 1 }, ({ queue }) => measure.drain(queue, share * TURNS));
+}
+
+/** @param {Side[]} sides */
+async function singleSubmits(sides) {
+  for (const { database } of sides) await database.settle();
+  const waiting = () => Promise.all(sides.map(async ({ queue }) => (await queue.waitingIds()).length));
+  const expected = await waiting();
+  await inTurns(sides, "single", { warmUp: 1 }, ({ queue }, n) =>
+    measure.closedLoop(() => queue.add({ n: expected[n]++ }), 250),
+  );
+  assert.deepEqual(await waiting(), expected);
 }
 
 /** @param {Cluster} cluster */
 export async function peers(cluster) {
-  for (const [name, open] of interleaved(options.alone ? CONTENDERS.slice(0, 1) : CONTENDERS)) {
-    const database = await cluster.createDatabase();
-    const queue = await open(database);
-    /** @type {Note} */
-    const note = (line, value) => samples.add(`${name} ${line}`, value);
-    if (["memory", "pickup"].some(samples.wants)) await whenIdle(queue, note);
-    if (["bulk", "status", "drain"].some(samples.wants)) await withBacklog(queue, database, note);
-    if (samples.wants("single")) await singleSubmits(queue, database, note);
-    await queue.close();
-    await database.drop();
+  for (let round = 0; round < options.rounds; round++) {
+    /** @type {Side[]} */
+    const sides = [];
+    for (const [name, open] of rotated(options.alone ? CONTENDERS.slice(0, 1) : CONTENDERS, round)) {
+      const database = await cluster.createDatabase();
+      sides.push({ name, database, queue: await open(database) });
+    }
+    if (["memory", "pickup"].some(samples.wants)) await whenIdle(sides);
+    if (["bulk", "status", "drain"].some(samples.wants)) await withBacklog(sides);
+    if (samples.wants("single")) await singleSubmits(sides);
+    for (const { queue, database } of sides) {
+      await queue.close();
+      await database.drop();
+    }
   }
 
   const rows = LINES.map(([line, title, target]) => {

@@ -42,10 +42,10 @@ export async function closedLoop(call, windowMs = 2_000) {
 }
 
 /** The median of what `ping` gives, with idle time before each. @param {() => Promise<number>} ping */
-export async function latency(ping) {
-  const warmUp = scaled(20);
+export async function latency(ping, pings = 150) {
+  const warmUp = scaled(pings / 7);
   const samples = [];
-  while (samples.length < warmUp + scaled(150, 3)) {
+  while (samples.length < warmUp + scaled(pings, 3)) {
     await sleep(5 + Math.random() * 5);
     samples.push(await ping());
   }
@@ -65,10 +65,10 @@ export async function submitInBatches(queue, count) {
   }
 }
 
-/** Reads a second, of jobs scattered over `ids`. @param {Queue} queue @param {string[]} ids */
-export const statusReads = (queue, ids) => {
-  let read = 0;
-  return closedLoop(async () => assert(await queue.status(ids[(read++ * 7919) % ids.length])));
+/** Reads a second, of jobs scattered over `ids`. @param {Queue} queue @param {string[]} ids @param {number} [windowMs] */
+export const statusReads = (queue, ids, windowMs) => {
+  let read = Math.floor(Math.random() * ids.length);
+  return closedLoop(async () => assert(await queue.status(ids[(read++ * 7919) % ids.length])), windowMs);
 };
 
 /** A process that has loaded its code, and works on `start`. @param {Queue} queue */

@@ -8,7 +8,13 @@ import { startDatabase } from "./harness.mjs";
 /** @typedef {Awaited<ReturnType<typeof startCluster>>} Cluster */
 /** @typedef {Awaited<ReturnType<Cluster["createDatabase"]>>} Database */
 
-const SETTINGS = { fsync: "on", synchronous_commit: "on", shared_buffers: "2GB", max_wal_size: "8GB" };
+const SETTINGS = {
+  fsync: "on",
+  synchronous_commit: "on",
+  shared_buffers: "2GB",
+  max_wal_size: "8GB",
+  max_connections: "200",
+};
 
 /** @param {string} url */
 async function connect(url) {

@@ -20,11 +20,13 @@ export function samplesOf(suite) {
   };
 }
 
-/** Every contender in each round, and another one first each time. @type {<T>(contenders: T[]) => T[]} */
+/** Another contender first in each round. @type {<T>(contenders: T[], round: number) => T[]} */
+export const rotated = (contenders, round) =>
+  contenders.map((_, place) => contenders[(round + place) % contenders.length]);
+
+/** Every contender in each round. @type {<T>(contenders: T[]) => T[]} */
 export const interleaved = (contenders) =>
-  Array.from({ length: options.rounds }).flatMap((_, round) =>
-    contenders.map((_, place) => contenders[(round + place) % contenders.length]),
-  );
+  Array.from({ length: options.rounds }).flatMap((_, round) => rotated(contenders, round));
 
 /** @param {number} value */
 export const figure = (value, unit = "") =>
