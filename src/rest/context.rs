@@ -6,7 +6,6 @@ use std::{
 };
 
 use axum::{
-    Json,
     body::{Body, HttpBody},
     extract::{MatchedPath, Request, State},
     http::{HeaderMap, HeaderValue, StatusCode, header},
@@ -18,7 +17,10 @@ use parking_lot::Mutex;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tracing::Instrument;
 
-use super::extract::{too_large, too_slow};
+use super::{
+    Json,
+    extract::{too_large, too_slow},
+};
 use crate::{
     model::error::{Code, Error, Problem, Result},
     service::{Caller, Service},

@@ -1,5 +1,4 @@
 use axum::{
-    Json,
     extract::State,
     response::{
         IntoResponse, Response, Sse,
@@ -10,7 +9,7 @@ use futures_util::StreamExt;
 use utoipa_axum::routes;
 
 use super::{
-    Answer, Api, Routes,
+    Answer, Api, Json, Routes,
     extract::{Body, Path, Query},
 };
 use crate::{

@@ -1,5 +1,4 @@
 use axum::{
-    Json,
     body::{self, HttpBody},
     extract::State,
     http::header,
@@ -10,7 +9,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use utoipa_axum::routes;
 
 use super::{
-    Answer, Api, Created, Routes, created,
+    Answer, Api, Created, Json, Routes, created,
     extract::{Body, Path, Query, too_slow},
 };
 use crate::{

@@ -5,12 +5,12 @@ use std::{
     time::{Duration, Instant},
 };
 
-use axum::{Json, Router, extract::State, http::header, routing::get};
+use axum::{Router, extract::State, http::header, routing::get};
 use metrics_exporter_prometheus::{PrometheusBuilder, PrometheusHandle};
 use serde_json::{Value, json};
 use tokio::{sync::Mutex, time::timeout};
 
-use super::{Answer, Api};
+use super::{Answer, Api, Json};
 use crate::{model::error::Error, service::Service};
 
 const PATIENCE: Duration = Duration::from_secs(2);

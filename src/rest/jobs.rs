@@ -1,5 +1,4 @@
 use axum::{
-    Json,
     extract::State,
     http::{HeaderMap, StatusCode, header},
     response::{IntoResponse, Response},
@@ -7,7 +6,7 @@ use axum::{
 use utoipa_axum::routes;
 
 use super::{
-    Answer, Api, Routes,
+    Answer, Api, Json, Routes,
     extract::{Body, Path, Query, take_idempotency_key},
 };
 use crate::{

@@ -8,6 +8,7 @@ mod files;
 mod health;
 mod job_types;
 mod jobs;
+mod json;
 mod openapi;
 mod releases;
 mod specs;
@@ -22,6 +23,7 @@ use axum::{Router, http::StatusCode, routing::get};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_swagger_ui::{Config, SwaggerUi};
 
+use self::json::Json;
 pub use self::{
     context::{Context, authenticate, with_context},
     health::Metrics,
@@ -34,11 +36,11 @@ use crate::{
 
 type Routes = OpenApiRouter<Arc<Service>>;
 type Api = axum::extract::State<Arc<Service>>;
-type Answer<T> = Result<axum::Json<T>, Error>;
-type Created<T> = Result<(StatusCode, axum::Json<T>), Error>;
+type Answer<T> = Result<Json<T>, Error>;
+type Created<T> = Result<(StatusCode, Json<T>), Error>;
 
 fn created<T>(document: T) -> Created<T> {
-    Ok((StatusCode::CREATED, axum::Json(document)))
+    Ok((StatusCode::CREATED, Json(document)))
 }
 
 fn api() -> Routes {

@@ -1,8 +1,8 @@
-use axum::{Json, extract::State};
+use axum::extract::State;
 use utoipa_axum::routes;
 
 use super::{
-    Answer, Api, Routes,
+    Answer, Api, Json, Routes,
     extract::{Body, Path, Query},
 };
 use crate::model::{

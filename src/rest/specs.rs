@@ -1,8 +1,8 @@
-use axum::{Json, extract::State, http::StatusCode};
+use axum::{extract::State, http::StatusCode};
 use utoipa_axum::routes;
 
 use super::{
-    Answer, Api, Created, Routes, created,
+    Answer, Api, Created, Json, Routes, created,
     extract::{Body, Path, Query},
 };
 use crate::model::{

@@ -1,7 +1,7 @@
-use axum::{Json, extract::State};
+use axum::extract::State;
 use utoipa_axum::routes;
 
-use super::{Answer, Api, Routes, extract::Query};
+use super::{Answer, Api, Json, Routes, extract::Query};
 use crate::model::usage::{GetStats, GetUsage, Stats, Usage};
 
 pub fn routes() -> Routes {

@@ -1,5 +1,5 @@
-//! Lets concurrent requests share a statement. Nobody waits for company: a request goes at once if no statement is
-//! running, and otherwise with all that gather until it ends. Two at a time would cost more than they overlap.
+//! Lets concurrent requests share a statement. There is no timer: a lone request goes at once, and under load each
+//! statement takes all that gathered during the last. Two at a time would cost more than they overlap.
 
 use std::{sync::Arc, time::Duration};
 
@@ -7,6 +7,7 @@ use futures_util::future::BoxFuture;
 use sqlx::{ConnectOptions, PgConnection, postgres::PgConnectOptions};
 use tokio::{
     sync::{mpsc, oneshot},
+    task::yield_now,
     time::{Instant, timeout},
 };
 
@@ -15,6 +16,8 @@ use crate::model::error::{Error, Result};
 
 const MOST_WAITING: usize = 16_384;
 const MOST_SHARING: usize = 128;
+/// How often other tasks may run and bring nothing, before a burst counts as over.
+const QUIET_YIELDS: usize = 4;
 /// Every request is behind this statement, so a connection that has gone silent is given up.
 const PATIENCE: Duration = Duration::from_secs(15);
 
@@ -60,7 +63,12 @@ impl<Request, Answer> Lane<Request, Answer> {
     async fn run(mut self, mut waiting: mpsc::Receiver<Call<Request, Answer>>) {
         let announcer = self.announcer.clone();
         let mut calls = Vec::new();
+        let mut is_busy = false;
         while waiting.recv_many(&mut calls, MOST_SHARING).await > 0 {
+            if is_busy {
+                gather_the_rest(&mut waiting, &mut calls).await;
+            }
+            is_busy = calls.len() > 1;
             let (requests, callers): (Vec<_>, Vec<_>) = calls.drain(..).unzip();
             let answering = timeout(PATIENCE, announcer.unless_away(self.answer(requests)));
             match answering.await.unwrap_or_else(|_| Err(Error::unavailable())) {
@@ -87,5 +95,19 @@ impl<Request, Answer> Lane<Request, Answer> {
         let answers = (self.statement)(&mut connection, &self.announcer, requests).await?;
         self.idle = Some((connection, Instant::now()));
         Ok(answers)
+    }
+}
+
+/// Requests come in bursts, whose first would otherwise get a statement to itself.
+async fn gather_the_rest<T>(waiting: &mut mpsc::Receiver<T>, calls: &mut Vec<T>) {
+    let mut quiet = 0;
+    while quiet < QUIET_YIELDS && calls.len() < MOST_SHARING {
+        if let Ok(call) = waiting.try_recv() {
+            calls.push(call);
+            quiet = 0;
+        } else {
+            yield_now().await;
+            quiet += 1;
+        }
     }
 }
