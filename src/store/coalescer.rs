@@ -92,7 +92,11 @@ impl<Request, Answer> Lane<Request, Answer> {
             Some((connection, _)) => connection,
             None => self.options.connect().await?,
         };
+        let asked = requests.len();
         let answers = (self.statement)(&mut connection, &self.announcer, requests).await?;
+        if answers.len() != asked {
+            return Err(Error::internal("a shared statement's rows do not match its requests"));
+        }
         self.idle = Some((connection, Instant::now()));
         Ok(answers)
     }

@@ -120,11 +120,12 @@ impl Hub {
                 of(change.workspace_id.filter(|_| change.signal.is_none()).map(Topic::Workspace))
             {
                 let mut unread = subscriber.unread.lock();
-                if unread.jobs.len() + unread.specs.len() >= MOST_UNREAD {
+                if unread.jobs.len() + unread.specs.len() + change.job_ids.len() >= MOST_UNREAD {
                     *unread = Unread { gap: true, ..Unread::default() };
+                } else {
+                    unread.jobs.extend(&change.job_ids);
+                    unread.specs.extend(change.spec_id);
                 }
-                unread.jobs.extend(&change.job_ids);
-                unread.specs.extend(change.spec_id);
                 subscriber.wake.notify_one();
             }
         }

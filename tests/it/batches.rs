@@ -106,6 +106,10 @@ async fn the_largest_batch_is_paged_and_cancelled_whole() {
         (seen, cursor) = (seen + list(&page["items"]).len(), page["nextCursor"].take());
     }
     assert_eq!(seen, 10_000);
+    for (cursor, first) in [(i32::MIN, json!(0)), (9_998, json!(9_999)), (i32::MAX, Value::Null)] {
+        let page = world.under(&batch, &format!("/items?cursor={cursor}")).await.ok();
+        assert_eq!(page["items"][0]["index"], first);
+    }
     let newest = world.get(&format!("/v1/jobs?limit=1&parentJobId={}", text(&batch["jobId"]))).await.ok();
     assert_eq!(newest["items"][0]["ref"], "9999");
 

@@ -1,4 +1,7 @@
+use std::{cmp::Reverse, collections::HashMap};
+
 use futures_util::future::join_all;
+use rand::{RngExt, SeedableRng, rngs::StdRng, seq::IndexedRandom};
 
 use crate::support::*;
 
@@ -80,5 +83,108 @@ async fn caps_hold_across_replicas_and_a_freed_slot_is_taken() {
             world.report(&claimed[0], "complete", json!({}))
         );
         assert_eq!(next.len(), 1);
+    }
+}
+
+#[tokio::test]
+async fn the_slots_of_a_capped_type_go_round_however_other_jobs_are_shared() {
+    let world = World::new().await;
+    world.define("scarce", json!({"maxRunning": 1})).await;
+    for api in [world.api.clone(), world.workspace("other").await] {
+        api.submit_batch(50, json!({})).await;
+        api.submit_batch(4, json!({"type": "scarce", "priority": 1})).await;
+    }
+    let mut winners = Vec::new();
+    for most in [10, 11, 10, 11] {
+        let claimed = world.root.claim_with(json!({"types": ["echo", "scarce"], "max": most})).await;
+        let scarce = claimed.into_iter().find(|job| job["type"] == "scarce").unwrap();
+        world.root.report(&scarce, "complete", json!({})).await;
+        winners.push(scarce["workspaceId"].clone());
+    }
+    assert!(winners.windows(2).all(|pair| pair[0] != pair[1]), "{winners:?}");
+}
+
+/// A job that the test expects to be waiting. They sort as they should be claimed.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Waiting {
+    priority: Reverse<i64>,
+    id: String,
+    workspace: String,
+    job_type: String,
+}
+
+#[tokio::test]
+async fn random_claims_are_full_even_and_in_order_within_every_cap() {
+    let seed = std::env::var("SEED").map_or(1, |seed| seed.parse().unwrap());
+    let mut rng = StdRng::seed_from_u64(seed);
+    let world = World::new().await;
+    for case in 0..24 {
+        // Of workspaces and of types alike: how many more of their jobs may run.
+        let mut rooms = HashMap::new();
+        let mut random_cap = |rng: &mut StdRng, name: &str, odds: f64| {
+            let cap = rng.random_bool(odds).then(|| rng.random_range(1..12));
+            rooms.insert(name.to_owned(), cap.unwrap_or(i64::MAX));
+            cap
+        };
+        let types = [format!("first_{case}"), format!("second_{case}")];
+        let has_type_caps = case % 2 == 1;
+        for name in &types {
+            let cap = random_cap(&mut rng, name, if has_type_caps { 0.7 } else { 0.0 });
+            world.define(name, json!({"maxRunning": cap})).await;
+        }
+        let (mut waiting, mut workspaces) = (Vec::new(), Vec::new());
+        for index in 0..rng.random_range(1..7) {
+            let made = world.root.post("/v1/workspaces", json!({"name": format!("w{case}-{index}")})).await;
+            let workspace = text(&made.ok()["workspaceId"]).to_owned();
+            let limits = json!({"maxRunningJobs": random_cap(&mut rng, &workspace, 0.3)});
+            world.root.call("PATCH", &format!("/v1/workspaces/{workspace}"), Some(limits)).await.ok();
+            for _ in 0..rng.random_range(0..15) {
+                let (job_type, priority) = (types.choose(&mut rng).unwrap().clone(), rng.random_range(-1..2));
+                let request = json!({"workspaceId": workspace, "type": job_type, "priority": priority});
+                let id = text(&world.root.submit(request).await["jobId"]).to_owned();
+                waiting.push(Waiting {
+                    priority: Reverse(priority),
+                    id,
+                    workspace: workspace.clone(),
+                    job_type,
+                });
+            }
+            workspaces.push(workspace);
+        }
+        waiting.sort();
+        let names: Vec<_> = workspaces.iter().map(String::as_str).collect();
+        let worker = if case % 4 < 2 { world.root.clone() } else { world.token_in(&names, &["work"]).await };
+
+        loop {
+            let most = rng.random_range(1..20);
+            let claimed = worker.claim_with(json!({"types": types, "max": most, "leaseSeconds": 600})).await;
+            let context = format!("seed {seed}, case {case}, max {most}");
+            let mut shares: HashMap<_, usize> = names.iter().map(|name| (*name, 0)).collect();
+            for name in claimed.iter().flat_map(|job| [text(&job["workspaceId"]), text(&job["type"])]) {
+                *rooms.get_mut(name).unwrap() -= 1;
+                assert!(rooms[name] >= 0, "over a cap: {context}");
+            }
+            let mut last_place = 0;
+            for job in &claimed {
+                let (workspace, job_type) = (text(&job["workspaceId"]), text(&job["type"]));
+                let is_rival = |other: &Waiting| {
+                    other.workspace == workspace && (other.job_type == job_type || rooms[&other.job_type] > 0)
+                };
+                let best = waiting.remove(waiting.iter().position(is_rival).expect(&context));
+                assert_eq!(job["jobId"], best.id, "out of order: {context}");
+                assert!(shares[workspace] >= last_place, "not in turns: {context}");
+                last_place = shares[workspace];
+                *shares.get_mut(workspace).unwrap() += 1;
+            }
+            let passed_over: Vec<_> =
+                waiting.iter().filter(|job| rooms[&job.workspace] > 0 && rooms[&job.job_type] > 0).collect();
+            assert!(claimed.len() == most || claimed.len() < most && passed_over.is_empty(), "{context}");
+            let largest = shares.values().max().unwrap();
+            let is_even = passed_over.iter().all(|job| shares[&*job.workspace] + 1 >= *largest);
+            assert!(is_even || types.iter().any(|name| rooms[name] == 0), "uneven: {context}");
+            if passed_over.is_empty() {
+                break;
+            }
+        }
     }
 }

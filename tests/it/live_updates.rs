@@ -126,6 +126,19 @@ async fn a_workspaces_stream_has_its_own_jobs_and_specs_and_ends_when_the_token_
 }
 
 #[tokio::test]
+async fn a_workspaces_stream_says_resync_for_more_changes_than_it_would_keep() {
+    let world = World::new().await;
+    let mut stream = world.events("/v1/events").await;
+    stream.until("resync", |_| true).await;
+    world.submit_batch(6_000, json!({})).await;
+    let mut event = stream.next().await.unwrap();
+    if event.1["type"] == "batch" {
+        event = stream.next().await.unwrap();
+    }
+    assert_eq!(event.0, "resync");
+}
+
+#[tokio::test]
 async fn sigterm_ends_waits_and_streams_and_exits_cleanly() {
     let world = World::new().await;
     let (mut server, api) = world.replica();

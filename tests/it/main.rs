@@ -20,6 +20,7 @@ mod mcp;
 mod operating;
 mod releases;
 mod retention;
+mod sharing;
 mod specs;
 mod support;
 mod webhooks;

@@ -23,27 +23,35 @@ do $$ begin
     end if;
 end $$;
 
--- The first 23 hex digits of a UUIDv7 for this instant, to a quarter of a microsecond.
-create or replace function id_prefix(at timestamptz) returns text
-language sql volatile
+-- The first half of a UUIDv7 for this instant, to a quarter of a microsecond.
+create or replace function id_time(at timestamptz) returns text
+language sql stable
 return lpad(to_hex(floor(extract(epoch from at) * 1000)::bigint), 12, '0')
-    || '7' || lpad(to_hex((extract(microseconds from at)::bigint % 1000) * 4096 / 1000), 3, '0')
-    || substr(replace(gen_random_uuid()::text, '-', ''), 17, 7);
-
--- Ids made together share a prefix, so they sort as they were submitted. Three digits count the families and
--- six their members, of which the root is 0. So a family is a range of the primary key, and an id gives its root.
-create or replace function member_id(prefix text, family bigint, member bigint) returns uuid
-language sql immutable
-return (prefix || lpad(to_hex((family << 24) + member), 9, '0'))::uuid;
+    || '7' || lpad(to_hex((extract(microseconds from at)::bigint % 1000) * 4096 / 1000), 3, '0');
 
 create or replace function new_id() returns uuid
 language sql volatile
-return member_id(id_prefix(clock_timestamp()), (random() * 4095)::bigint, (random() * 16777215)::bigint);
+return (id_time(clock_timestamp()) || right(gen_random_uuid()::text, 17))::uuid;
 
--- The id of another member of this job's family.
-create or replace function relative_id(job_id uuid, member bigint) returns uuid
+-- In a job's id, ten more hex digits number its family, and the last six its members, of which the root is 0.
+-- So a family is a range of the primary key, and any id gives its root without a lookup.
+create or replace function root_id(id_time text, family bigint) returns uuid
 language sql immutable
-return (left(job_id::text, 30) || lpad(to_hex(member), 6, '0'))::uuid;
+return (id_time || to_hex(family) || '000000')::uuid;
+
+-- The variant's two bits and 38 random ones. Families made together count up from it, so they sort as submitted.
+create or replace function random_family() returns bigint
+language sql volatile
+return (1::bigint << 39) + (random() * ((1::bigint << 38) - 65536))::bigint;
+
+-- What the ids of a family have in common.
+create or replace function id_stem(job_id uuid) returns text
+language sql immutable
+return left(job_id::text, 30);
+
+create or replace function member_id(stem text, member bigint) returns uuid
+language sql immutable
+return (stem || lpad(to_hex(member), 6, '0'))::uuid;
 
 -- Each item is followed by the place for its release job.
 create or replace function item_member(item_index bigint) returns bigint
@@ -52,7 +60,7 @@ return 2 * (item_index + 1);
 
 create or replace function is_in_family(job_id uuid, root uuid) returns boolean
 language sql immutable
-return job_id between root and relative_id(root, 16777215);
+return job_id between root and (id_stem(root) || 'ffffff')::uuid;
 
 create or replace function roots_of(job_ids uuid[]) returns table (root uuid)
 language sql immutable
@@ -110,7 +118,7 @@ declare
     locked uuid[] := array(
         select id from jobs where id = any (array(select root from roots_of(job_ids))) for no key update skip locked);
 begin
-    return array(select id from unnest(job_ids) id where relative_id(id, 0) = any (locked));
+    return array(select id from unnest(job_ids) id where member_id(id_stem(id), 0) = any (locked));
 end $$;
 
 -- Raises an error that the service passes on to its caller, code and all.

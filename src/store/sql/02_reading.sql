@@ -70,7 +70,7 @@ begin
     for item_index, ref, id, status, result, error, release_id, release_status in
         select job.item_index, job.ref, job.id, job.status, job.result, job.error, job.release_id, job.release_status
         from jobs job
-        where is_in_family(job.id, batch) and job.id > relative_id(batch, least(item_member(greatest(after, -1)), 16777215))
+        where is_in_family(job.id, batch) and job.id > member_id(id_stem(batch), least(item_member(greatest(after, -1)), 16777215))
             and job.parent_id = batch and job.workspace_id = workspace and job.status = any (statuses)
         order by job.id limit most
     loop
@@ -82,7 +82,7 @@ begin
 end $$;
 
 -- The newest jobs of a workspace that match. Takes the top of each type and status from the narrow
--- tables and merges them, so the cost does not grow with the number of jobs.
+-- tables and merges them, so the cost grows with no number of jobs but those that are running.
 create or replace function list_jobs(
     workspace uuid, statuses text[], of_type text, of_ref text, of_spec uuid, of_parent uuid,
     since timestamptz, until timestamptz, before uuid, most int

@@ -1,12 +1,12 @@
 -- Making jobs.
 
--- Each job is a family of its own, unless they are the items of a `batch`. Those at the places `skipped` are left out.
+-- Each job has its id in `root_ids`, and is left out if that is null, unless they are the items of a `batch`.
 -- Input that is not `checked` waits until the service has held it against its type's schema.
-create or replace function insert_jobs(
-    prefix text, now timestamptz, checked boolean, new_jobs new_job[], batch uuid default null, skipped bigint[] default null)
+create or replace function insert_jobs(new_jobs new_job[], root_ids uuid[], batch uuid, now timestamptz, checked boolean)
 returns change[]
 language plpgsql as $$
 declare
+    batch_stem text := id_stem(batch);
     made record;
     changes change[];
 begin
@@ -16,17 +16,17 @@ begin
                 id, workspace_id, type, created_by, created_at, updated_at, ref, metadata, input, input_file_ids, size,
                 priority, max_attempts, run_at, start_by, parent_id, item_index, spec_id, spec_revision, retry_of,
                 release_id, release_status)
-            select member_id(prefix, family, member), workspace_id, job.type, created_by, now, now, ref, metadata::json,
-                input::json, input_file_ids, size, priority, max_attempts, run_at, start_by, batch, item_index, spec_id,
-                spec_revision, retry_of, case when held then member_id(prefix, family, member + 1) end,
-                case when held then 'pending' end
+            select coalesce(root_ids[ordinality], member_id(batch_stem, member)), workspace_id, job.type, created_by, now, now,
+                ref, metadata::json, input::json, input_file_ids, size, priority, max_attempts, run_at, start_by, batch,
+                item_index, spec_id, spec_revision, retry_of,
+                case when held then member_id(id_stem(root), member + 1) end, case when held then 'pending' end
             from unnest(new_jobs) with ordinality job join job_types type on type.name = job.type,
             lateral (select
-                case when batch is null then ordinality - 1 else 0 end as family,
+                coalesce(batch, root_ids[ordinality]) as root,
                 case when batch is null then 0 else item_member(ordinality - 1) end as member,
                 case when batch is not null then ordinality - 1 end as item_index,
                 job.requires_release or type.requires_release or type.manual as held) place
-            where skipped is null or ordinality <> all (skipped)
+            where root is not null
             returning workspace_id, id, type, priority, run_at, start_by,
                 case when not checked then 'check' when run_at > now then 'time' else 'worker' end as awaits,
                 input_file_ids is not null as has_files, release_id is not null as held
@@ -102,9 +102,11 @@ begin
 end $$;
 
 -- Decides each request: created, replayed, mismatch, full or gone. Each stands for `weight` jobs.
-create or replace function admit(prefix text, requests new_job[], weight int, out job_ids uuid[], out outcomes text[])
+create or replace function admit(at timestamptz, requests new_job[], weight int, out job_ids uuid[], out outcomes text[])
 language plpgsql as $$
 declare
+    prefix text := id_time(at);
+    family bigint := random_family();
     request new_job;
     workspaces uuid[];
     rooms bigint[];
@@ -120,7 +122,7 @@ begin
         end if;
         rooms[place] := rooms[place] - weight;
         outcomes := outcomes || case when rooms[place] >= 0 then 'created' when rooms[place] < 0 then 'full' else 'gone' end;
-        job_ids := job_ids || member_id(prefix, cardinality(outcomes) - 1, 0);
+        job_ids := job_ids || root_id(prefix, family + cardinality(outcomes));
         keyed := keyed or request.idempotency_key is not null;
     end loop;
     if keyed is not true then
@@ -156,20 +158,20 @@ create or replace function submit_jobs(requests new_job[], checked boolean defau
 language plpgsql as $$
 declare
     at timestamptz := clock_timestamp();
-    prefix text := id_prefix(at);
-    admitted record := admit(prefix, requests, 1);
-    skipped bigint[];
+    admitted record := admit(at, requests, 1);
+    all_created boolean := 'created' = all (admitted.outcomes);
+    new_ids uuid[] := admitted.job_ids;
     made change[];
 begin
-    if 'created' <> any (admitted.outcomes) then
-        skipped := array(select n from unnest(admitted.outcomes) with ordinality request(verdict, n) where verdict <> 'created');
+    if not all_created then
+        new_ids := array(select case when verdict = 'created' then id end from unnest(admitted.outcomes, new_ids) request(verdict, id));
     end if;
-    made := insert_jobs(prefix, date_trunc('milliseconds', at), checked, requests, null, skipped);
-    if skipped is null then
-        -- The usual case, at half the cost: the new jobs lie side by side.
+    made := insert_jobs(requests, new_ids, null, date_trunc('milliseconds', at), checked);
+    if all_created then
+        -- The usual case needs no join, as the new jobs lie side by side.
         return query
-        select 'created', case when id = admitted.job_ids[1] then made end, * from job_rows
-        where id between admitted.job_ids[1] and admitted.job_ids[cardinality(requests)] and kind = 'work' order by id;
+        select 'created', case when id = new_ids[1] then made end, * from job_rows
+        where id between new_ids[1] and new_ids[cardinality(new_ids)] and kind = 'work' order by id;
     else
         return query
         select admitted.outcomes[n], case when n = 1 then made end, job.*
@@ -184,8 +186,7 @@ language plpgsql as $$
 declare
     at timestamptz := clock_timestamp();
     now timestamptz := date_trunc('milliseconds', at);
-    prefix text := id_prefix(at);
-    admitted record := admit(prefix, array[batch], cardinality(items));
+    admitted record := admit(at, array[batch], cardinality(items));
     batch_id uuid := admitted.job_ids[1];
     made change[];
 begin
@@ -198,7 +199,7 @@ begin
             batch.input::json, batch.size, batch.priority, batch.run_at, batch.retry_of, batch.input::json ->> 'onError',
             cardinality(items), 0, 0, 0);
         insert into pending_jobs (workspace_id, job_id, type, awaits) values (batch.workspace_id, batch_id, 'batch', 'items');
-        made := job_changed(batch.workspace_id, batch_id) || insert_jobs(prefix, now, checked, items, batch_id);
+        made := job_changed(batch.workspace_id, batch_id) || insert_jobs(items, null, batch_id, now, checked);
     end if;
     return query select admitted.outcomes[1], made, job.* from (select) answer left join job_rows job on job.id = batch_id;
 end $$;

@@ -58,31 +58,38 @@ begin
         limit most) ready;
 end $$;
 
--- Locks the best jobs of each workspace in turn, up to its share and to each type's, until their input passes
+-- Locks the best jobs of each workspace in turn, up to its share and to each type's room, until their input passes
 -- `most_bytes`. Answers where their rows are, which saves lookups: locked rows stay where they are.
+-- `filled_by` is the workspace that got a type's last slot.
 create or replace function lock_shares(
-    workspaces uuid[], shares bigint[], types text[], type_shares bigint[], most_bytes bigint, now timestamptz,
-    out job_rows tid[], out pending_rows tid[], out bytes bigint, out last_turn uuid)
+    workspaces uuid[], shares bigint[], types text[], type_rooms bigint[], most_bytes bigint, now timestamptz,
+    out job_rows tid[], out pending_rows tid[], out bytes bigint, out last_turn uuid, out filled_by uuid)
 language plpgsql as $$
 declare
     offer record;
 begin
     bytes := 0;
     for offer in
-        select turn.workspace_id, top.job_row, top.pending_row, top.input_bytes
+        select turn.workspace_id, top.type_place, top.job_row, top.pending_row, top.input_bytes
         from unnest(workspaces, shares) turn(workspace_id, share), lateral (
-            select best.* from unnest(types, type_shares) wanted(type, share), lateral (
+            select wanted.type_place, best.*
+            from unnest(types, type_rooms) with ordinality wanted(type, room, type_place), lateral (
                 select pending.priority, pending.job_id, pending.ctid as pending_row, job.ctid as job_row,
                     case when job.input_file_ids is null then job.size else octet_length(job.input::text) end as input_bytes
                 from pending_jobs pending join jobs job on job.id === pending.job_id
                 where pending.awaits = 'worker' and pending.type = wanted.type and pending.workspace_id = turn.workspace_id
                     and job.status = 'pending' and (pending.start_by is null or pending.start_by > now)
                 order by pending.priority desc, pending.job_id
-                limit least(turn.share, wanted.share)
+                limit least(turn.share, wanted.room)
                 for no key update of job skip locked) best
             order by best.priority desc, best.job_id
             limit turn.share) top
     loop
+        if type_rooms is not null then
+            continue when type_rooms[offer.type_place] = 0;
+            type_rooms[offer.type_place] := type_rooms[offer.type_place] - 1;
+            filled_by := coalesce(filled_by, case when type_rooms[offer.type_place] = 0 then offer.workspace_id end);
+        end if;
         job_rows := array_append(job_rows, offer.job_row);
         pending_rows := array_append(pending_rows, offer.pending_row);
         bytes := bytes + offer.input_bytes;
@@ -112,12 +119,13 @@ declare
     types text[];
     timeouts int[];
     type_rooms bigint[];
-    type_shares bigint[];
     seats int;
     turns record;
     share int;
     shares bigint[];
     locked record;
+    taken int;
+    filled_by uuid;
 begin
     -- Large claims go one after another. Side by side, each would step over the other's locked rows, and
     -- they would split batches between them, whose reports must then take turns.
@@ -133,16 +141,17 @@ begin
 
     -- Each round seats no more workspaces than can all have a job, and shares out evenly. The next takes the rest.
     while most > 0 and bytes_left > 0 and types is not null loop
-        seats := least(most, most_turns);
         if capped_types then
             perform lock_caps();
-            select array_agg(name), array_agg(timeout_seconds), array_agg(room), least(seats, min(room))
-            into types, timeouts, type_rooms, seats
+            select array_agg(name), array_agg(timeout_seconds), array_agg(room), least(most, sum(coalesce(room, most)))
+            into types, timeouts, type_rooms, most
             from (
-                select name, timeout_seconds, max_running - (select count(*) from running_jobs where type = name) as room
+                select name, timeout_seconds,
+                    case when max_running is not null then max_running - (select count(*) from running_jobs where type = name) end as room
                 from job_types where name = any (types) offset 0) rooms
             where room is null or room > 0;
         end if;
+        seats := least(most, most_turns);
         turns := next_turns(types, allowed, turn, skipped, seats);
         exit when turns.workspaces is null;
 
@@ -152,10 +161,7 @@ begin
             perform lock_caps();
             shares := array(select least(share, running_room(id, cap)) from unnest(turns.workspaces, turns.caps) seat(id, cap));
         end if;
-        if capped_types then
-            type_shares := array(select unnest(type_rooms) / cardinality(turns.workspaces));
-        end if;
-        locked := lock_shares(turns.workspaces, shares, types, type_shares, bytes_left, now);
+        locked := lock_shares(turns.workspaces, shares, types, type_rooms, bytes_left, now);
         if locked.job_rows is null then
             skipped := skipped || turns.workspaces;
             continue;
@@ -194,13 +200,17 @@ begin
             ) end
         from started order by priority desc, id;
 
-        most := most - cardinality(locked.job_rows);
+        get diagnostics taken = row_count;
+        most := most - taken;
         bytes_left := bytes_left - locked.bytes;
         turn := locked.last_turn;
+        filled_by := coalesce(filled_by, locked.filled_by);
         -- Every workspace with work had a seat, and together they did not fill one share.
-        exit when cardinality(turns.workspaces) < seats and cardinality(locked.job_rows) < share and not capped_types;
+        exit when cardinality(turns.workspaces) < seats and taken between 1 and share - 1 and not capped_types;
     end loop;
 
+    -- The next slot of a type that is full goes to the next workspace, however the other jobs were shared.
+    turn := coalesce(filled_by, turn);
     -- A claim that finds the cursor busy leaves it to the other, which started from the same place.
     if turn <> first_turn and pg_try_advisory_xact_lock(hashtext('jobdock.cursor'), cursor_key) then
         insert into claim_cursors values (cursor_key, turn)

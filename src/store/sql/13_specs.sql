@@ -66,9 +66,10 @@ begin
                     and spec_revision = spec.revision and is_open(status))
             then
                 at := clock_timestamp();
-                changes := changes || insert_jobs(id_prefix(at), date_trunc('milliseconds', at), true, array[built_in_job(
-                    spec, 'data_load', analysis.created_by,
-                    json_build_object('specId', spec.id, 'fileId', spec.file_id, 'mode', 'append'))]);
+                changes := changes || insert_jobs(
+                    array[built_in_job(spec, 'data_load', analysis.created_by,
+                        json_build_object('specId', spec.id, 'fileId', spec.file_id, 'mode', 'append'))],
+                    array[root_id(id_time(at), random_family())], null, date_trunc('milliseconds', at), checked => true);
             end if;
         end if;
         changes := changes || spec_changed(spec.workspace_id, spec.id) || emit_spec_event(spec.id);
