@@ -5,6 +5,7 @@ mod access;
 mod announcer;
 mod change;
 mod coalescer;
+mod decisions;
 mod effect;
 mod errors;
 mod files;
@@ -13,10 +14,11 @@ mod job_types;
 mod jobs;
 mod listener;
 mod migrate;
+mod new_job;
 mod pool;
 mod specs;
+mod submits;
 mod tables;
-mod transitions;
 mod types;
 mod upkeep;
 mod usage;
@@ -40,9 +42,10 @@ pub use self::{
     files::FileRow,
     hub::{Hub, Signal, Subscription, Topic, Unread},
     jobs::JobRow,
+    new_job::NewJob,
     specs::{Recipe, SpecRow},
+    submits::{Admission, Submitted},
     tables::{Cells, Table},
-    transitions::{Admission, NewJob, Submitted},
     upkeep::DueDelivery,
     work::{ReportRow, Verdict},
 };
@@ -81,7 +84,7 @@ pub struct Store {
     hub: Arc<Hub>,
     announcer: Arc<Announcer>,
     reads: Coalescer<JobId, Option<JobRow>>,
-    submits: Coalescer<NewJob, Submitted>,
+    submits: Coalescer<NewJob, (submits::Decided, NewJob)>,
     table_readers: Semaphore,
     closing: CancellationToken,
     tasks: TaskTracker,
@@ -116,7 +119,7 @@ impl Store {
         tasks.spawn(announcer.clone().run(database.options.clone(), closing.clone()));
         let pool = pool::connect(&database, &announcer);
         let reads = Coalescer::new(&database.options, &announcer, jobs::read_together);
-        let submits = Coalescer::new(&database.options, &announcer, transitions::submit_together);
+        let submits = Coalescer::new(&database.options, &announcer, submits::submit_together);
         let table_readers = Semaphore::new(database.pool_size.div_ceil(3) as usize);
         Ok(Self { database, pool, hub, announcer, reads, submits, table_readers, closing, tasks })
     }

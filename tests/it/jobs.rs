@@ -52,6 +52,30 @@ async fn a_job_goes_from_pending_to_completed_with_a_growing_version() {
 }
 
 #[tokio::test]
+async fn a_submit_answers_the_document_that_a_read_gives() {
+    let world = World::new().await;
+    world.define("echo", json!({"maxAttempts": 7})).await;
+    world.define("approval", json!({"manual": true})).await;
+    let file = world.upload("given", "bytes").await;
+    let options = [
+        json!({}),
+        json!({"input": [1], "ref": "named", "metadata": {"to": "ops"}, "priority": -3, "idempotencyKey": "k"}),
+        json!({"runAt": "2130-06-30T23:59:60.123456789+00:00", "startBy": "2131-01-01T01:00:00+02:00"}),
+        json!({"requiresRelease": true, "inputFileIds": [file]}),
+        json!({"type": "approval"}),
+    ];
+    for has_webhook in [false, true] {
+        if has_webhook {
+            Receiver::subscribed(&world, json!(["job.completed"]), []).await;
+        }
+        for request in &options {
+            let job = world.submit(request.clone()).await;
+            assert_eq!(job, world.job(&job).await);
+        }
+    }
+}
+
+#[tokio::test]
 async fn input_and_result_keep_every_digit() {
     let world = World::new().await;
     let exact = r#"{"b":92055901755477000271,"a":0.10000000000000000000001,"slash":"\\u0000"}"#;

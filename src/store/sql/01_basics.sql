@@ -1,4 +1,4 @@
--- What every transition builds on: ids, changes, locks and refusals.
+-- What every transition builds on: changes, locks and refusals.
 --
 -- THE LOCK ORDER. A family is a root job and what hangs on it: a batch's items, and the release job
 -- of each source. A transaction that may wait takes its locks in this order:
@@ -22,57 +22,6 @@ do $$ begin
         create operator === (leftarg = uuid, rightarg = uuid, function = is_looked_up_by);
     end if;
 end $$;
-
--- The first half of a UUIDv7 for this instant, to a quarter of a microsecond.
-create or replace function id_time(at timestamptz) returns text
-language sql stable
-return lpad(to_hex(floor(extract(epoch from at) * 1000)::bigint), 12, '0')
-    || '7' || lpad(to_hex((extract(microseconds from at)::bigint % 1000) * 4096 / 1000), 3, '0');
-
-create or replace function new_id() returns uuid
-language sql volatile
-return (id_time(clock_timestamp()) || right(gen_random_uuid()::text, 17))::uuid;
-
--- In a job's id, ten more hex digits number its family, and the last six its members, of which the root is 0.
--- So a family is a range of the primary key, and any id gives its root without a lookup.
-create or replace function root_id(id_time text, family bigint) returns uuid
-language sql immutable
-return (id_time || to_hex(family) || '000000')::uuid;
-
--- The variant's two bits and 38 random ones. Families made together count up from it, so they sort as submitted.
-create or replace function random_family() returns bigint
-language sql volatile
-return (1::bigint << 39) + (random() * ((1::bigint << 38) - 65536))::bigint;
-
--- What the ids of a family have in common.
-create or replace function id_stem(job_id uuid) returns text
-language sql immutable
-return left(job_id::text, 30);
-
-create or replace function member_id(stem text, member bigint) returns uuid
-language sql immutable
-return (stem || lpad(to_hex(member), 6, '0'))::uuid;
-
--- Each item is followed by the place for its release job.
-create or replace function item_member(item_index bigint) returns bigint
-language sql immutable
-return 2 * (item_index + 1);
-
-create or replace function is_in_family(job_id uuid, root uuid) returns boolean
-language sql immutable
-return job_id between root and (id_stem(root) || 'ffffff')::uuid;
-
-create or replace function roots_of(job_ids uuid[]) returns table (root uuid)
-language sql immutable
-begin atomic
-    select rpad(encode(family, 'hex'), 32, '0')::uuid
-    from (select distinct substr(uuid_send(unnest(job_ids)), 1, 13)) families(family);
-end;
-
--- The lowest id that a row made at or after this time can have.
-create or replace function first_id_at(at timestamptz) returns uuid
-language sql stable
-return rpad(lpad(to_hex(greatest(ceil(extract(epoch from at) * 1000), 0)::bigint), 12, '0'), 32, '0')::uuid;
 
 -- A spec shows the progress of its analysis, so it changes with that job.
 create or replace function jobs_changed(workspace_id uuid, job_ids uuid[], type text default null, spec_id uuid default null)

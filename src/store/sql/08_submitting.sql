@@ -1,6 +1,6 @@
 -- Making jobs.
 
--- Each job has its id in `root_ids`, and is left out if that is null, unless they are the items of a `batch`.
+-- Stores either the items of a `batch`, or jobs with the `root_ids` given, where a null leaves one out.
 -- Input that is not `checked` waits until the service has held it against its type's schema.
 create or replace function insert_jobs(new_jobs new_job[], root_ids uuid[], batch uuid, now timestamptz, checked boolean)
 returns change[]
@@ -148,14 +148,15 @@ begin
     left join idempotency_keys used on (used.workspace_id, used.key) = (asked.workspace_id, asked.idempotency_key);
 end $$;
 
-create or replace view submissions as
-select null::text as outcome, null::change[] as changes, * from job_rows where false;
-comment on view submissions is 'Internal: only the type of the rows that a submit answers.';
-
 -- Unrelated requests share this statement, so a refusal is an outcome, never an error.
--- Answers a row for each request, in order. The first row carries the changes.
-create or replace function submit_jobs(requests new_job[], checked boolean default true) returns setof submissions
+-- Answers a row for each request, in order. The first row carries the changes. For a new job that is pending, the
+-- columns from `created_at` on say what was decided here, which spares reading it all back.
+create or replace function submit_jobs(requests new_job[], checked boolean default true)
+returns table (
+    outcome text, changes change[], id uuid, is_pending boolean, created_at timestamptz, run_at timestamptz, start_by timestamptz,
+    max_attempts int, release_id uuid, webhook_expected boolean)
 language plpgsql as $$
+#variable_conflict use_column
 declare
     at timestamptz := clock_timestamp();
     admitted record := admit(at, requests, 1);
@@ -170,15 +171,22 @@ begin
     if all_created then
         -- The usual case needs no join, as the new jobs lie side by side.
         return query
-        select 'created', case when id = new_ids[1] then made end, * from job_rows
+        select 'created', case when id = new_ids[1] then made end, id, status = 'pending',
+            created_at, run_at, start_by, max_attempts, release_id, webhook_expected
+        from job_rows
         where id between new_ids[1] and new_ids[cardinality(new_ids)] and kind = 'work' order by id;
     else
         return query
-        select admitted.outcomes[n], case when n = 1 then made end, job.*
+        select admitted.outcomes[n], case when n = 1 then made end, job_id, admitted.outcomes[n] = 'created' and status = 'pending',
+            created_at, run_at, start_by, max_attempts, release_id, webhook_expected
         from unnest(admitted.job_ids) with ordinality request(job_id, n) left join job_rows job on job.id === request.job_id
         order by n;
     end if;
 end $$;
+
+create or replace view submissions as
+select null::text as outcome, null::change[] as changes, * from job_rows where false;
+comment on view submissions is 'Internal: only the type of the row that a batch or a retry answers.';
 
 create or replace function submit_batch(batch new_job, items new_job[], checked boolean default true)
 returns setof submissions
@@ -202,60 +210,4 @@ begin
         made := job_changed(batch.workspace_id, batch_id) || insert_jobs(items, null, batch_id, now, checked);
     end if;
     return query select admitted.outcomes[1], made, job.* from (select) answer left join job_rows job on job.id = batch_id;
-end $$;
-
--- An equal share of each workspace's jobs whose input is still to be checked.
-create or replace function unchecked_jobs(most int) returns uuid[]
-language plpgsql stable as $$
-begin
-    return array(
-        with recursive waiting(id) as (
-            (select workspace_id from pending_jobs where awaits = 'check' order by workspace_id limit 1)
-            union all
-            select (select workspace_id from pending_jobs where awaits = 'check' and workspace_id > waiting.id order by workspace_id limit 1)
-            from waiting where waiting.id is not null
-        )
-        select share.job_id from waiting, lateral (
-            select job_id from pending_jobs where awaits = 'check' and workspace_id = waiting.id
-            order by job_id limit most / greatest((select count(id) from waiting), 1) + 1) share
-        limit 2 * most);
-end $$;
-
--- Lets through jobs whose input the service has now checked, and fails those it refused.
-create or replace function settle_checks(passed_ids uuid[], passed new_job[], refused_ids uuid[], reasons text[])
-returns change[]
-language plpgsql as $$
-declare
-    changes change[];
-    manual ending[];
-begin
-    perform lock_families(passed_ids || refused_ids);
-    with checked as (
-        select passed_ids[ordinality] as id, * from unnest(passed) with ordinality
-    ), queued as (
-        update pending_jobs pending
-        set awaits = case when pending.run_at > clock_timestamp() then 'time' else 'worker' end
-        from checked
-        where pending.workspace_id === checked.workspace_id and (pending.type, pending.job_id) = (checked.type, checked.id)
-            and pending.awaits = 'check'
-        returning pending.awaits, checked.*
-    ), completed as (
-        update jobs set spec_id = queued.spec_id, spec_revision = queued.spec_revision,
-            input_file_ids = queued.input_file_ids, size = queued.size
-        from queued where jobs.id === queued.id
-    ), counted as (
-        insert into open_counts as open
-        select workspace_id, pg_backend_pid(), count(*) from queued group by workspace_id
-        on conflict (workspace_id, writer) do update set jobs = open.jobs + excluded.jobs
-    )
-    select array_agg(distinct wake_for(workspace_id, type, awaits)),
-        array_agg(success(id)) filter (where type = any (array(select name from job_types where job_types.manual)))
-    into changes, manual from queued;
-    perform keep_input_files(passed_ids);
-    return changes || end_jobs(manual || array(
-        select failure(job.id, 'failed', 'invalid_input', reason)
-        from unnest(refused_ids, reasons) refused(id, reason)
-        join jobs job on job.id === refused.id
-        join pending_jobs pending on pending.workspace_id === job.workspace_id and (pending.type, pending.job_id) = (job.type, job.id)
-        where pending.awaits = 'check'));
 end $$;

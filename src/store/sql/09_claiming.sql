@@ -184,6 +184,7 @@ begin
                 log_entries = log_entries + 1,
                 attempt_entry = log_entries + 1
             -- A job that ran and came back while it was being locked has another pending row, and is left alone.
+            -- `is true` makes this a hashed lookup, where a join would be a nested loop.
             where ctid = any (locked.job_rows) and (id in (select job_id from unqueued)) is true
             returning id, workspace_id, type, priority, parent_id, spec_id, attempt, lease, input, input_file_ids
         ), running as (

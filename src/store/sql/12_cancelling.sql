@@ -58,6 +58,7 @@ declare
     old jobs := locked_job(workspace, job_id);
     items new_job[];
     batch new_job;
+    made record;
 begin
     if old.kind = 'release' then
         perform refuse('not_retryable', 'A release job cannot be retried. Retry its source, sourceJobId.');
@@ -66,7 +67,8 @@ begin
     elsif is_open(old.status) then
         perform refuse('not_terminal', 'The job has not ended. Wait for it, or cancel it first.');
     elsif old.kind = 'work' then
-        return query select * from submit_jobs(array[again(old, actor, key)], checked => false);
+        select * into made from submit_jobs(array[again(old, actor, key)], checked => false);
+        return query select made.outcome, made.changes, job.* from (select) answer left join job_rows job on job.id = made.id;
         return;
     end if;
 
