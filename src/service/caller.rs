@@ -98,14 +98,15 @@ fn no_such_workspace() -> Error {
 impl Service {
     pub async fn authenticate(&self, bearer: &str) -> Result<Caller> {
         let verify = || async {
-            let credential = match (self.keys.verify(bearer), &self.oidc) {
-                (Some(token), _) => Some(Credential::Token(token)),
-                (None, Some(oidc)) => oidc.verify(bearer).await?,
-                (None, None) => None,
-            };
-            self.load_principal(&credential.ok_or_else(unauthorized)?).await
+            self.load_principal(&Credential::Token(self.keys.verify(bearer).ok_or_else(unauthorized)?)).await
         };
-        Caller::unless_expired(self.bearers.get(bearer.to_owned(), verify).await?)
+        match (self.bearers.get(bearer.to_owned(), verify).await, &self.oidc) {
+            // An issuer's token is never remembered, as its key may have been withdrawn since.
+            (Err(refusal), Some(oidc)) if refusal.code == Code::Unauthorized => {
+                self.caller_with(Box::pin(oidc.verify(bearer)).await?.ok_or(refusal)?).await
+            }
+            (issued_here, _) => Caller::unless_expired(issued_here?),
+        }
     }
 
     pub(super) async fn caller_with(&self, credential: Credential) -> Result<Caller> {

@@ -55,7 +55,7 @@ pub struct Service {
     pub oidc: Option<Oidc>,
     /// Ends waits and streams.
     pub stopping: CancellationToken,
-    /// By the token as it was sent, which spares checking its signature on every request.
+    /// Jobdock's own tokens as they were sent, which spares checking a signature on every request.
     bearers: Cache<String, Arc<Principal>>,
     principals: Cache<Credential, Arc<Principal>>,
     /// By id and by lower-case name.
