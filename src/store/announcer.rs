@@ -25,7 +25,10 @@ use super::{
     Changes, Hub, Signal,
     change::{self, CHANNEL, Change, PULSE_CHANNEL},
 };
-use crate::model::error::{Error, Result};
+use crate::model::{
+    error::{Error, Result},
+    json::Json,
+};
 
 pub(super) const PULSE: Duration = Duration::from_secs(1);
 const PATIENCE: Duration = Duration::from_secs(4);
@@ -120,10 +123,11 @@ impl Announcer {
             let last_round = closing.is_cancelled();
             let changes = std::mem::take(&mut *self.unsent.lock());
             let notices = change::notices(changes, self.origin);
-            let mut messages: Vec<_> = notices.iter().map(|notice| (CHANNEL, json_text(notice))).collect();
+            let mut messages: Vec<_> =
+                notices.iter().map(|notice| (CHANNEL, Json::of(notice).text().to_owned())).collect();
             if Instant::now() >= next_pulse || lost_notices || last_round {
                 let pulse = Pulse { origin: self.origin, lost_notices, leaving: last_round };
-                messages.push((PULSE_CHANNEL, json_text(&pulse)));
+                messages.push((PULSE_CHANNEL, Json::of(&pulse).text().to_owned()));
                 next_pulse = Instant::now() + PULSE;
             }
 
@@ -157,10 +161,6 @@ pub(super) struct Pulse {
     pub lost_notices: bool,
     /// It has sent all that it had, so its silence will mean nothing.
     pub leaving: bool,
-}
-
-fn json_text(message: &impl serde::Serialize) -> String {
-    serde_json::to_string(message).expect("messages have string keys")
 }
 
 async fn send(

@@ -136,10 +136,10 @@ impl Store {
         Ok(self.reads.call(id).await?.filter(|row| reach.includes(row.workspace_id)))
     }
 
-    /// Those that exist, in the order given.
+    /// Those that exist, oldest first.
     pub async fn jobs(&self, tenant: Tenant, ids: &[JobId]) -> Result<Vec<JobRow>> {
         let query = sqlx::query_as(select_job!("from jobdock.read_jobs($1) where workspace_id = $2"));
-        Ok(in_order(ids, query.bind(ids).bind(tenant.id()).fetch_all(&self.pool).await?).flatten().collect())
+        Ok(query.bind(ids).bind(tenant.id()).fetch_all(&self.pool).await?)
     }
 
     /// Those that exist, in the order given.
