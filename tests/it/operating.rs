@@ -143,18 +143,53 @@ async fn a_role_can_do_only_what_it_is_granted_and_is_recorded_by_name() {
 
 #[tokio::test]
 async fn replicas_that_start_together_migrate_safely_and_keep_to_their_schema() {
+    // Objects below this oid come with PostgreSQL. Those in pg_toast are parts of a table elsewhere.
+    const OUTSIDE_THE_SCHEMA: &str = "
+        select kind || ' ' || name from (
+            select 'relation', relname, oid, relnamespace from pg_class
+            union all select 'function', proname, oid, pronamespace from pg_proc
+            union all select 'type', typname, oid, typnamespace from pg_type
+            union all select 'operator', oprname, oid, oprnamespace from pg_operator
+            union all select 'schema', nspname, oid, oid from pg_namespace
+        ) objects(kind, name, oid, namespace)
+        where oid >= 16384 and namespace not in ('jobdock'::regnamespace, 'pg_toast'::regnamespace)";
+    const SECRET: (&str, &str) = ("JOBDOCK_SECRET", "a secret that the racing replicas share");
+
+    // The world's own database is migrated already, so it only serves to make an empty one.
     let world = World::new().await;
     let url = world.database.url.replace("test_", "fresh_");
     let name = url.split(['/', '?']).nth(3).unwrap();
     world.execute(&format!("create database {name}")).await;
+    // The role is named like the schema, so the default path would hide a name that lacks its schema.
+    world.execute(&format!("alter database {name} set search_path = public")).await;
     let servers = std::thread::scope(|scope| {
-        [(); 3].map(|()| scope.spawn(|| Server::start(&url, &[]))).map(|start| start.join().unwrap())
+        [(); 3].map(|()| scope.spawn(|| Server::start(&url, &[SECRET]))).map(|start| start.join().unwrap())
     });
-    for server in servers {
-        Api::new(&server.url, "").get("/readyz").await.ok();
+
+    let mut create_token = jobdock();
+    create_token.env("DATABASE_URL", &url).envs([SECRET]);
+    create_token.args(["token", "create", "--subject", "root", "--all-workspaces"]);
+    let token = stdout(create_token.args(["--scopes", "admin,write,work"]).output().unwrap());
+    let replicas = servers.each_ref().map(|server| Api::new(&server.url, token.trim()));
+    replicas[0].post("/v1/workspaces", json!({"name": "main"})).await.ok();
+    replicas[0].call("PUT", "/v1/job-types/echo", Some(json!({}))).await.ok();
+    for replica in &replicas {
+        replica.anonymous().get("/readyz").await.ok();
+        let job = replica.submit(json!({})).await;
+        replica.complete_next(json!("done")).await;
+        assert_has(&replica.ended(&job).await, json!({"status": "completed", "result": "done"}));
     }
+
+    let raced = sqlx::PgPool::connect(&url).await.unwrap();
+    let recorded = sqlx::query_as("select version, success from jobdock.migrations order by version");
+    let recorded: Vec<(i64, bool)> = recorded.fetch_all(&raced).await.unwrap();
+    let shipped: Vec<_> = sqlx::migrate!().iter().map(|migration| (migration.version, true)).collect();
+    assert_eq!(recorded, shipped);
+    let strays: Vec<String> = sqlx::query_scalar(OUTSIDE_THE_SCHEMA).fetch_all(&raced).await.unwrap();
+    assert!(strays.is_empty(), "made outside the schema: {strays:?}");
+
+    drop(servers);
     world.execute(&format!("drop database {name} with (force)")).await;
-    assert_eq!(world.count("pg_class where relnamespace = 'public'::regnamespace").await, 0);
 }
 
 #[tokio::test]
