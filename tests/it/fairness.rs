@@ -2,8 +2,29 @@ use std::{cmp::Reverse, collections::HashMap};
 
 use futures_util::future::join_all;
 use rand::{RngExt, SeedableRng, rngs::StdRng, seq::IndexedRandom};
+use sqlx::{Connection, PgConnection};
 
 use crate::support::*;
+
+/// The buffers that a claim over all workspaces touches to take this job, whose turn it must be.
+async fn cost_of_claiming(job: &Value, connection: &mut PgConnection) -> u64 {
+    const CLAIM: &str = "select * from jobdock.claim('{echo}', null, 1, 30, 'worker')";
+
+    // This also warms the connection, whose first claim reads the catalogue to make its plans.
+    let mut transaction = connection.begin().await.unwrap();
+    let claimed: uuid::Uuid = sqlx::query_scalar(CLAIM).fetch_one(&mut *transaction).await.unwrap();
+    assert_eq!(job["jobId"], claimed.to_string());
+    transaction.rollback().await.unwrap();
+
+    // The least of a few, as autovacuum can void those plans at any moment.
+    let mut least = u64::MAX;
+    for _ in 0..3 {
+        let mut transaction = connection.begin().await.unwrap();
+        least = least.min(buffers_touched(&mut transaction, CLAIM).await);
+        transaction.rollback().await.unwrap();
+    }
+    least
+}
 
 #[tokio::test]
 async fn a_backlog_of_200_000_does_not_delay_another_workspaces_job() {
@@ -11,6 +32,10 @@ async fn a_backlog_of_200_000_does_not_delay_another_workspaces_job() {
     let (_server, other_replica) = world.replica();
     let replicas = [world.root.clone(), Api::new(&other_replica.url, &world.root.token)];
     let quiet = world.workspace("quiet").await;
+    let mut connection = world.pool.acquire().await.unwrap();
+    let cost_alone = cost_of_claiming(&quiet.submit(json!({})).await, &mut connection).await;
+    quiet.complete_next(json!({})).await;
+
     let backlog = json!({"type": "echo", "items": vec![json!({}); 10_000]});
     for _ in 0..10 {
         join_all([0, 1].map(async |_| world.post("/v1/batches", backlog.clone()).await.ok())).await;
@@ -20,6 +45,15 @@ async fn a_backlog_of_200_000_does_not_delay_another_workspaces_job() {
         let next_two = [replicas[0].claim().await, replicas[1].claim().await];
         assert!(next_two.iter().any(|claimed| claimed["jobId"] == job["jobId"]), "round {round}");
     }
+
+    // The backlog has its turn, so that the quiet workspace is next.
+    world.root.claim().await;
+    let cost_beside_backlog = cost_of_claiming(&quiet.submit(json!({})).await, &mut connection).await;
+    // Deeper indexes cost a little more. Reading through the backlog costs thousands.
+    assert!(
+        cost_beside_backlog <= 3 * cost_alone,
+        "the claim touched {cost_beside_backlog} buffers beside the backlog, and {cost_alone} without it"
+    );
 }
 
 #[tokio::test]

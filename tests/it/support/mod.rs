@@ -1,4 +1,5 @@
 mod api;
+mod buffers;
 mod database;
 mod receiver;
 mod server;
@@ -14,6 +15,7 @@ use sqlx::{AssertSqlSafe, PgPool};
 use self::database::Database;
 pub use self::{
     api::{Api, Reply},
+    buffers::buffers_touched,
     receiver::{Answer, Receiver},
     server::{Running, Server, jobdock},
 };
