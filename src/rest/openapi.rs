@@ -37,6 +37,10 @@ const PROBLEMS: [(&str, &str); 10] = [
     ("503", "The database is away or the server is overloaded; see Retry-After"),
 ];
 
+/// openapi-generator works out Python types for routes only. Unless a webhook's arguments state theirs
+/// under this key, it writes empty annotations, and the whole client fails to import.
+const PYTHON_TYPE: &str = "x-py-typing";
+
 pub fn openapi_json() -> String {
     let mut document = json!(Base::openapi().merge_from(super::api().into_openapi()));
     schema::tidy_components(&mut document["components"]["schemas"]);
@@ -110,17 +114,28 @@ fn take_body_name(operation: &mut Value) -> Option<String> {
 
 fn webhook(event: &EventType) -> (String, Value) {
     let name = json!(event).as_str().unwrap_or_default().to_owned();
-    let header = |name: &str, description: &str| json!({"name": name, "in": "header", "required": true, "description": description, "schema": {"type": "string"}});
+    let header = |name: &str, description: &str| {
+        json!({
+            "name": name, "in": "header", "required": true, "description": description,
+            "schema": {"type": "string"},
+            PYTHON_TYPE: "str"
+        })
+    };
     let operation = json!({"post": {
         "summary": format!("The {name} event"),
         "operationId": format!("on_{}", name.replace('.', "_")),
-        "tags": ["Webhooks"],
+        // Not the tag of any route: openapi-generator would write the events over that tag's file of routes.
+        "tags": ["Webhook events"],
         "parameters": [
             header("webhook-id", "The same in every attempt. Use it to drop repeats."),
             header("webhook-timestamp", "The time of this attempt, in Unix seconds."),
             header("webhook-signature", "As Standard Webhooks defines it."),
         ],
-        "requestBody": {"required": true, "content": {"application/json": {"schema": {"$ref": "#/components/schemas/Event"}}}},
+        "requestBody": {
+            "required": true,
+            "content": {"application/json": {"schema": {"$ref": "#/components/schemas/Event"}}},
+            PYTHON_TYPE: "Event"
+        },
         "responses": {"2XX": {"description": "Delivered"}, "410": {"description": "Disables the endpoint"}, "default": {"description": "Retried"}}
     }});
     (name, operation)
