@@ -50,9 +50,14 @@ export async function startDatabase(settings = {}) {
 }
 
 /** Runs a `jobdock` command against the database, and gives what it printed. */
-export async function jobdock(database, ...args) {
+export function jobdock(database, ...args) {
+  return runProgram(binary, database, ...args);
+}
+
+/** The same with another build of `jobdock`. */
+export async function runProgram(program, database, ...args) {
   const env = cleanEnv({ DATABASE_URL: database.url, JOBDOCK_SECRET: secret });
-  return (await promisify(execFile)(binary, args, { env, cwd: tmpdir() })).stdout.trim();
+  return (await promisify(execFile)(program, args, { env, cwd: tmpdir() })).stdout.trim();
 }
 
 /** A token for one workspace, or with none named for all. */
@@ -61,7 +66,8 @@ export function issueToken(database, scopes, workspace) {
   return jobdock(database, "token", "create", "--subject", "tester", "--scopes", scopes, ...reach);
 }
 
-export async function startServer(database, settings = {}) {
+/** `program` is another build of `jobdock`. With `keepLog`, `log` promises all that the server logs until it ends. */
+export async function startServer(database, settings = {}, { program = binary, keepLog = false } = {}) {
   const env = cleanEnv({
     DATABASE_URL: database.url,
     JOBDOCK_SECRET: secret,
@@ -70,13 +76,21 @@ export async function startServer(database, settings = {}) {
     JOBDOCK_LOG: "error",
     ...settings,
   });
-  const child = spawn(binary, ["serve"], { env, cwd: tmpdir(), stdio: ["ignore", "pipe", "inherit"] });
+  const stdio = ["ignore", "pipe", keepLog ? "pipe" : "inherit"];
+  const child = spawn(program, ["serve"], { env, cwd: tmpdir(), stdio });
+  let logged = "";
+  child.stderr?.on("data", (chunk) => {
+    logged += chunk;
+    process.stderr.write(chunk);
+  });
+  const log = new Promise((resolve) => child.on("close", () => resolve(logged)));
   const kill = () => child.kill("SIGKILL");
   process.on("exit", kill);
   child.on("exit", () => process.off("exit", kill));
   return {
     url: (await firstLine(child)).split(" ").at(-1),
     pid: child.pid,
+    log,
     async stop(signal = "SIGTERM") {
       child.kill(signal);
       await ended(child);

@@ -1,0 +1,49 @@
+// What a release offers to its callers, and what it asks of the database.
+import { execFile } from "node:child_process";
+import { createHash } from "node:crypto";
+import { tmpdir } from "node:os";
+import { basename } from "node:path";
+import { promisify } from "node:util";
+import { cleanEnv } from "../support/jobdock.mjs";
+import { git } from "../support/releases.mjs";
+
+const linesOf = (text) => text.trim().split("\n");
+
+export async function mcpTools(stage) {
+  const headers = {
+    accept: "application/json, text/event-stream",
+    "content-type": "application/json",
+    "mcp-protocol-version": "2025-11-25",
+  };
+  const request = { jsonrpc: "2.0", id: 1, method: "tools/list" };
+  const { result } = await stage.call("POST", "/mcp", request, { as: "root", headers });
+  const tools = result.tools.map(({ name, inputSchema, outputSchema }) => ({ name, inputSchema, outputSchema }));
+  return `[\n${tools.map((tool) => JSON.stringify(tool)).join(",\n")}\n]`;
+}
+
+/** The help of a command and of all commands under it, by their words. */
+export async function helpTexts(program, words = []) {
+  const env = cleanEnv({ COLUMNS: "1000", JOBDOCK_POSTGRES_BIN: undefined });
+  const { stdout } = await promisify(execFile)(program, [...words, "--help"], { env, cwd: tmpdir() });
+  const texts = { [words.join(" ")]: stdout.replaceAll(basename(program), "jobdock") };
+  const commands = stdout.match(/^Commands:\n((?: {2}.*\n)+)/m)?.[1] ?? "";
+  for (const [, command] of commands.matchAll(/^ {2}(?!help )(\S+)/gm)) {
+    Object.assign(texts, await helpTexts(program, [...words, command]));
+  }
+  return texts;
+}
+
+export async function migrationChecksums({ commit }) {
+  const checksums = {};
+  for (const path of linesOf(await git("ls-tree", "--name-only", commit, "migrations/"))) {
+    const text = await git("show", `${commit}:${path}`);
+    checksums[basename(path)] = createHash("sha256").update(text).digest("hex");
+  }
+  return checksums;
+}
+
+/** The SQL functions that the release's Rust source calls. */
+export async function calledFunctions({ commit }) {
+  const calls = await git("grep", "-ohE", String.raw`jobdock\.[a-z_]+\(`, commit, "--", "src/*.rs");
+  return [...new Set(linesOf(calls).map((call) => call.slice("jobdock.".length, -1)))].sort();
+}
