@@ -2,6 +2,7 @@ mod api;
 mod buffers;
 mod database;
 mod receiver;
+mod release;
 mod server;
 
 use std::{
@@ -12,12 +13,13 @@ use std::{
 pub use serde_json::{Value, json};
 use sqlx::{AssertSqlSafe, PgPool};
 
-use self::database::Database;
 pub use self::{
     api::{Api, Reply},
     buffers::buffers_touched,
+    database::Database,
     receiver::{Answer, Receiver},
-    server::{Running, Server, jobdock},
+    release::Release,
+    server::{Running, Server, jobdock, on_database},
 };
 
 pub const EVERY_SCOPE: [&str; 4] = ["write", "release", "work", "admin"];
@@ -51,7 +53,7 @@ impl World {
         let server = Server::start(&database.url, settings);
         let create =
             ["token", "create", "--subject", "root", "--scopes", &EVERY_SCOPE.join(","), "--all-workspaces"];
-        let token = stdout(server::on_database(&database.url).args(create).output().unwrap());
+        let token = stdout(on_database(&database.url).args(create).output().unwrap());
         let root = Api::new(&server.url, token.trim());
         let pool = PgPool::connect_lazy(&database.url).unwrap();
         let mut world = Self { server, api: root.clone(), root, pool, settings: settings.into(), database };

@@ -36,6 +36,14 @@ pub struct Receiver {
 
 impl Receiver {
     pub async fn subscribed(api: &Api, events: Value, answers: impl IntoIterator<Item = Answer>) -> Self {
+        let mut receiver = Self::listening(answers).await;
+        receiver.webhook =
+            api.post("/v1/webhooks", json!({"url": receiver.url, "events": events})).await.ok();
+        receiver
+    }
+
+    /// One that no webhook names yet.
+    pub async fn listening(answers: impl IntoIterator<Item = Answer>) -> Self {
         let answers = Arc::new(Mutex::new(VecDeque::from_iter(answers)));
         let (sender, received) = mpsc::unbounded_channel();
         let receive = move |headers: HeaderMap, body: String| async move {
@@ -62,11 +70,7 @@ impl Receiver {
         let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
         let url = format!("http://{}/", listener.local_addr().unwrap());
         tokio::spawn(axum::serve(listener, Router::new().fallback(receive)).into_future());
-        Self {
-            webhook: api.post("/v1/webhooks", json!({"url": url, "events": events})).await.ok(),
-            url,
-            received,
-        }
+        Self { url, webhook: Value::Null, received }
     }
 
     pub async fn next(&mut self) -> Received {

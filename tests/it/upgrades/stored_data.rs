@@ -1,0 +1,124 @@
+use serde::Deserialize;
+use serde_json::value::RawValue;
+
+use super::{HELD, Upgraded, recorded::differences};
+use crate::support::*;
+
+#[derive(Deserialize)]
+struct Read {
+    token: String,
+    path: String,
+    status: u16,
+    answer: Box<RawValue>,
+}
+
+#[tokio::test]
+async fn every_read_answers_as_it_did_before_the_upgrade() {
+    for release in Release::all() {
+        let upgraded = Upgraded::at_rest(&release).await;
+        // The answers were recorded once the job from SQL had joined its queue.
+        eventually("the job from SQL is checked", async || {
+            let stats = upgraded.get("/v1/stats").await.ok();
+            list(&stats["queues"]).iter().any(|queue| queue["type"] == "report" && queue["runnable"] == 1)
+        })
+        .await;
+
+        let mut changed = Vec::new();
+        for Read { token, path, status, answer } in release.json::<Vec<Read>>("reads.json") {
+            let reply = upgraded.with_token(&token).get(&path).await;
+            let read = format!("{path} for {token}: ");
+            assert_eq!(reply.status, status, "{read}{}", reply.text);
+            changed.extend(differences(&read, answer.get(), &upgraded.with_recorded_addresses(&reply.text)));
+        }
+        assert!(changed.is_empty(), "{}", changed.join("\n"));
+    }
+}
+
+#[tokio::test]
+async fn files_come_back_byte_for_byte() {
+    for release in Release::all() {
+        let upgraded = Upgraded::at_rest(&release).await;
+        for name in upgraded.contents["files"].as_object().unwrap().keys() {
+            assert_eq!(
+                upgraded.download(&upgraded.file_path(name)).await,
+                upgraded.file_bytes(name),
+                "{name}"
+            );
+        }
+
+        let completed = upgraded.job(&upgraded.job_named("completed")).await;
+        let by_link = upgraded.download(text(&completed["outputFiles"][0]["downloadUrl"])).await;
+        assert_eq!(by_link, upgraded.file_bytes("output.bin"));
+    }
+}
+
+#[tokio::test]
+async fn loaded_rows_export_to_the_same_bytes_as_before_the_upgrade() {
+    for release in Release::all() {
+        let upgraded = Upgraded::working(&release, "").await;
+        let input = json!({"specId": upgraded.spec_named("ready")["specId"], "format": "csv"});
+        let export = upgraded.run("data_export", input).await;
+        assert_eq!(
+            upgraded.output(&export).await,
+            String::from_utf8(upgraded.file_bytes("export.csv")).unwrap()
+        );
+    }
+}
+
+async fn send_keyed(api: &Api, path: &Value, headers: &Value, body: &Value) -> Reply {
+    let mut request = api.request("POST", text(path)).body(text(body).to_owned());
+    for (name, value) in headers.as_object().unwrap() {
+        request = request.header(name, text(value));
+    }
+    Reply::to(request).await
+}
+
+#[tokio::test]
+async fn an_old_idempotency_key_gives_its_job_for_the_same_request() {
+    for release in Release::all() {
+        let upgraded = Upgraded::at_rest(&release).await;
+        for keyed in list(&upgraded.contents["keyedRequests"]) {
+            for body in list(&keyed["same"]) {
+                let reply = send_keyed(&upgraded, &keyed["path"], &keyed["headers"], body).await;
+                assert_eq!(reply.status, 200, "{body}: {}", reply.text);
+                assert_has(&reply.json(), upgraded.job_named(text(&keyed["name"])));
+            }
+        }
+    }
+}
+
+#[tokio::test]
+async fn an_old_idempotency_key_refuses_another_request() {
+    for release in Release::all() {
+        let upgraded = Upgraded::at_rest(&release).await;
+        for keyed in list(&upgraded.contents["keyedRequests"]) {
+            let other = &keyed["other"];
+            let reply = send_keyed(&upgraded, &other["path"], &keyed["headers"], &other["body"]).await;
+            reply.refused(422, "idempotency_mismatch");
+        }
+    }
+}
+
+#[tokio::test]
+async fn held_data_is_still_held() {
+    for release in Release::all() {
+        let upgraded = Upgraded::at_rest(&release).await;
+        let reader = upgraded.with_token("reader");
+        // Searched as text, so that a key which the release did not have cannot leak it either.
+        for name in ["undecided", "rejected", "withdrawn", "heldBatch"] {
+            let job = upgraded.job_named(name);
+            assert!(upgraded.job(&job).await.to_string().contains(HELD), "{name}");
+            assert!(!reader.job(&job).await.to_string().contains(HELD), "{name}");
+            assert!(!reader.tool("get_job", job.clone()).await.unwrap().to_string().contains(HELD), "{name}");
+            assert!(!reader.under(&job, "/logs").await.text.contains(HELD), "{name}");
+        }
+        assert!(
+            !reader.under(&upgraded.job_named("heldBatch"), "/items").await.ok().to_string().contains(HELD)
+        );
+        assert!(!reader.get("/v1/jobs?status=failed").await.ok().to_string().contains(HELD));
+
+        reader.get(&upgraded.file_path("undecided.txt")).await.refused(403, "held");
+        reader.get(&upgraded.file_path("rejected.txt")).await.refused(403, "held");
+        assert_eq!(reader.get(&upgraded.file_path("released.txt")).await.text, HELD);
+    }
+}
