@@ -35,8 +35,8 @@ export async function startReceiver() {
 }
 
 /** Two replicas that start together on an empty database, a workspace, a job type and a webhook. */
-export async function deploy(keep, database, settings) {
-  const servers = await Promise.all([1, 2].map(async () => keep(await startServer(database, settings))));
+export async function deploy(keep, database, settings, options) {
+  const servers = await Promise.all([1, 2].map(async () => keep(await startServer(database, settings, options))));
   await jobdock(database, "workspace", "create", "main");
   const token = await issueToken(database, "admin,write,release,work");
   const [call, other] = servers.map(({ url }) => restClient(url, token));
