@@ -5,17 +5,16 @@
 
 mod auth;
 mod background;
-mod builtins;
 mod cli;
 pub mod client;
 mod dashboard;
+mod data;
+mod database;
 mod embedded;
 mod mcp;
 mod model;
 mod rest;
 mod server;
 mod service;
-mod store;
-mod tabular;
 
 pub use cli::run;

@@ -17,9 +17,9 @@ test("nothing acknowledged is lost or done twice while servers, workers and the 
 
 test("the ledger catches a stale worker once the fence is taken away", async (t) => {
   async function removeFence({ sql }) {
-    const [{ fenced }] = await sql("select pg_get_functiondef('jobdock.apply_reports'::regproc) as fenced");
+    const [{ fenced }] = await sql("select pg_get_functiondef('jobdock.judge_reports'::regproc) as fenced");
     const unfenced = fenced.replace("job.lease = report.lease", "true");
-    assert.notEqual(unfenced, fenced, "apply_reports compares leases in another way now");
+    assert.notEqual(unfenced, fenced, "judge_reports compares leases in another way now");
     await sql(unfenced);
   }
   const { breaches } = await ordeal(t, { seed, seconds: 3, faults: {}, tamper: removeFence });

@@ -1,10 +1,10 @@
 //! The loops that every replica runs. They coordinate through the database alone.
 
-mod checks;
-mod deliveries;
-mod leases;
-mod retention;
-mod schedule;
+mod deliverer;
+mod input_checker;
+mod pruner;
+mod reaper;
+mod scheduler;
 mod sender;
 
 use std::{sync::Arc, time::Duration};
@@ -12,21 +12,22 @@ use std::{sync::Arc, time::Duration};
 use tokio::time::sleep;
 use tokio_util::task::TaskTracker;
 
-pub use self::deliveries::Deliverer;
+pub use self::deliverer::Deliverer;
 use crate::{
+    data::Data,
+    database::{Signal, Topic},
     model::error::Result,
     service::Service,
-    store::{Signal, Topic},
 };
 
 /// How often a loop looks when nothing wakes it.
 const TICK: Duration = Duration::from_secs(1);
 
-pub fn start(service: &Arc<Service>, deliverer: Deliverer, tasks: &TaskTracker) {
-    tasks.spawn(leases::run(service.clone()));
-    tasks.spawn(schedule::run(service.clone()));
-    tasks.spawn(checks::run(service.clone()));
-    tasks.spawn(retention::run(service.clone()));
+pub fn start(service: &Arc<Service>, data: &Arc<Data>, deliverer: Deliverer, tasks: &TaskTracker) {
+    tasks.spawn(reaper::run(service.clone()));
+    tasks.spawn(scheduler::run(service.clone()));
+    tasks.spawn(input_checker::run(service.clone()));
+    tasks.spawn(pruner::run(service.clone(), data.clone()));
     tasks.spawn(deliverer.run());
 }
 
@@ -36,11 +37,11 @@ async fn repeat<Step: Future<Output = Result<Duration>>>(
     signal: Option<Signal<'_>>,
     step: impl Fn() -> Step,
 ) {
-    let subscription = service.store.hub().subscribe(signal.map(Topic::from));
+    let subscription = service.subscribe(signal.map(Topic::from));
     let repeating = async {
         loop {
             // A failure has been logged where it arose.
-            let pause = service.store.unless_away(step()).await.unwrap_or(TICK);
+            let pause = service.unless_database_away(step()).await.unwrap_or(TICK);
             tokio::select! {
                 () = sleep(pause) => {}
                 () = subscription.changed() => {}

@@ -16,7 +16,7 @@ use super::{
 };
 use crate::{
     client::{Client, Job, JobStatus, Json, SpecId},
-    model::{
+    data::model::{
         spec::{Spec, SpecStatus},
         table::Warning,
     },

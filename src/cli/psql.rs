@@ -25,14 +25,12 @@ pub async fn run(args: Args) -> Exit {
         .filter(|psql| psql.exists());
     let mut psql = tokio::process::Command::new(matching.unwrap_or("psql".into()));
     // A password among the arguments would show in every user's process list.
-    let mut url: url::Url = opened.url.parse()?;
-    if let Some(password) = url.password() {
-        psql.env("PGPASSWORD", &*percent_encoding::percent_decode_str(password).decode_utf8()?);
-        let _ = url.set_password(None);
+    if let Some(password) = opened.connection_string.get("password") {
+        psql.env("PGPASSWORD", password);
     }
     let status = psql
         .arg("--dbname")
-        .arg(url.as_str())
+        .arg(opened.connection_string.without_password())
         .args(args.arguments)
         .status()
         .await

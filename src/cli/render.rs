@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use crate::{
     client::{Job, JobStatus, JobSummary},
-    model::spec::Spec,
+    data::model::spec::Spec,
 };
 
 /// A reader that has gone, as after `| head`, is no error.

@@ -8,12 +8,12 @@ use ipnet::IpNet;
 use url::Url;
 
 use crate::{
-    auth::{Keys, Secret},
+    auth::Secret,
+    database::{self, ConnectionString, Connector},
     embedded::Embedded,
     model::{address::AddressGuard, limits::Limits},
-    server::Config,
+    server::{Config, make_service, open_database},
     service::{Service, Settings},
-    store::{Database, Store},
 };
 
 #[derive(Args)]
@@ -42,13 +42,20 @@ pub struct DatabaseSettings {
 /// A database that can be reached for as long as this lives.
 pub struct Opened {
     pub url: String,
-    pub database: Database,
+    pub connection_string: ConnectionString,
+    pub database: database::Settings,
     pub embedded: Option<Embedded>,
 }
 
 /// `NAME=` in an env file means that the setting is not set.
 fn given(setting: &Option<String>) -> Option<&str> {
     setting.as_deref().filter(|value| !value.is_empty())
+}
+
+/// Variables such as `PGSSLMODE` are meant for other servers than the private one.
+fn read_url(url: &str, is_private: bool) -> anyhow::Result<ConnectionString> {
+    let parsed = ConnectionString::parse(url)?;
+    Ok(if is_private { parsed } else { parsed.with_environment(|name| std::env::var(name).ok()) })
 }
 
 impl DatabaseSettings {
@@ -64,13 +71,24 @@ impl DatabaseSettings {
                 (embedded.url.clone(), Some(embedded))
             }
         };
-        let database = Database::new(&url, given(&self.listener_database_url), self.pool_size);
-        Ok(Opened {
-            database: database
-                .context("DATABASE_URL must look like postgres://USER:PASSWORD@HOST/DATABASE")?,
-            url,
-            embedded,
-        })
+        let unusable = |setting: &str| format!("{setting} cannot be used");
+        let connection_string =
+            read_url(&url, embedded.is_some()).with_context(|| unusable("DATABASE_URL"))?;
+        let connector =
+            Connector::new(&connection_string, "jobdock").with_context(|| unusable("DATABASE_URL"))?;
+        for warning in connector.warnings() {
+            tracing::warn!("DATABASE_URL: {warning}");
+        }
+        let listener_connector = given(&self.listener_database_url)
+            .map_or_else(|| Ok(connection_string.clone()), |url| read_url(url, false))
+            .and_then(|string| Connector::new(&string, "jobdock listener"))
+            .with_context(|| unusable("JOBDOCK_LISTENER_DATABASE_URL"))?;
+        let database = database::Settings {
+            connector: connector.into(),
+            listener_connector: listener_connector.into(),
+            pool_size: self.pool_size,
+        };
+        Ok(Opened { url, connection_string, database, embedded })
     }
 
     pub fn secret(&self, opened: &Opened) -> anyhow::Result<Secret> {
@@ -82,7 +100,7 @@ impl DatabaseSettings {
 
     pub async fn migrate(&self) -> anyhow::Result<()> {
         let opened = self.open().await?;
-        Store::open(opened.database.clone()).await?.close().await;
+        open_database(opened.database.clone()).await?.close().await;
         Ok(())
     }
 
@@ -92,14 +110,14 @@ impl DatabaseSettings {
         operate: impl AsyncFnOnce(&Arc<Service>) -> anyhow::Result<T>,
     ) -> anyhow::Result<T> {
         let opened = self.open().await?;
-        let keys = Keys::derive(&self.secret(&opened)?);
+        let secret = self.secret(&opened)?;
         let limits = Limits::from_arg_matches(
             &Limits::augment_args(Command::new("jobdock")).try_get_matches_from(["jobdock"])?,
         )?;
         let settings = Settings { public_url: String::new(), limits, address_guard: AddressGuard::default() };
-        let service = Service::new(Store::open(opened.database.clone()).await?, settings, keys, None);
-        let outcome = operate(&service).await;
-        service.store.close().await;
+        let database = open_database(opened.database.clone()).await?;
+        let outcome = operate(&make_service(&database, settings, &secret, None)).await;
+        database.close().await;
         outcome
     }
 }

@@ -27,13 +27,13 @@ use crate::model::worker::{Claimed, Reported};
 pub use crate::model::{
     error::Problem,
     file::StoredFile,
-    guidance::NextStep,
     id::{FileId, JobId, SpecId, WorkspaceId},
     job::{
         CancelAnswer, Cancellation, Decision, Item, Job, JobStatus, JobSummary, LogEntry, OutputFile,
         ReleaseStatus, WebhookStatus,
     },
     json::Json,
+    next_step::NextStep,
     page::Page,
     worker::{ClaimedJob, Outcome, ReportResult},
 };

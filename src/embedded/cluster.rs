@@ -72,11 +72,8 @@ impl Cluster {
         let made_by = fs::read_to_string(cluster.home.join("data/PG_VERSION"))
             .ok()
             .and_then(|major| major.trim().parse().ok());
-        let major_of = |folder: &Path| {
-            let version = run(cluster.command(&folder.join("pg_ctl")).arg("--version")).ok()?;
-            version.split(|letter: char| !letter.is_ascii_digit()).find_map(|number| number.parse().ok())
-        };
-        cluster.binaries = binaries::find(given_binaries, &downloads, made_by, major_of).await?;
+        let version_of = |program: &Path| run(cluster.command(program).arg("--version"));
+        cluster.binaries = binaries::find(given_binaries, &downloads, made_by, version_of).await?;
         if made_by.is_none() {
             cluster.initialize().context("cannot make the private PostgreSQL cluster")?;
         }

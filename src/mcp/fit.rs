@@ -1,7 +1,9 @@
 //! Cutting an answer to fit a context window, and saying how to get the rest.
 
-use rmcp::model::JsonObject;
+use rmcp::model::{CallToolResult, JsonObject};
 use serde_json::{Value, json};
+
+use crate::model::job::Job;
 
 pub const TRUNCATED: &str = "truncated";
 /// This tool takes [`RESULT_OFFSET`], to read on in a result that was cut.
@@ -36,6 +38,11 @@ fn fitting(items: &[Value], room: usize) -> Option<usize> {
 pub fn note_short_page(page: &mut Value, tool: &str, arguments: &JsonObject) {
     let message = "This page was cut to fit. Make the call in `next` for the rest.";
     page[TRUNCATED] = json!({"message": message, "next": {"tool": tool, "arguments": arguments}});
+}
+
+/// A job as the answer of a `run_` tool or of a task.
+pub fn job_result(job: &Job, base_url: &str) -> CallToolResult {
+    CallToolResult::structured(fit(json!(job), None, base_url, &JsonObject::new()))
 }
 
 pub fn fit(mut answer: Value, result_offset: Option<u64>, base_url: &str, arguments: &JsonObject) -> Value {

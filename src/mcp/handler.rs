@@ -6,8 +6,9 @@ use axum::http::request::Parts;
 use rmcp::{ErrorData, RoleServer, ServerHandler, model::*, service::RequestContext};
 use serde_json::{Value, json};
 
-use super::{run, tasks, tools::TOOLS};
+use super::{run_tool, tasks, tools::TOOLS};
 use crate::{
+    data::Data,
     model::{
         access::Scope,
         error::{Code, Error, Result},
@@ -26,7 +27,10 @@ Every job and spec has a pollHint, and nextSteps that you can call as they stand
 const PROGRESS_INTERVAL: Duration = Duration::from_secs(1);
 
 #[derive(Clone)]
-pub struct Handler(pub Arc<Service>);
+pub struct Handler {
+    pub service: Arc<Service>,
+    pub data: Arc<Data>,
+}
 
 type Context = RequestContext<RoleServer>;
 
@@ -68,7 +72,9 @@ impl ServerHandler for Handler {
             .map(|tool| tool.listing.clone())
             .collect();
         if caller.has_anywhere(Scope::Write) {
-            tools.extend(self.0.tool_types().await.map_err(protocol_error)?.iter().map(run::listing));
+            tools.extend(
+                self.service.tool_types().await.map_err(protocol_error)?.iter().map(run_tool::listing),
+            );
         }
         Ok(ListToolsResult::with_all_items(tools).with_cache_scope(CacheScope::Private))
     }
@@ -90,7 +96,7 @@ impl ServerHandler for Handler {
     }
 
     async fn get_task(&self, request: GetTaskParams, context: Context) -> Result<GetTaskResult, ErrorData> {
-        tasks::get(&self.0, &caller(&context)?, &request.task_id)
+        tasks::get(&self.service, &caller(&context)?, &request.task_id)
             .await
             .map(GetTaskResult::new)
             .map_err(protocol_error)
@@ -98,11 +104,14 @@ impl ServerHandler for Handler {
 
     /// A job never asks for input, so there is nothing to apply.
     async fn update_task(&self, request: UpdateTaskParams, context: Context) -> Result<(), ErrorData> {
-        tasks::get(&self.0, &caller(&context)?, &request.task_id).await.map(drop).map_err(protocol_error)
+        tasks::get(&self.service, &caller(&context)?, &request.task_id)
+            .await
+            .map(drop)
+            .map_err(protocol_error)
     }
 
     async fn cancel_task(&self, request: CancelTaskParams, context: Context) -> Result<(), ErrorData> {
-        tasks::cancel(&self.0, &caller(&context)?, &request.task_id).await.map_err(protocol_error)
+        tasks::cancel(&self.service, &caller(&context)?, &request.task_id).await.map_err(protocol_error)
     }
 }
 
@@ -115,15 +124,18 @@ impl Handler {
         context: &Context,
     ) -> Result<CallToolResponse, ErrorData> {
         if let Some(tool) = TOOLS.iter().find(|tool| tool.listing.name == name) {
-            let answer = tool.call(&self.0, caller, arguments).await;
+            let answer = tool.call(&self.service, &self.data, caller, arguments).await;
             return Ok(answer.map_or_else(tool_error, |answer| CallToolResult::structured(answer).into()));
         }
-        let types = self.0.tool_types().await.map_err(protocol_error)?;
-        let job_type = types.iter().find(|job_type| name.strip_prefix(run::PREFIX) == Some(&job_type.name));
+        let types = self.service.tool_types().await.map_err(protocol_error)?;
+        let job_type =
+            types.iter().find(|job_type| name.strip_prefix(run_tool::PREFIX) == Some(&job_type.name));
         let job_type =
             job_type.ok_or_else(|| ErrorData::invalid_params(format!("There is no tool {name:?}."), None))?;
         let as_task = context.client_capabilities().is_some_and(|client| client.supports_tasks());
-        Ok(run::call(&self.0, caller, job_type, arguments, as_task).await.unwrap_or_else(tool_error))
+        Ok(run_tool::call(&self.service, caller, job_type, arguments, as_task)
+            .await
+            .unwrap_or_else(tool_error))
     }
 
     /// Counts seconds waited, since the protocol wants a number that only grows, and a job's may not.
@@ -134,7 +146,7 @@ impl Handler {
             tokio::time::sleep(PROGRESS_INTERVAL).await;
             let mut message = "Waiting".to_owned();
             if let Some(id) = job
-                && let Ok(job) = self.0.get_job(caller, id, GetJob::default()).await
+                && let Ok(job) = self.service.get_job(caller, id, GetJob::default()).await
             {
                 message =
                     format!("{}: {}%", job.stage.clone().unwrap_or(job.status.to_string()), job.progress);

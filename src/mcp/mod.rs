@@ -2,7 +2,7 @@
 
 mod fit;
 mod handler;
-mod run;
+mod run_tool;
 mod schemas;
 mod tasks;
 mod tool;
@@ -23,11 +23,11 @@ use serde_json::json;
 use url::Url;
 
 use self::handler::Handler;
-use crate::{model::error::Error, rest::authenticate, service::Service};
+use crate::{data::Data, model::error::Error, rest::authenticate, service::Service};
 
 /// `origins` are the browser origins allowed besides the server's own.
-pub fn router(service: Arc<Service>, public_url: &Url, origins: &[String]) -> Router {
-    let handler = Handler(service.clone());
+pub fn router(service: Arc<Service>, data: Arc<Data>, public_url: &Url, origins: &[String]) -> Router {
+    let handler = Handler { service: service.clone(), data };
     let config =
         config(public_url, origins).with_max_request_body_bytes(service.settings.limits.max_batch_bytes);
     let transport = StreamableHttpService::new(

@@ -3,7 +3,7 @@
 use rmcp::model::{DetailedTask, Task, TaskPayload, TaskStatus, object};
 use serde_json::json;
 
-use super::run;
+use super::fit;
 use crate::{
     model::{
         arguments::from_text,
@@ -35,7 +35,7 @@ pub async fn get(service: &Service, caller: &Caller, task_id: &str) -> Result<De
     let task = task(&job);
     let payload = match task.status {
         TaskStatus::Completed => {
-            let mut result = run::result(service, &job);
+            let mut result = fit::job_result(&job, &service.settings.public_url);
             result.is_error = Some(job.status != JobStatus::Completed);
             TaskPayload::Completed { result: object(json!(result)) }
         }

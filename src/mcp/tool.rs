@@ -10,6 +10,7 @@ use utoipa::ToSchema;
 
 use super::{fit, schemas};
 use crate::{
+    data::Data,
     model::{
         access::Scope,
         arguments::{Arguments, WORKSPACE_KEY, from_text},
@@ -22,7 +23,7 @@ use crate::{
 
 /// What a tool does to the world, for its annotations.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Effect {
+pub enum Impact {
     Reads,
     Adds,
     /// Adds, but only once however often it is called.
@@ -33,7 +34,7 @@ pub enum Effect {
     Runs,
 }
 
-impl Effect {
+impl Impact {
     pub fn annotations(self, title: &str) -> ToolAnnotations {
         ToolAnnotations::with_title(title)
             .read_only(self == Self::Reads)
@@ -48,7 +49,7 @@ pub struct About {
     pub title: &'static str,
     /// Any one of these shows the tool.
     pub scopes: &'static [Scope],
-    pub effect: Effect,
+    pub impact: Impact,
     /// The id that REST has in its path.
     pub id: Option<&'static str>,
     pub description: &'static str,
@@ -57,6 +58,7 @@ pub struct About {
 /// A call's caller and arguments.
 pub struct Call<Request> {
     pub service: Arc<Service>,
+    pub data: Arc<Data>,
     pub caller: Caller,
     pub request: Request,
     id: Option<(&'static str, Option<Value>)>,
@@ -72,7 +74,9 @@ impl<Request> Call<Request> {
     }
 }
 
-type Run = Box<dyn Fn(Arc<Service>, Caller, JsonObject) -> BoxFuture<'static, Result<Value>> + Send + Sync>;
+type Run = Box<
+    dyn Fn(Arc<Service>, Arc<Data>, Caller, JsonObject) -> BoxFuture<'static, Result<Value>> + Send + Sync,
+>;
 
 pub struct Tool {
     pub listing: model::Tool,
@@ -101,12 +105,13 @@ impl Tool {
         input["properties"][WORKSPACE_KEY] = schema::workspace_property();
 
         let id_key = about.id;
-        let run = move |service, caller: Caller, mut arguments: JsonObject| {
+        let run = move |service, data, caller: Caller, mut arguments: JsonObject| {
             async move {
                 let id = id_key.map(|key| (key, arguments.shift_remove(key)));
                 let Arguments { workspace, request } =
                     Arguments::from_json(Json::of(&arguments).text().as_bytes())?;
-                let answer = run(Call { service, caller: caller.within(workspace)?, request, id }).await?;
+                let answer =
+                    run(Call { service, data, caller: caller.within(workspace)?, request, id }).await?;
                 serde_json::to_value(answer).map_err(Error::internal)
             }
             .boxed()
@@ -115,7 +120,7 @@ impl Tool {
             about.name.into(),
             about.title,
             about.description.into(),
-            about.effect,
+            about.impact,
             input,
             schemas::output::<Answer>(),
         );
@@ -133,6 +138,7 @@ impl Tool {
     pub async fn call(
         &self,
         service: &Arc<Service>,
+        data: &Arc<Data>,
         caller: &Caller,
         arguments: JsonObject,
     ) -> Result<Value> {
@@ -146,13 +152,13 @@ impl Tool {
                 offset.as_u64().ok_or_else(|| Error::invalid(fit::RESULT_OFFSET, "must be a whole number"))
             })
             .transpose()?;
-        let mut answer = (self.run)(service.clone(), caller.clone(), arguments.clone()).await?;
+        let mut answer = (self.run)(service.clone(), data.clone(), caller.clone(), arguments.clone()).await?;
 
         // A page that is too long is asked for again, shorter, so that the service's own cursor continues it.
         let is_paged = self.listing.input_schema["properties"].get("cursor").is_some();
         if let Some(fitting) = fit::fitting_items(&answer).filter(|_| is_paged) {
             arguments.insert("limit".into(), fitting.into());
-            answer = (self.run)(service.clone(), caller.clone(), arguments.clone()).await?;
+            answer = (self.run)(service.clone(), data.clone(), caller.clone(), arguments.clone()).await?;
             arguments.insert("cursor".into(), answer["nextCursor"].clone());
             fit::note_short_page(&mut answer, &self.listing.name, &arguments);
         }
@@ -164,13 +170,13 @@ pub fn listing(
     name: String,
     title: &str,
     description: String,
-    effect: Effect,
+    impact: Impact,
     input: Value,
     output: Value,
 ) -> model::Tool {
     model::Tool::new(name, description, model::object(input))
         .with_title(title)
-        .with_annotations(effect.annotations(title))
+        .with_annotations(impact.annotations(title))
         .with_raw_output_schema(Arc::new(model::object(output)))
 }
 

@@ -2,20 +2,21 @@
 
 use std::sync::LazyLock;
 
-use super::tool::{About, Call, Effect::*, Tool};
+use super::tool::{About, Call, Impact::*, Tool};
+use crate::data::model::{
+    spec::{CreateSpec, ReadRows, UpdateSpec, WaitForSpec},
+    status::GetStatus,
+};
 use crate::model::{
     access::Scope::{Read, Release, Write},
     arguments::Nothing,
     file::CreateUpload,
-    job_request::{
-        Decide, GetJob, GetStatus, ListItems, ListJobs, RetryJob, SubmitBatch, SubmitJob, WaitForJobs,
-    },
+    job_request::{Decide, GetJob, ListItems, ListJobs, RetryJob, SubmitBatch, SubmitJob, WaitForJobs},
     page::PageRequest,
-    spec::{CreateSpec, ReadRows, UpdateSpec, WaitForSpec},
 };
 
 pub static TOOLS: LazyLock<Vec<Tool>> =
-    LazyLock::new(|| [status(), acting(), data(), finding()].into_iter().flatten().collect());
+    LazyLock::new(|| [status(), job_actions(), data(), finding()].into_iter().flatten().collect());
 
 const JOB: Option<&str> = Some("jobId");
 const SPEC: Option<&str> = Some("specId");
@@ -27,20 +28,20 @@ fn status() -> Vec<Tool> {
                 name: "get_status",
                 title: "Get the status of a spec or job",
                 scopes: &[Read],
-                effect: Reads,
+                impact: Reads,
                 id: None,
                 description: "Use this to check on a spec's analysis or on a job. Pass exactly one of specId (from create_spec \
                     or list_specs) and jobId (from a submit, or a spec's lastJobId), with wait: 45. Stop when terminal is true \
                     or pollAfterMs is null. Next, follow nextSteps: a ready spec's lastJobId is its load.",
             },
-            |call: Call<GetStatus>| async move { call.service.get_status(&call.caller, call.request).await },
+            |call: Call<GetStatus>| async move { call.data.get_status(&call.caller, call.request).await },
         ),
         Tool::new(
             About {
                 name: "get_job",
                 title: "Get a job and its result",
                 scopes: &[Read],
-                effect: Reads,
+                impact: Reads,
                 id: JOB,
                 description: "Use this to wait for one job and read its result. jobId comes from submit_job, submit_batch, a run_ \
                     tool or list_jobs. Pass wait: 45, and it answers as soon as the job ends. Stop when terminal is true or \
@@ -54,7 +55,7 @@ fn status() -> Vec<Tool> {
                 name: "wait_for_jobs",
                 title: "Wait for several jobs",
                 scopes: &[Read],
-                effect: Reads,
+                impact: Reads,
                 id: None,
                 description: "Use this instead of many get_job calls. jobIds come from earlier submits; leave out release jobs, \
                     which wait for a person. Pass wait: 45. Stop when done is true; otherwise call again with openJobIds. The \
@@ -67,7 +68,7 @@ fn status() -> Vec<Tool> {
                 name: "list_jobs",
                 title: "List jobs",
                 scopes: &[Read],
-                effect: Reads,
+                impact: Reads,
                 id: None,
                 description: "Use this to find jobs whose id you do not have, newest first, by status, type, ref or time, or by a \
                     specId or parentJobId from an earlier answer. Do not use it to wait. Stop when nextCursor is null. Next, \
@@ -80,7 +81,7 @@ fn status() -> Vec<Tool> {
                 name: "get_job_items",
                 title: "List a batch's items",
                 scopes: &[Read],
-                effect: Reads,
+                impact: Reads,
                 id: JOB,
                 description: "Use this to read each item's status, result and error. jobId is the batch's, from submit_batch. Pass \
                     status to see only the failures. Stop when nextCursor is null. Next, retry_job on the batch runs its \
@@ -95,7 +96,7 @@ fn status() -> Vec<Tool> {
                 name: "get_job_logs",
                 title: "Read a job's log",
                 scopes: &[Read],
-                effect: Reads,
+                impact: Reads,
                 id: JOB,
                 description: "Use this to learn why a job failed or what it is doing: the worker's lines, and each attempt, cancel \
                     and decision. jobId comes from a submit or list_jobs. A held job's log needs the release scope. Stop when \
@@ -108,14 +109,14 @@ fn status() -> Vec<Tool> {
     ]
 }
 
-fn acting() -> Vec<Tool> {
+fn job_actions() -> Vec<Tool> {
     vec![
         Tool::new(
             About {
                 name: "submit_job",
                 title: "Submit a job",
                 scopes: &[Write],
-                effect: Runs,
+                impact: Runs,
                 id: None,
                 description: "Use this to start slow work. type and the shape of input come from list_job_types; inputFileIds from \
                     create_upload. Pass an idempotencyKey, so that calling again after a timeout cannot do the work twice. \
@@ -131,7 +132,7 @@ fn acting() -> Vec<Tool> {
                 name: "submit_batch",
                 title: "Submit a batch of jobs",
                 scopes: &[Write],
-                effect: Runs,
+                impact: Runs,
                 id: None,
                 description: "Use this to run one type, from list_job_types, on many inputs. Give each item a ref, and pass an \
                     idempotencyKey. Next, call get_job on the batch's jobId with wait: 45, not on each item. Stop when terminal \
@@ -146,7 +147,7 @@ fn acting() -> Vec<Tool> {
                 name: "cancel_job",
                 title: "Cancel a job",
                 scopes: &[Write, Release],
-                effect: Overrides,
+                impact: Overrides,
                 id: JOB,
                 description: "Use this when a job or batch is no longer wanted. jobId comes from a submit or list_jobs. Stop if \
                     cancel is accepted (it is cancelled) or not_active (it had ended). If it is pending (the worker is stopping) \
@@ -159,7 +160,7 @@ fn acting() -> Vec<Tool> {
                 name: "retry_job",
                 title: "Retry a job",
                 scopes: &[Write],
-                effect: Runs,
+                impact: Runs,
                 id: JOB,
                 description: "Use this to run an ended job again with the same input, or only the unsuccessful items of a batch. \
                     jobId is the ended job's, from get_job or list_jobs. It answers a new job: next, call get_job on the new \
@@ -174,7 +175,7 @@ fn acting() -> Vec<Tool> {
                 name: "decide_release",
                 title: "Release or reject a held result",
                 scopes: &[Release],
-                effect: Overrides,
+                impact: Overrides,
                 id: JOB,
                 description: "Use this only to record what a person has decided about a held result. jobId is the held job's or \
                     its releaseJobId, from get_job. The job must have completed. The decision is final, so stop after one \
@@ -192,7 +193,7 @@ fn data() -> Vec<Tool> {
                 name: "create_upload",
                 title: "Upload a file",
                 scopes: &[Write],
-                effect: Adds,
+                impact: Adds,
                 id: None,
                 description: "Use this to get a fileId. Pass small text as content. For a large or binary file leave content out, \
                     and PUT the bytes to uploadUrl once (curl -T FILE URL); stop when that succeeds. Next, pass the fileId from \
@@ -205,27 +206,27 @@ fn data() -> Vec<Tool> {
                 name: "create_spec",
                 title: "Create a spec for loading a file",
                 scopes: &[Write],
-                effect: Adds,
+                impact: Adds,
                 id: None,
                 description: "Use this to load a CSV, TSV, JSON or xlsx file into a table. Pass either content or a fileId from \
                     create_upload. It answers a draft: next, call start_analysis with its specId, then follow nextSteps, and \
                     stop at read_rows. For more files of the same kind, submit a data_load instead of another spec.",
             },
-            |call: Call<CreateSpec>| async move { call.service.create_spec(&call.caller, call.request).await },
+            |call: Call<CreateSpec>| async move { call.data.create_spec(&call.caller, call.request).await },
         ),
         Tool::new(
             About {
                 name: "update_spec",
                 title: "Edit a spec",
                 scopes: &[Write],
-                effect: Overrides,
+                impact: Overrides,
                 id: SPEC,
                 description: "Use this to set the option that a warning or error names, or to rename, retype, drop or mask columns. \
                     specId comes from create_spec or list_specs. Loaded rows are kept, and the spec returns to draft: next, \
                     call start_analysis. Stop editing when no warning matters.",
             },
             |call: Call<UpdateSpec>| async move {
-                call.service.update_spec(&call.caller, call.id()?, call.request).await
+                call.data.update_spec(&call.caller, call.id()?, call.request).await
             },
         ),
         Tool::new(
@@ -233,14 +234,14 @@ fn data() -> Vec<Tool> {
                 name: "start_analysis",
                 title: "Analyze a spec",
                 scopes: &[Write],
-                effect: AddsOnce,
+                impact: AddsOnce,
                 id: SPEC,
                 description: "Use this after create_spec or update_spec, with the specId from there. It infers the columns, makes \
                     the table and, if that is empty, starts loading the file. Next, call get_status with the specId and wait: \
                     45, and stop when terminal is true.",
             },
             |call: Call<WaitForSpec>| async move {
-                call.service.analyze_spec(&call.caller, call.id()?, call.request).await
+                call.data.analyze_spec(&call.caller, call.id()?, call.request).await
             },
         ),
         Tool::new(
@@ -248,26 +249,26 @@ fn data() -> Vec<Tool> {
                 name: "list_specs",
                 title: "List specs",
                 scopes: &[Read],
-                effect: Reads,
+                impact: Reads,
                 id: None,
                 description: "Use this to find the specId of a table that was loaded before, newest first. workspaceId comes from \
                     list_workspaces. Stop when nextCursor is null. Next, call read_rows, or submit a data_load or data_export.",
             },
-            |call: Call<PageRequest>| async move { call.service.list_specs(&call.caller, call.request).await },
+            |call: Call<PageRequest>| async move { call.data.list_specs(&call.caller, call.request).await },
         ),
         Tool::new(
             About {
                 name: "read_rows",
                 title: "Read or search loaded rows",
                 scopes: &[Read],
-                effect: Reads,
+                impact: Reads,
                 id: SPEC,
                 description: "Use this to see a spec's rows once its load has completed. specId comes from create_spec or \
                     list_specs. With q it searches, after a data_index job. Stop when nextCursor is null or you have seen enough. \
                     For the whole table, next submit a data_export.",
             },
             |call: Call<ReadRows>| async move {
-                call.service.read_rows(&call.caller, call.id()?, call.request).await
+                call.data.read_rows(&call.caller, call.id()?, call.request).await
             },
         ),
     ]
@@ -280,7 +281,7 @@ fn finding() -> Vec<Tool> {
                 name: "list_workspaces",
                 title: "List workspaces",
                 scopes: &[Read],
-                effect: Reads,
+                impact: Reads,
                 id: None,
                 description: "Use this when a call answers workspace_required, or to see your scopes. Stop when nextCursor is null. \
                     Next, pass a name or workspaceId from the answer as workspaceId.",
@@ -294,7 +295,7 @@ fn finding() -> Vec<Tool> {
                 name: "list_job_types",
                 title: "List job types",
                 scopes: &[Read],
-                effect: Reads,
+                impact: Reads,
                 id: None,
                 description: "Use this before submitting, to see what can be run, each type's inputSchema, and whether it requires \
                     a person's release. Stop when nextCursor is null. Next, call submit_job or submit_batch with a type from the \

@@ -74,7 +74,7 @@ impl Scopes {
     }
 }
 
-/// A stored, revocable grant.
+/// An issued token's subject, scopes and workspaces, without the token itself.
 #[derive(Clone, Debug, Serialize, ToSchema, sqlx::FromRow)]
 #[serde(rename_all = "camelCase")]
 pub struct Token {

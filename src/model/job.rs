@@ -7,12 +7,12 @@ use serde::{Deserialize, Deserializer, Serialize, de::Error};
 use utoipa::ToSchema;
 
 use super::{
-    guidance::NextStep,
     id::{FileId, JobId, SpecId, WorkspaceId},
     json::Json,
+    next_step::NextStep,
 };
 
-/// `pending`, `processing`, then for good one of the other four.
+/// A job is `pending` or `processing` until it ends. The other four statuses are final.
 #[derive(
     Clone,
     Copy,
@@ -59,8 +59,8 @@ pub enum ReleaseStatus {
     Withdrawn,
 }
 
-/// Of the event for a job's end: `none` if no endpoint wants it, `pending` if one will be told,
-/// `delivered` once all have it, `failed` if one was given up on.
+/// How the webhook for a job's end stands: `none` if no endpoint wants it, `pending` if one will be told, `retrying`
+/// after an attempt has failed, `delivered` once all have it, and `failed` if one was given up on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema, sqlx::Type, strum::Display)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]

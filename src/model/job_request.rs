@@ -11,12 +11,13 @@ use super::{
     scalar::{Count, Limit, Name, Note, Priority, Time, Wait},
 };
 
-/// Serialized only to tell whether a request with a used idempotency key is the same one.
+/// A job to run.
+// Serialized only for its fingerprint, so a new field must be an `Option`.
 #[derive(Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 #[schema(example = json!({"type": "report", "input": {"month": "2030-01"}, "idempotencyKey": "report-2030-01"}))]
 pub struct SubmitJob {
-    /// A job type from the catalogue.
+    /// The name of a job type.
     #[serde(rename = "type")]
     pub job_type: Name,
     /// What the worker gets. It must fit the type's `inputSchema`. `{}` by default.
@@ -107,18 +108,6 @@ pub struct GetJob {
     pub wait: Option<Wait>,
     /// Ends the wait at any change beyond this version.
     pub after_version: Option<Count>,
-}
-
-#[derive(Deserialize, ToSchema, IntoParams)]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
-#[into_params(parameter_in = Query)]
-pub struct GetStatus {
-    /// A spec. Pass exactly one of `specId` and `jobId`.
-    pub spec_id: Option<SpecId>,
-    /// A job. Pass exactly one of `specId` and `jobId`.
-    pub job_id: Option<JobId>,
-    /// Seconds to hold the answer until `terminal` is true.
-    pub wait: Option<Wait>,
 }
 
 #[derive(Clone, Copy, Default, Deserialize, ToSchema)]

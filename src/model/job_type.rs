@@ -4,7 +4,6 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::{
-    built_in::BuiltIn,
     error::{Code, Error, Result},
     json::Json,
     scalar::{Attempts, Credits, Note, Seconds, Slots, TimeoutSeconds},
@@ -31,6 +30,9 @@ pub struct JobType {
     pub paused: bool,
     /// Run by Jobdock itself.
     pub built_in: bool,
+    /// Set if callers may neither submit nor retry its jobs.
+    #[serde(skip)]
+    pub made_by: Option<String>,
 }
 
 /// Replaces the type: a key that is left out returns to its default.
@@ -80,6 +82,7 @@ impl PutJobType {
             tool: self.tool.unwrap_or(false),
             paused: self.paused.unwrap_or(false),
             built_in: false,
+            made_by: None,
         }
     }
 }
@@ -93,13 +96,11 @@ pub fn check_type_name(name: &str) -> Result<()> {
             format!("must match [a-z][a-z0-9_]*, in at most {LONGEST_NAME} characters"),
         ));
     }
-    if name == "batch" || name.ends_with("_release") || name.parse::<BuiltIn>().is_ok() {
-        return Err(Error::invalid(
-            "type",
-            "is taken: so are batch, the built-in types and names ending in _release",
-        ));
-    }
-    Ok(())
+    if name == "batch" || name.ends_with("_release") { Err(name_is_taken()) } else { Ok(()) }
+}
+
+pub fn name_is_taken() -> Error {
+    Error::invalid("type", "is taken: so are batch, the built-in types and names ending in _release")
 }
 
 /// A type's compiled input schema.

@@ -48,13 +48,13 @@ pub struct Limits {
 
 impl Limits {
     /// For an input or a result.
-    pub fn payload(&self) -> JsonLimit {
+    pub(crate) fn payload(&self) -> JsonLimit {
         let setting = Some("JOBDOCK_MAX_JSON_BYTES");
         JsonLimit { bytes: self.max_json_bytes, depth: self.max_json_depth.into(), setting }
     }
 
     /// For metadata, metrics and error details, which appear in every list and webhook.
-    pub fn annotation(&self) -> JsonLimit {
+    pub(crate) fn annotation(&self) -> JsonLimit {
         JsonLimit { bytes: 16 << 10, setting: None, ..self.payload() }
     }
 }

@@ -60,6 +60,13 @@ text!(
     Text, 0..=16777216
 );
 
+impl Note {
+    /// For text of Jobdock's own making, which may quote a user's file.
+    pub fn cut_to_fit(text: &str) -> Self {
+        Self(text.chars().filter(|character| *character != '\0').take(65_536).collect())
+    }
+}
+
 macro_rules! number {
     ($(#[$doc:meta])* $name:ident($inner:ty), $kind:ident, $min:literal ..= $max:literal) => {
         $(#[$doc])*

@@ -6,7 +6,7 @@ use utoipa::{IntoParams, ToSchema};
 
 use super::{id::WorkspaceId, scalar::Time};
 
-/// Of jobs that ended. Batches and release jobs are not counted; their items and sources are.
+/// Totals over the jobs that ended. Batches and release jobs are not counted; their items and sources are.
 #[derive(Clone, Default, Serialize, ToSchema, sqlx::FromRow)]
 #[serde(rename_all = "camelCase")]
 pub struct Totals {
@@ -55,7 +55,7 @@ pub struct Usage {
     pub items: Vec<DailyUsage>,
 }
 
-/// `hour` is told by the minute, `day` by the half hour, `month` by the day.
+/// The span to cover. A bucket is a minute for `hour`, 30 minutes for `day`, and a day for `month`.
 #[derive(Clone, Copy, Default, Deserialize, ToSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Period {

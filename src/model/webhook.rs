@@ -2,14 +2,16 @@
 
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
-use utoipa::{IntoParams, ToSchema};
+use utoipa::{
+    IntoParams, PartialSchema, ToSchema,
+    openapi::{OneOfBuilder, Ref, RefOr, Schema},
+};
 
 use super::{
     id::{DeliveryId, JobId, SpecId, WebhookId, WorkspaceId},
     job::JobSummary,
     json::Json,
     scalar::{Limit, Name, Note, Seconds, nullable},
-    spec::Spec,
 };
 
 #[derive(
@@ -57,13 +59,28 @@ pub struct Event {
     pub data: EventData,
 }
 
-/// The job or spec as it was at the time.
-#[derive(Serialize, ToSchema)]
+#[derive(Serialize)]
 #[serde(untagged)]
 pub enum EventData {
     Job(Box<JobEvent>),
-    Spec(Box<Spec>),
+    Spec(Json),
     Test(TestEvent),
+}
+
+// By hand, so that it can name the data feature's document without importing it.
+impl PartialSchema for EventData {
+    fn schema() -> RefOr<Schema> {
+        let choices = ["JobEvent", "Spec", "TestEvent"].map(Ref::from_schema_name);
+        let one_of = choices.into_iter().fold(OneOfBuilder::new(), OneOfBuilder::item);
+        one_of.description(Some("The job or spec as it was at the time.")).into()
+    }
+}
+
+impl ToSchema for EventData {
+    fn schemas(schemas: &mut Vec<(String, RefOr<Schema>)>) {
+        schemas.push((JobEvent::name().into(), JobEvent::schema()));
+        schemas.push((TestEvent::name().into(), TestEvent::schema()));
+    }
 }
 
 /// A job without its `input`.

@@ -98,6 +98,33 @@ pub struct Report {
     pub retry: Option<bool>,
 }
 
+impl Report {
+    /// A report that says nothing but its action.
+    pub fn bare(job: &ClaimedJob, action: Action) -> Self {
+        Self {
+            job_id: job.job_id,
+            lease: Name(job.lease.clone()),
+            action,
+            stage: None,
+            progress: None,
+            status_message: None,
+            total_items: None,
+            processed_items: None,
+            success_items: None,
+            failed_items: None,
+            logs: None,
+            result: None,
+            metrics: None,
+            degraded: None,
+            credits_charged: None,
+            error: None,
+            error_details: None,
+            failed_ids: None,
+            retry: None,
+        }
+    }
+}
+
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 #[schema(example = json!({"reports": [{

@@ -11,7 +11,7 @@ use super::{
     scalar::{Count, Days, Name, nullable},
 };
 
-/// A null limit follows the server's setting.
+/// A tenant and its limits. A null limit follows the server's setting.
 #[derive(Clone, Debug, Serialize, ToSchema, sqlx::FromRow)]
 #[serde(rename_all = "camelCase")]
 pub struct Workspace {

@@ -17,10 +17,7 @@ use parking_lot::Mutex;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tracing::Instrument;
 
-use super::{
-    Json,
-    extract::{too_large, too_slow},
-};
+use super::Json;
 use crate::{
     model::error::{Code, Error, Problem, Result},
     service::{Caller, Service},
@@ -115,6 +112,17 @@ fn request_id(headers: &HeaderMap) -> String {
 struct Intake {
     taken: Vec<OwnedSemaphorePermit>,
     refusal: Option<Error>,
+}
+
+pub fn too_slow() -> Error {
+    Error::new(Code::RequestTimeout, "The request's body did not arrive whole, or in time.")
+}
+
+pub fn too_large(most: usize) -> Error {
+    Error::new(
+        Code::TooLarge,
+        format!("The request is larger than the limit of {most} bytes (JOBDOCK_MAX_BATCH_BYTES)."),
+    )
 }
 
 fn overloaded() -> Error {

@@ -1,30 +1,31 @@
 //! Taking a request apart. Both [`Query`] and [`Body`] authenticate, and read `workspaceId`.
 
-use std::sync::Arc;
-
 use axum::{
     extract::{FromRequest, FromRequestParts, RawPathParams, Request},
     http::{HeaderMap, request::Parts},
 };
 use serde::de::DeserializeOwned;
 
-use super::authenticate;
+use super::{
+    Services, authenticate,
+    context::{too_large, too_slow},
+};
 use crate::{
     model::{
         arguments::{Arguments, Nothing, from_text},
         error::{Code, Error, Result},
         scalar::Name,
     },
-    service::{Caller, Service},
+    service::Caller,
 };
 
 pub struct Query<T = Nothing>(pub Caller, pub T);
 
-impl<T: DeserializeOwned> FromRequestParts<Arc<Service>> for Query<T> {
+impl<T: DeserializeOwned> FromRequestParts<Services> for Query<T> {
     type Rejection = Error;
 
-    async fn from_request_parts(parts: &mut Parts, service: &Arc<Service>) -> Result<Self> {
-        let caller = authenticate(service, &parts.headers).await?;
+    async fn from_request_parts(parts: &mut Parts, services: &Services) -> Result<Self> {
+        let caller = authenticate(&services.queue, &parts.headers).await?;
         let Arguments { workspace, request } = Arguments::from_query(parts.uri.query().unwrap_or_default())?;
         Ok(Self(caller.within(workspace)?, request))
     }
@@ -33,13 +34,13 @@ impl<T: DeserializeOwned> FromRequestParts<Arc<Service>> for Query<T> {
 /// Read as JSON whatever its `Content-Type`, so that a bare `curl -d` works.
 pub struct Body<T = Nothing>(pub Caller, pub T);
 
-impl<T: DeserializeOwned> FromRequest<Arc<Service>> for Body<T> {
+impl<T: DeserializeOwned> FromRequest<Services> for Body<T> {
     type Rejection = Error;
 
-    async fn from_request(request: Request, service: &Arc<Service>) -> Result<Self> {
+    async fn from_request(request: Request, services: &Services) -> Result<Self> {
         let (mut parts, body) = request.into_parts();
-        let Query(caller, Nothing {}) = Query::from_request_parts(&mut parts, service).await?;
-        let most = service.settings.limits.max_batch_bytes;
+        let Query(caller, Nothing {}) = Query::from_request_parts(&mut parts, services).await?;
+        let most = services.queue.settings.limits.max_batch_bytes;
         if axum::body::HttpBody::size_hint(&body).lower() > most as u64 {
             return Err(too_large(most));
         }
@@ -47,17 +48,6 @@ impl<T: DeserializeOwned> FromRequest<Arc<Service>> for Body<T> {
         let Arguments { workspace, request } = Arguments::from_json(&bytes)?;
         Ok(Self(caller.within(workspace)?, request))
     }
-}
-
-pub fn too_slow() -> Error {
-    Error::new(Code::RequestTimeout, "The request's body did not arrive whole, or in time.")
-}
-
-pub fn too_large(most: usize) -> Error {
-    Error::new(
-        Code::TooLarge,
-        format!("The request is larger than the limit of {most} bytes (JOBDOCK_MAX_BATCH_BYTES)."),
-    )
 }
 
 /// The route's one path parameter.

@@ -9,8 +9,10 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use utoipa_axum::routes;
 
 use super::{
-    Answer, Api, Created, Json, Routes, created,
-    extract::{Body, Path, Query, too_slow},
+    Answer, Api, Created, Json, Routes,
+    context::too_slow,
+    created,
+    extract::{Body, Path, Query},
 };
 use crate::{
     model::{
@@ -18,7 +20,7 @@ use crate::{
         file::{CreateUpload, ReadFile, SendFile, StoredFile, Upload},
         id::FileId,
     },
-    service::{Download, Receiver},
+    service::{Download, IncomingFile},
 };
 
 const ESCAPED_IN_NAMES: &AsciiSet = &NON_ALPHANUMERIC.remove(b'.').remove(b'-').remove(b'_');
@@ -36,13 +38,13 @@ pub fn routes() -> Routes {
 #[schema(value_type = String, format = Binary)]
 struct FileBytes(#[expect(dead_code, reason = "it exists for its schema")] Vec<u8>);
 
-async fn receive(mut receiver: Receiver, body: body::Body) -> Result<StoredFile> {
-    receiver.check_size(body.size_hint().lower())?;
+async fn receive(mut incoming: IncomingFile, body: body::Body) -> Result<StoredFile> {
+    incoming.check_size(body.size_hint().lower())?;
     let mut pieces = body.into_data_stream();
     while let Some(piece) = pieces.next().await {
-        receiver.write(&piece.map_err(|_| too_slow())?).await?;
+        incoming.write(&piece.map_err(|_| too_slow())?).await?;
     }
-    receiver.finish().await
+    incoming.finish().await
 }
 
 /// Always as a download, so that no browser runs what a user has uploaded.

@@ -10,7 +10,7 @@ use metrics_exporter_prometheus::{PrometheusBuilder, PrometheusHandle};
 use serde_json::{Value, json};
 use tokio::{sync::Mutex, time::timeout};
 
-use super::{Answer, Api, Json};
+use super::{Answer, Api, Json, Services};
 use crate::{model::error::Error, service::Service};
 
 const PATIENCE: Duration = Duration::from_secs(2);
@@ -55,7 +55,7 @@ impl Metrics {
     }
 }
 
-pub fn routes(metrics: Metrics) -> Router<Arc<Service>> {
+pub fn routes(metrics: Metrics) -> Router<Services> {
     let render = async move |State(service): Api| {
         ([(header::CONTENT_TYPE, "text/plain; version=0.0.4")], metrics.render(&service).await)
     };

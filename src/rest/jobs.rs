@@ -6,19 +6,17 @@ use axum::{
 use utoipa_axum::routes;
 
 use super::{
-    Answer, Api, Json, Routes,
+    Answer, Api, DataApi, Json, Routes,
     extract::{Body, Path, Query, take_idempotency_key},
 };
 use crate::{
+    data::model::status::{GetStatus, Status},
     model::{
         error::Result,
         id::JobId,
         job::{Cancellation, Item, Job, JobSummary, LogEntry, WaitedJobs},
-        job_request::{
-            GetJob, GetStatus, ListItems, ListJobs, RetryJob, SubmitBatch, SubmitJob, WaitForJobs,
-        },
+        job_request::{GetJob, ListItems, ListJobs, RetryJob, SubmitBatch, SubmitJob, WaitForJobs},
         page::{Page, PageRequest},
-        spec::Status,
     },
     service::Submission,
 };
@@ -44,8 +42,8 @@ fn submitted(Submission { job, created }: Submission) -> Response {
 /// Get the status of a spec or a job
 #[utoipa::path(get, path = "/v1/status", tag = "Jobs", security(("token" = ["read"])), params(GetStatus),
     responses((status = 200, body = Status)))]
-async fn get_status(State(service): Api, Query(caller, request): Query<GetStatus>) -> Answer<Status> {
-    service.get_status(&caller, request).await.map(Json)
+async fn get_status(State(data): DataApi, Query(caller, request): Query<GetStatus>) -> Answer<Status> {
+    data.get_status(&caller, request).await.map(Json)
 }
 
 /// Submit a job

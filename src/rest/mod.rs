@@ -19,7 +19,12 @@ mod workspaces;
 
 use std::sync::Arc;
 
-use axum::{Router, http::StatusCode, routing::get};
+use axum::{
+    Router,
+    extract::{FromRef, State},
+    http::StatusCode,
+    routing::get,
+};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_swagger_ui::{Config, SwaggerUi};
 
@@ -30,12 +35,33 @@ pub use self::{
     openapi::openapi_json,
 };
 use crate::{
+    data::Data,
     model::error::{Code, Error},
     service::Service,
 };
 
-type Routes = OpenApiRouter<Arc<Service>>;
-type Api = axum::extract::State<Arc<Service>>;
+/// What the routes call.
+#[derive(Clone)]
+struct Services {
+    queue: Arc<Service>,
+    data: Arc<Data>,
+}
+
+impl FromRef<Services> for Arc<Service> {
+    fn from_ref(services: &Services) -> Self {
+        services.queue.clone()
+    }
+}
+
+impl FromRef<Services> for Arc<Data> {
+    fn from_ref(services: &Services) -> Self {
+        services.data.clone()
+    }
+}
+
+type Routes = OpenApiRouter<Services>;
+type Api = State<Arc<Service>>;
+type DataApi = State<Arc<Data>>;
 type Answer<T> = Result<Json<T>, Error>;
 type Created<T> = Result<(StatusCode, Json<T>), Error>;
 
@@ -61,7 +87,7 @@ fn api() -> Routes {
     .fold(Routes::new(), Routes::merge)
 }
 
-pub fn router(service: Arc<Service>, metrics: Metrics) -> Router {
+pub fn router(service: Arc<Service>, data: Arc<Data>, metrics: Metrics) -> Router {
     // Made on the first request, as most servers are never asked for it.
     static OPENAPI: std::sync::LazyLock<String> = std::sync::LazyLock::new(openapi_json);
     let docs = SwaggerUi::new("/docs")
@@ -74,5 +100,5 @@ pub fn router(service: Arc<Service>, metrics: Metrics) -> Router {
             Error::new(Code::MethodNotAllowed, "This route does not take that method.")
         })
         .fallback(async || Error::new(Code::NotFound, "There is no such route. /docs lists them."))
-        .with_state(service)
+        .with_state(Services { queue: service, data })
 }

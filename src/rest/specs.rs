@@ -2,14 +2,16 @@ use axum::{extract::State, http::StatusCode};
 use utoipa_axum::routes;
 
 use super::{
-    Answer, Api, Created, Json, Routes, created,
+    Answer, Created, DataApi, Json, Routes, created,
     extract::{Body, Path, Query},
 };
-use crate::model::{
-    error::Result,
-    id::SpecId,
-    page::{Page, PageRequest},
-    spec::{CreateSpec, ReadRows, Rows, Spec, UpdateSpec, WaitForSpec},
+use crate::{
+    data::model::spec::{CreateSpec, ReadRows, Rows, Spec, UpdateSpec, WaitForSpec},
+    model::{
+        error::Result,
+        id::SpecId,
+        page::{Page, PageRequest},
+    },
 };
 
 pub fn routes() -> Routes {
@@ -24,26 +26,26 @@ pub fn routes() -> Routes {
 /// Create a spec, as a draft
 #[utoipa::path(post, path = "/v1/specs", tag = "Specs", security(("token" = ["write"])), request_body = CreateSpec,
     responses((status = 201, body = Spec)))]
-async fn create_spec(State(service): Api, Body(caller, request): Body<CreateSpec>) -> Created<Spec> {
-    created(service.create_spec(&caller, request).await?)
+async fn create_spec(State(data): DataApi, Body(caller, request): Body<CreateSpec>) -> Created<Spec> {
+    created(data.create_spec(&caller, request).await?)
 }
 
 /// List specs, newest first
 #[utoipa::path(get, path = "/v1/specs", tag = "Specs", security(("token" = ["read"])), params(PageRequest),
     responses((status = 200, body = Page<Spec>)))]
-async fn list_specs(State(service): Api, Query(caller, request): Query<PageRequest>) -> Answer<Page<Spec>> {
-    service.list_specs(&caller, request).await.map(Json)
+async fn list_specs(State(data): DataApi, Query(caller, request): Query<PageRequest>) -> Answer<Page<Spec>> {
+    data.list_specs(&caller, request).await.map(Json)
 }
 
 /// Get a spec
 #[utoipa::path(get, path = "/v1/specs/{specId}", tag = "Specs", security(("token" = ["read"])), params(WaitForSpec),
     responses((status = 200, body = Spec)))]
 async fn get_spec(
-    State(service): Api,
+    State(data): DataApi,
     Query(caller, request): Query<WaitForSpec>,
     Path(id): Path<SpecId>,
 ) -> Answer<Spec> {
-    service.get_spec(&caller, id, request).await.map(Json)
+    data.get_spec(&caller, id, request).await.map(Json)
 }
 
 /// Edit a spec
@@ -52,21 +54,21 @@ async fn get_spec(
 #[utoipa::path(patch, path = "/v1/specs/{specId}", tag = "Specs", security(("token" = ["write"])), request_body = UpdateSpec,
     responses((status = 200, body = Spec)))]
 async fn update_spec(
-    State(service): Api,
+    State(data): DataApi,
     Path(id): Path<SpecId>,
     Body(caller, request): Body<UpdateSpec>,
 ) -> Answer<Spec> {
-    service.update_spec(&caller, id, request).await.map(Json)
+    data.update_spec(&caller, id, request).await.map(Json)
 }
 
 /// Delete a spec and its table
 #[utoipa::path(delete, path = "/v1/specs/{specId}", tag = "Specs", security(("token" = ["write"])), responses((status = 204)))]
 async fn delete_spec(
-    State(service): Api,
+    State(data): DataApi,
     Query(caller, _): Query,
     Path(id): Path<SpecId>,
 ) -> Result<StatusCode> {
-    service.delete_spec(&caller, id).await.and(Ok(StatusCode::NO_CONTENT))
+    data.delete_spec(&caller, id).await.and(Ok(StatusCode::NO_CONTENT))
 }
 
 /// Analyze a spec
@@ -75,22 +77,22 @@ async fn delete_spec(
 #[utoipa::path(post, path = "/v1/specs/{specId}/analyze", tag = "Specs", security(("token" = ["write"])),
     request_body = Option<WaitForSpec>, responses((status = 202, body = Spec)))]
 async fn start_analysis(
-    State(service): Api,
+    State(data): DataApi,
     Path(id): Path<SpecId>,
     Body(caller, request): Body<WaitForSpec>,
 ) -> Created<Spec> {
-    Ok((StatusCode::ACCEPTED, Json(service.analyze_spec(&caller, id, request).await?)))
+    Ok((StatusCode::ACCEPTED, Json(data.analyze_spec(&caller, id, request).await?)))
 }
 
 /// Read a spec's rows
 #[utoipa::path(get, path = "/v1/specs/{specId}/rows", tag = "Specs", security(("token" = ["read"])), params(ReadRows),
     responses((status = 200, body = Rows)))]
 async fn read_rows(
-    State(service): Api,
+    State(data): DataApi,
     Query(caller, request): Query<ReadRows>,
     Path(id): Path<SpecId>,
 ) -> Answer<Rows> {
-    service.read_rows(&caller, id, request).await.map(Json)
+    data.read_rows(&caller, id, request).await.map(Json)
 }
 
 /// Search a spec's rows
@@ -99,9 +101,9 @@ async fn read_rows(
 #[utoipa::path(get, path = "/v1/specs/{specId}/search", tag = "Specs", security(("token" = ["read"])), params(ReadRows),
     responses((status = 200, body = Rows)))]
 async fn search_rows(
-    State(service): Api,
+    State(data): DataApi,
     Query(caller, request): Query<ReadRows>,
     Path(id): Path<SpecId>,
 ) -> Answer<Rows> {
-    service.search_rows(&caller, id, request).await.map(Json)
+    data.search_rows(&caller, id, request).await.map(Json)
 }

@@ -22,11 +22,13 @@ use url::Url;
 use crate::{
     auth::{Keys, Oidc, OidcSettings, Secret},
     background::{self, Deliverer},
-    builtins, dashboard, mcp,
+    dashboard,
+    data::{self, Data},
+    database::{self, Database},
+    mcp,
     model::{address::AddressGuard, error::Error, limits::Limits},
     rest::{self, Context, Metrics},
-    service::{Service, Settings},
-    store::{Database, Store},
+    service::{self, Service, Settings},
 };
 
 /// How long requests and jobs get to end once the server is told to stop.
@@ -48,11 +50,30 @@ pub struct Server {
     pub service: Arc<Service>,
     /// Reaches this very process, whatever the public URL is.
     pub local_url: String,
+    database: Arc<Database>,
     tasks: TaskTracker,
 }
 
+/// Upgrades the database with all the SQL there is.
+pub async fn open_database(settings: database::Settings) -> anyhow::Result<Arc<Database>> {
+    Database::open(settings, &[&service::SQL, &data::SQL]).await
+}
+
+pub fn make_service(
+    database: &Arc<Database>,
+    settings: Settings,
+    secret: &Secret,
+    oidc: Option<Oidc>,
+) -> Arc<Service> {
+    Service::new(database.clone(), data::built_ins(database.clone()), settings, Keys::derive(secret), oidc)
+}
+
 impl Server {
-    pub async fn start(database: Database, secret: &Secret, config: Config) -> anyhow::Result<Self> {
+    pub async fn start(
+        database: database::Settings,
+        secret: &Secret,
+        config: Config,
+    ) -> anyhow::Result<Self> {
         let listener = http::bind(&config.listen)
             .await
             .with_context(|| format!("cannot listen on {} (JOBDOCK_LISTEN)", config.listen))?;
@@ -67,20 +88,26 @@ impl Server {
         let oidc =
             config.oidc_issuer.map(|issuer| Oidc::new(OidcSettings { issuer, audiences })).transpose()?;
 
-        let store = Store::open(database).await?;
-        store.listen();
-        store.save_limits(&config.limits).await?;
+        let database = open_database(database).await?;
+        database.listen();
         let settings =
             Settings { public_url: base, limits: config.limits, address_guard: config.address_guard };
-        let service = Service::new(store, settings, Keys::derive(secret), oidc);
-        builtins::register(&service).await?;
+        let service = make_service(&database, settings, secret, oidc);
+        service.save_limits().await?;
+        let data = Data::new(service.clone(), database.clone());
+        data.register_job_types().await?;
 
-        let router = router(&service, &public_url, &config.cors_origins)?;
+        let router = router(&service, &data, &public_url, &config.cors_origins)?;
         let tasks = TaskTracker::new();
-        background::start(&service, Deliverer::new(service.clone(), config.webhook_retry_seconds), &tasks);
-        builtins::start(&service, config.data_workers, &tasks);
+        background::start(
+            &service,
+            &data,
+            Deliverer::new(service.clone(), config.webhook_retry_seconds),
+            &tasks,
+        );
+        data.start_workers(config.data_workers, &tasks);
         tasks.spawn(http::serve(listener, router, service.stopping.clone(), tasks.clone()));
-        Ok(Self { service, local_url, tasks })
+        Ok(Self { service, local_url, database, tasks })
     }
 
     /// Waits answer with the present state, streams end, and built-in jobs are handed back.
@@ -90,7 +117,7 @@ impl Server {
         if tokio::time::timeout(GRACE, self.tasks.wait()).await.is_err() {
             tracing::warn!("stopping with requests still open");
         }
-        self.service.store.close().await;
+        self.database.close().await;
     }
 }
 
@@ -104,9 +131,14 @@ fn local_url(listener: &TcpListener) -> std::io::Result<String> {
     Ok(format!("http://{reachable}"))
 }
 
-fn router(service: &Arc<Service>, public_url: &Url, origins: &[String]) -> anyhow::Result<Router> {
-    let router = rest::router(service.clone(), Metrics::install()?)
-        .merge(mcp::router(service.clone(), public_url, origins))
+fn router(
+    service: &Arc<Service>,
+    data: &Arc<Data>,
+    public_url: &Url,
+    origins: &[String],
+) -> anyhow::Result<Router> {
+    let router = rest::router(service.clone(), data.clone(), Metrics::install()?)
+        .merge(mcp::router(service.clone(), data.clone(), public_url, origins))
         .merge(dashboard::router())
         .layer(CatchPanicLayer::custom(|_| Error::internal("a handler panicked").into_response()))
         .layer(from_fn_with_state(Context::new(service.clone()), rest::with_context));

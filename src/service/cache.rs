@@ -2,7 +2,7 @@
 
 use std::{hash::Hash, sync::Arc, time::Duration};
 
-use crate::{model::error::Result, store::Hub};
+use crate::{database::Hub, model::error::Result};
 
 /// How long a change can go unseen if its notice is lost.
 pub(super) const LIFETIME: Duration = Duration::from_secs(2);

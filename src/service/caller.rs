@@ -61,11 +61,11 @@ impl Caller {
         }
     }
 
-    pub(super) fn subject(&self) -> &str {
+    pub fn subject(&self) -> &str {
         &self.principal.subject
     }
 
-    pub(super) fn scopes_in(&self, workspace: WorkspaceId) -> Scopes {
+    pub fn scopes_in(&self, workspace: WorkspaceId) -> Scopes {
         self.principal.scopes_in(workspace)
     }
 
@@ -155,12 +155,7 @@ impl Service {
     }
 
     /// The one gate to a workspace: it must exist, the caller must have the scope, and its rate must allow.
-    pub(super) async fn enter(
-        &self,
-        caller: &Caller,
-        workspace: WorkspaceId,
-        scope: Scope,
-    ) -> Result<Tenant> {
+    pub async fn enter(&self, caller: &Caller, workspace: WorkspaceId, scope: Scope) -> Result<Tenant> {
         let tenant = caller.tenant_in(workspace, scope)?;
         let workspace = self.workspace_by_id(workspace).await?;
         if caller.principal.credential != Credential::System {
@@ -170,7 +165,7 @@ impl Service {
     }
 
     /// For a call that needs one workspace: the one named, else the caller's only one.
-    pub(super) async fn tenant(&self, caller: &Caller, scope: Scope) -> Result<Tenant> {
+    pub async fn tenant(&self, caller: &Caller, scope: Scope) -> Result<Tenant> {
         caller.require(scope)?;
         let workspace = match &caller.workspace {
             Some(key) => self.known_workspace(caller, key).await?.workspace_id,
@@ -188,7 +183,7 @@ impl Service {
     }
 
     /// Where to look for something by id, on which the caller then needs `scope`.
-    pub(super) async fn lookup_reach(&self, caller: &Caller, scope: Scope) -> Result<Reach> {
+    pub async fn lookup_reach(&self, caller: &Caller, scope: Scope) -> Result<Reach> {
         caller.require(scope)?;
         self.reach(caller, Scope::Read).await
     }

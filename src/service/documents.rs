@@ -1,20 +1,19 @@
 //! The one way from rows to documents, and so the one place that applies holds.
 
-use super::{Caller, Service};
+use super::{Caller, Service, store::JobRow};
 use crate::{
     auth::{Link, Tenant},
     model::{
         access::{Scope, Scopes},
         error::Result,
-        guidance::{guide_job, guide_spec},
+        guidance::guide_job,
         id::JobId,
         job::{Decision, Item, Job, JobSummary, ReleaseStatus, WebhookStatus},
         job_request::{ListItems, Statuses},
+        job_state::JobKind,
         json::Json,
         page::{Page, Window},
-        spec::Spec,
     },
-    store::{JobRow, SpecRow},
 };
 
 /// A source is held from its creation until it is released. Any other ending holds it for good.
@@ -36,8 +35,9 @@ impl Service {
     }
 
     pub(super) async fn job_document(&self, tenant: Tenant, scopes: Scopes, row: JobRow) -> Result<Job> {
+        let kind = row.kind;
         let mut job = self.view(scopes, row);
-        if job.job_type == "batch" {
+        if kind == JobKind::Batch {
             job.result = Some(Json::of(
                 &Box::pin(self.item_page(tenant, scopes, job.job_id, &ListItems::default())).await?,
             ));
@@ -143,47 +143,12 @@ impl Service {
             poll_hint: String::new(),
             next_steps: Vec::new(),
         };
-        guide_job(&mut summary, row.awaits_decision, scopes, row.read_at);
+        guide_job(&mut summary, row.kind, row.awaits, scopes, row.read_at);
+        if summary.terminal
+            && let Some(steps) = self.built_ins.steps_after(&summary)
+        {
+            summary.next_steps = steps;
+        }
         Job { summary, input: row.input, result: row.result }
     }
-}
-
-pub(super) fn spec_document(scopes: Scopes, row: SpecRow) -> Spec {
-    let analysis = row.analysis_started_at.zip(row.analysis_ended_at);
-    let mut spec = Spec {
-        table: row.sql.is_some().then(|| row.table().qualified_name()),
-        spec_id: row.id,
-        workspace_id: row.workspace_id,
-        name: row.recipe.name,
-        status: row.status,
-        terminal: row.status.is_terminal(),
-        version: row.version,
-        file_id: row.recipe.file_id,
-        options: row.recipe.options,
-        edits: row.recipe.edits,
-        auto_load: row.recipe.auto_load,
-        columns: row.columns,
-        warnings: row.warnings,
-        sql: row.sql,
-        has_transformation_config: row.transformed,
-        last_job_id: row.last_job_id,
-        analysis_job_id: row.analysis_job_id,
-        progress: row.progress,
-        stage: row.stage,
-        status_message: row.status_message,
-        error: row.error,
-        error_details: row.error_details,
-        analysis_start_time: row.analysis_started_at,
-        analysis_end_time: row.analysis_ended_at,
-        analysis_duration_ms: analysis.map(|(start, end)| (end - start).num_milliseconds()),
-        search_generation: row.search_generation,
-        created_by: row.created_by,
-        created_at: row.created_at,
-        updated_at: row.updated_at,
-        poll_after_ms: None,
-        poll_hint: String::new(),
-        next_steps: Vec::new(),
-    };
-    guide_spec(&mut spec, scopes, row.read_at);
-    spec
 }

@@ -3,7 +3,10 @@
 use bytes::Bytes;
 use futures_util::{StreamExt, stream::BoxStream};
 
-use super::{Caller, Receiver, Service};
+use super::{
+    Caller, IncomingFile, Service,
+    store::{FileRow, JobRow},
+};
 use crate::{
     auth::{Credential, Link, Tenant},
     model::{
@@ -14,7 +17,6 @@ use crate::{
         job::JobStatus,
         scalar::Name,
     },
-    store::{FileRow, JobRow},
 };
 
 const DEFAULT_NAME: &str = "file";
@@ -30,7 +32,7 @@ pub(super) fn bad_link() -> Error {
 }
 
 impl Service {
-    pub async fn send_file(&self, caller: &Caller, request: SendFile) -> Result<Receiver> {
+    pub async fn send_file(&self, caller: &Caller, request: SendFile) -> Result<IncomingFile> {
         let name = request.name.as_deref().unwrap_or(DEFAULT_NAME);
         let (tenant, output_of) =
             match self.leased_job(caller, request.job_id, request.lease.as_ref()).await? {
@@ -61,19 +63,19 @@ impl Service {
         Ok(Upload { file_id, name, size: None, sha256: None, upload_url, expires_at: Some(expires_at) })
     }
 
-    pub(super) async fn store_text(
+    pub async fn store_text(
         &self,
         caller: &Caller,
         tenant: Tenant,
         name: &str,
         content: &str,
     ) -> Result<StoredFile> {
-        let mut receiver = self.receive_new(tenant, name, caller.subject(), None).await?;
-        receiver.write(content.as_bytes()).await.map_err(|error| error.at("content"))?;
-        receiver.finish().await
+        let mut incoming = self.receive_new(tenant, name, caller.subject(), None).await?;
+        incoming.write(content.as_bytes()).await.map_err(|error| error.at("content"))?;
+        incoming.finish().await
     }
 
-    pub async fn send_by_link(&self, link: &str) -> Result<Receiver> {
+    pub async fn send_by_link(&self, link: &str) -> Result<IncomingFile> {
         let Some(Link::Upload { workspace, file }) = self.keys.verify_link(link) else {
             return Err(bad_link());
         };
@@ -125,6 +127,12 @@ impl Service {
             }
         };
         Download { name, size, bytes: bytes.boxed() }
+    }
+
+    /// Fails unless the file is in the workspace and the caller may read it.
+    pub async fn check_readable(&self, caller: &Caller, tenant: Tenant, id: FileId) -> Result<()> {
+        let file = self.store.files(&tenant.into(), &[id]).await?.pop();
+        self.readable(caller, file.as_ref()).map(drop)
     }
 
     pub(super) fn readable<'a>(&self, caller: &Caller, file: Option<&'a FileRow>) -> Result<&'a FileRow> {

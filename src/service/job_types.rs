@@ -9,7 +9,7 @@ use super::{Caller, Service};
 use crate::model::{
     access::Scope,
     error::{Code, Error, Result},
-    job_type::{InputSchema, JobType, PutJobType, check_type_name},
+    job_type::{InputSchema, JobType, PutJobType, check_type_name, name_is_taken},
     page::{Page, PageRequest, Window},
 };
 
@@ -36,8 +36,7 @@ impl Service {
             InputSchema::compile(&schema.check_object("inputSchema", self.limits().payload())?)?;
         }
         let job_type = request.named(name);
-        self.store.put_job_type(&job_type).await?;
-        Ok(job_type)
+        self.store.put_job_type(&job_type).await?.then_some(job_type).ok_or_else(name_is_taken)
     }
 
     pub async fn list_job_types(&self, caller: &Caller, request: PageRequest) -> Result<Page<JobType>> {
@@ -70,7 +69,8 @@ impl Service {
         self.catalogue.clear();
         let catalogue = self.catalogue().await?;
         catalogue.get(name).cloned().ok_or_else(|| {
-            let choices = catalogue.keys().filter(|name| *name != "data_analysis").cloned().collect();
+            let submittable = catalogue.values().filter(|known| known.job_type.made_by.is_none());
+            let choices = submittable.map(|known| known.job_type.name.clone()).collect();
             Error::on_field(Code::UnknownType, field, format!("{name:?} is not a job type"))
                 .with_choices(choices)
         })

@@ -2,47 +2,29 @@
 
 use std::time::Duration;
 
-use super::{Caller, Service, documents::is_hidden};
+use super::{Caller, Service, documents::is_hidden, store::JobRow};
 use crate::{
     auth::Tenant,
+    database::Topic,
     model::{
         access::Scope,
         error::{Code, Error, Result},
         id::JobId,
-        job::{Item, Job, JobSummary, LogEntry, WaitedJobs},
-        job_request::{GetJob, GetStatus, ListItems, ListJobs, Until, WaitForJobs},
+        job::{Item, Job, JobSummary, LogEntry, ReleaseStatus, WaitedJobs, WebhookStatus},
+        job_request::{GetJob, ListItems, ListJobs, Until, WaitForJobs},
         page::{Page, PageRequest, Window},
         scalar::Wait,
-        spec::{Status, WaitForSpec},
     },
-    store::{JobRow, Topic},
 };
 
 const MOST_AWAITED: usize = 1_000;
 
 impl Service {
-    pub async fn get_status(
-        &self,
-        caller: &Caller,
-        GetStatus { spec_id, job_id, wait }: GetStatus,
-    ) -> Result<Status> {
-        caller.require(Scope::Read)?;
-        match (spec_id, job_id) {
-            (Some(id), None) => {
-                Ok(Status::Spec(self.get_spec(caller, id, WaitForSpec { wait }).await?.into()))
-            }
-            (None, Some(id)) => {
-                Ok(Status::Job(self.get_job(caller, id, GetJob { wait, after_version: None }).await?.into()))
-            }
-            _ => Err(Error::new(Code::InvalidRequest, "Pass exactly one of specId and jobId.").at("jobId")),
-        }
-    }
-
     pub async fn get_job(&self, caller: &Caller, id: JobId, request: GetJob) -> Result<Job> {
         let mut waiter = self.waiter(caller, [Topic::Job(id)], Wait::duration(request.wait));
         let (tenant, mut row) = self.find_job(caller, id, Scope::Read).await?;
         let done = |row: &JobRow| match request.after_version {
-            Some(version) => row.version > version.0 || is_settled(row),
+            Some(version) => row.version > version.0 || is_final(row),
             None => row.status.is_terminal(),
         };
         while !done(&row) && waiter.woken().await? {
@@ -115,13 +97,6 @@ impl Service {
         Ok(window.page(rows, |row| row.id).map(|row| self.summary_for(caller, row)))
     }
 
-    pub async fn list_releases(&self, caller: &Caller, request: PageRequest) -> Result<Page<JobSummary>> {
-        let tenant = self.tenant(caller, Scope::Release).await?;
-        let window = request.window()?;
-        let rows = self.store.undecided_jobs(tenant, &window).await?;
-        Ok(window.page(rows, |row| row.id).map(|row| self.summary_for(caller, row)))
-    }
-
     pub async fn job_items(&self, caller: &Caller, id: JobId, request: ListItems) -> Result<Page<Item>> {
         let (tenant, _) = self.find_job(caller, id, Scope::Read).await?;
         self.item_page(tenant, caller.scopes_in(tenant.id()), id, &request).await
@@ -181,8 +156,7 @@ impl Service {
 }
 
 /// Nothing about the job will change any more by itself.
-pub(super) fn is_settled(row: &JobRow) -> bool {
-    use crate::model::job::{ReleaseStatus, WebhookStatus};
+pub(super) fn is_final(row: &JobRow) -> bool {
     row.status.is_terminal()
         && row.release_status != Some(ReleaseStatus::Pending)
         && !matches!(row.webhook_status, Some(WebhookStatus::Pending | WebhookStatus::Retrying))

@@ -1,25 +1,32 @@
-//! The use cases. Each takes a [`Caller`], authorizes, validates, and asks the store to transact.
+//! The queue's use cases. Each takes a [`Caller`], authorizes, validates, and asks the store, which is private.
 
-mod acting;
+mod built_in_worker;
+mod built_ins;
 mod cache;
 mod caller;
-mod claiming;
+mod cancel;
+mod claims;
 mod documents;
 mod files;
-mod inputs;
+mod fingerprint;
+mod input_checks;
 mod job_types;
 mod jobs;
 mod members;
+mod outbox;
 mod quotas;
-mod receiving;
-mod reporting;
-mod rows;
-mod specs;
+mod releases;
+mod report_checks;
+mod reports;
+mod retry;
+mod store;
 mod streams;
-mod submitting;
+mod submit;
 mod tokens;
+mod upkeep;
+mod uploads;
 mod usage;
-mod waiting;
+mod waiter;
 mod webhooks;
 mod workspaces;
 
@@ -27,18 +34,21 @@ use std::sync::Arc;
 
 use tokio_util::sync::CancellationToken;
 
-use self::{cache::Cache, claiming::Claimers, job_types::Catalogue, quotas::Quotas};
 pub use self::{
+    built_in_worker::BUILT_IN_WORKER,
+    built_ins::{Binding, BuiltInRequest, BuiltIns, NeededFile},
     caller::Caller,
     files::Download,
-    receiving::Receiver,
+    store::{DueDelivery, JobTransaction, SQL, TransactionHandle},
     streams::{EventStream, StreamEvent},
-    submitting::Submission,
+    submit::Submission,
+    uploads::IncomingFile,
 };
+use self::{cache::Cache, claims::Claimers, job_types::Catalogue, quotas::Quotas, store::Store};
 use crate::{
     auth::{Credential, Keys, Oidc, Principal, Reach},
+    database::{Database, Subscription, Topic},
     model::{address::AddressGuard, error::Result, limits::Limits, workspace::Workspace},
-    store::Store,
 };
 
 pub struct Settings {
@@ -49,12 +59,14 @@ pub struct Settings {
 }
 
 pub struct Service {
-    pub store: Arc<Store>,
     pub settings: Settings,
     pub keys: Keys,
     pub oidc: Option<Oidc>,
     /// Ends waits and streams.
     pub stopping: CancellationToken,
+    database: Arc<Database>,
+    store: Arc<Store>,
+    built_ins: Box<dyn BuiltIns>,
     /// Jobdock's own tokens as they were sent, which spares checking a signature on every request.
     bearers: Cache<String, Arc<Principal>>,
     principals: Cache<Credential, Arc<Principal>>,
@@ -68,14 +80,22 @@ pub struct Service {
 }
 
 impl Service {
-    pub fn new(store: Store, settings: Settings, keys: Keys, oidc: Option<Oidc>) -> Arc<Self> {
-        let hub = store.hub().clone();
+    pub fn new(
+        database: Arc<Database>,
+        built_ins: Box<dyn BuiltIns>,
+        settings: Settings,
+        keys: Keys,
+        oidc: Option<Oidc>,
+    ) -> Arc<Self> {
+        let hub = database.hub().clone();
         Arc::new(Self {
-            store: Arc::new(store),
             settings,
             keys,
             oidc,
             stopping: CancellationToken::new(),
+            store: Arc::new(Store::new(database.clone())),
+            database,
+            built_ins,
             bearers: Cache::new(&hub),
             principals: Cache::new(&hub),
             workspaces: Cache::new(&hub),
@@ -88,11 +108,21 @@ impl Service {
 
     /// Resolves while the database cannot be reached.
     pub async fn database_away(&self) {
-        self.store.away().await;
+        self.database.announcer().away().await;
+    }
+
+    /// Gives up on `work` if the database goes away, as its connection may then never answer.
+    pub async fn unless_database_away<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
+        self.database.announcer().unless_away(work).await
     }
 
     pub async fn check_ready(&self) -> Result<()> {
         self.store.ping().await
+    }
+
+    /// Subscribe first, then read: a change in between is then not missed.
+    pub fn subscribe(&self, topics: impl IntoIterator<Item = Topic>) -> Subscription {
+        self.database.hub().subscribe(topics)
     }
 
     fn limits(&self) -> &Limits {

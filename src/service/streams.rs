@@ -6,19 +6,19 @@ use async_stream::try_stream;
 use futures_util::{StreamExt, stream::BoxStream};
 use tokio::time::sleep;
 
-use super::{Caller, Service, cache, documents::spec_document, files::bad_link, jobs::is_settled};
+use super::{Caller, Service, cache, files::bad_link, jobs::is_final};
 use crate::{
     auth::{Link, Tenant},
+    database::{Subscription, Topic, Unread},
     model::{
         access::Scope,
         error::Result,
         file::{CreateStreamLink, StreamLink},
         id::JobId,
         job::Job,
+        json::Json,
         scalar::Name,
-        spec::Spec,
     },
-    store::{Subscription, Topic, Unread},
 };
 
 /// Bounds what a stream holds at once, as each job may carry two megabytes.
@@ -26,7 +26,7 @@ const JOBS_PER_READ: usize = 50;
 
 pub enum StreamEvent {
     Job(Box<Job>),
-    Spec(Box<Spec>),
+    Spec(Json),
     /// Something may have been missed: list again.
     Resync,
 }
@@ -36,18 +36,18 @@ pub type EventStream = BoxStream<'static, Result<StreamEvent>>;
 impl Service {
     /// Opens with the job, and ends once nothing about it can change.
     pub async fn job_stream(self: Arc<Self>, caller: Caller, id: JobId) -> Result<EventStream> {
-        let subscription = self.store.hub().subscribe([Topic::Job(id)]);
+        let subscription = self.subscribe([Topic::Job(id)]);
         let (tenant, mut row) = self.find_job(&caller, id, Scope::Read).await?;
         let slot = self.quotas.open_stream(&*self.workspace_by_id(tenant.id()).await?, self.limits())?;
         let events = try_stream! {
             let _slot = slot;
             let mut sent = 0;
             loop {
-                let settled = is_settled(&row);
+                let is_last = is_final(&row);
                 if std::mem::replace(&mut sent, row.version) < row.version {
                     yield StreamEvent::Job(self.job_for(&caller, tenant, row).await?.into());
                 }
-                if settled || !self.stream_goes_on(&caller, tenant, &subscription).await? {
+                if is_last || !self.stream_goes_on(&caller, tenant, &subscription).await? {
                     break;
                 }
                 row = self.reread_job(tenant, id).await?;
@@ -59,7 +59,7 @@ impl Service {
     pub async fn workspace_stream(self: Arc<Self>, caller: Caller) -> Result<EventStream> {
         let tenant = self.tenant(&caller, Scope::Read).await?;
         let slot = self.quotas.open_stream(&*self.workspace_by_id(tenant.id()).await?, self.limits())?;
-        let subscription = self.store.hub().subscribe([Topic::Workspace(tenant.id())]);
+        let subscription = self.subscribe([Topic::Workspace(tenant.id())]);
         let events = try_stream! {
             let _slot = slot;
             yield StreamEvent::Resync;
@@ -72,8 +72,8 @@ impl Service {
                     }
                 }
                 for id in specs {
-                    match self.store.spec(&tenant.into(), id).await? {
-                        Some(row) => yield StreamEvent::Spec(spec_document(caller.scopes_in(tenant.id()), row).into()),
+                    match self.built_ins.spec_document(tenant, caller.scopes_in(tenant.id()), id).await? {
+                        Some(spec) => yield StreamEvent::Spec(spec),
                         None => gap = true,
                     }
                 }

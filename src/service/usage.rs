@@ -35,7 +35,7 @@ impl Service {
     }
 
     pub fn measure_waiters(&self) {
-        gauge!("jobdock_waiters").set(self.store.hub().watches() as f64);
+        gauge!("jobdock_waiters").set(self.database.hub().watches() as f64);
     }
 
     /// Sets the metrics that come from the database. They are by type, and name no workspace.

@@ -1,25 +1,22 @@
-//! Managing webhook endpoints, and the events that they get.
+//! Managing webhook endpoints, and the record of their deliveries.
 
 use url::Url;
 use uuid::Uuid;
 
-use super::{Caller, Service, documents::spec_document};
+use super::{Caller, Service};
 use crate::{
     auth::{Tenant, WebhookSecret},
     model::{
-        access::{Scope, Scopes},
+        access::Scope,
         error::{Code, Error, Result},
         id::{DeliveryId, WebhookId},
-        job::Job,
         page::{Page, PageRequest, Window},
         webhook::*,
     },
-    store::DueDelivery,
 };
 
 const MOST_WEBHOOKS: i32 = 50;
 const LONGEST_URL: usize = 2_000;
-const LARGEST_RESULT: usize = 16 << 10;
 
 impl Service {
     pub async fn create_webhook(&self, caller: &Caller, request: CreateWebhook) -> Result<WebhookWithSecret> {
@@ -106,28 +103,6 @@ impl Service {
         require_enabled(self.store.webhook(&reach, delivery.webhook_id).await?)?;
         self.store.replay_delivery(tenant, id).await?;
         self.store.delivery(&reach, id).await?.ok_or_else(no_such_delivery)
-    }
-
-    /// What an endpoint is told. It sees what `read` sees, whoever set it up.
-    pub async fn event_of(&self, delivery: &DueDelivery) -> Result<Event> {
-        let viewer = Scopes::of(&[Scope::Read]);
-        let data = if delivery.job_id.is_some() {
-            let tenant = self.system_tenant(delivery.workspace_id).await?;
-            let Job { summary, result, .. } =
-                self.job_document(tenant, viewer, self.store.job_of_delivery(delivery).await?).await?;
-            EventData::Job(
-                JobEvent { summary, result: result.filter(|result| result.text().len() <= LARGEST_RESULT) }
-                    .into(),
-            )
-        } else if delivery.spec_id.is_some() {
-            EventData::Spec(spec_document(viewer, self.store.spec_of_delivery(delivery).await?).into())
-        } else {
-            EventData::Test(TestEvent {
-                webhook_id: delivery.webhook_id,
-                workspace_id: delivery.workspace_id,
-            })
-        };
-        Ok(Event { event_type: delivery.event.clone(), timestamp: delivery.created_at, data })
     }
 
     async fn find_webhook(&self, caller: &Caller, id: WebhookId) -> Result<(Tenant, Webhook)> {

@@ -1,4 +1,6 @@
-use sqlx::{Executor, postgres::PgListener};
+use std::path::Path;
+
+use sqlx::{Executor, migrate::Migrator, postgres::PgListener};
 
 use crate::support::*;
 
@@ -183,7 +185,8 @@ async fn replicas_that_start_together_migrate_safely_and_keep_to_their_schema() 
     let raced = sqlx::PgPool::connect(&url).await.unwrap();
     let recorded = sqlx::query_as("select version, success from jobdock.migrations order by version");
     let recorded: Vec<(i64, bool)> = recorded.fetch_all(&raced).await.unwrap();
-    let shipped: Vec<_> = sqlx::migrate!().iter().map(|migration| (migration.version, true)).collect();
+    let shipped = Migrator::new(Path::new(concat!(env!("CARGO_MANIFEST_DIR"), "/migrations"))).await.unwrap();
+    let shipped: Vec<_> = shipped.iter().map(|migration| (migration.version, true)).collect();
     assert_eq!(recorded, shipped);
     let strays: Vec<String> = sqlx::query_scalar(OUTSIDE_THE_SCHEMA).fetch_all(&raced).await.unwrap();
     assert!(strays.is_empty(), "made outside the schema: {strays:?}");

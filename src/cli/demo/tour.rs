@@ -14,7 +14,7 @@ use crate::{
         wait::{next_version, watch},
     },
     client::{Client, Job, JobStatus, Json, WebhookStatus},
-    model::spec::Spec,
+    data::model::spec::Spec,
 };
 
 const WEBHOOK_DESCRIPTION: &str = "The demo's own receiver";

@@ -1,0 +1,141 @@
+//! What the queue asks of the data feature. Above all: may this data job be submitted, and what does it work on?
+
+use std::collections::{HashMap, hash_map::Entry};
+
+use futures_util::future::BoxFuture;
+
+use super::{
+    documents::spec_document,
+    model::{
+        guidance,
+        inputs::{BuiltIn, DataInput},
+        spec::SpecStatus,
+    },
+    store::{SpecRow, Store},
+};
+use crate::{
+    auth::Tenant,
+    model::{
+        access::Scopes,
+        error::{Code, Error, Result},
+        id::{DeliveryId, SpecId},
+        job::JobSummary,
+        json::Json,
+        next_step::NextStep,
+    },
+    service::{Binding, BuiltInRequest, BuiltIns, NeededFile},
+};
+
+pub struct DataBuiltIns {
+    pub store: Store,
+}
+
+impl BuiltIns for DataBuiltIns {
+    fn bind<'a>(
+        &'a self,
+        tenant: Tenant,
+        job_type: &'a str,
+        requests: &'a [BuiltInRequest<'a>],
+    ) -> BoxFuture<'a, Vec<Result<Binding>>> {
+        Box::pin(async move {
+            let (mut bindings, mut specs) = (Vec::new(), HashMap::new());
+            for request in requests {
+                bindings.push(self.bind_one(tenant, job_type, request, &mut specs).await);
+                if bindings.last().is_some_and(Result::is_err) {
+                    break;
+                }
+            }
+            bindings
+        })
+    }
+
+    fn steps_after(&self, job: &JobSummary) -> Option<Vec<NextStep>> {
+        guidance::steps_after(job)
+    }
+
+    fn spec_document(
+        &self,
+        tenant: Tenant,
+        scopes: Scopes,
+        id: SpecId,
+    ) -> BoxFuture<'_, Result<Option<Json>>> {
+        Box::pin(async move {
+            Ok(self.store.spec(&tenant.into(), id).await?.map(|row| Json::of(&spec_document(scopes, row))))
+        })
+    }
+
+    fn spec_snapshot(&self, tenant: Tenant, scopes: Scopes, id: DeliveryId) -> BoxFuture<'_, Result<Json>> {
+        Box::pin(
+            async move { Ok(Json::of(&spec_document(scopes, self.store.spec_snapshot(tenant, id).await?))) },
+        )
+    }
+}
+
+impl DataBuiltIns {
+    /// Ties the job to its spec as that is now. `specs` are those that earlier items of the batch have read.
+    async fn bind_one(
+        &self,
+        tenant: Tenant,
+        job_type: &str,
+        request: &BuiltInRequest<'_>,
+        specs: &mut HashMap<SpecId, SpecRow>,
+    ) -> Result<Binding> {
+        let input = read_request(job_type, request)?;
+        let spec = match input.spec_id().map(|id| specs.entry(id)) {
+            None => None,
+            Some(Entry::Occupied(known)) => Some(&*known.into_mut()),
+            Some(Entry::Vacant(slot)) => {
+                let spec = self.store.spec(&tenant.into(), *slot.key()).await?;
+                Some(&*slot.insert(spec.ok_or_else(|| Error::not_found("spec").at("input.specId"))?))
+            }
+        };
+        if let Some(spec) = spec {
+            check_spec(spec, &input)?;
+        }
+        Ok(Binding {
+            spec_id: spec.map(|spec| spec.id),
+            spec_revision: spec.map(|spec| spec.revision),
+            file: file_to_read(&input, spec),
+        })
+    }
+}
+
+fn read_request(job_type: &str, request: &BuiltInRequest) -> Result<DataInput> {
+    // A newer server may have added the type.
+    let built_in: BuiltIn = job_type.parse().map_err(|_| {
+        Error::on_field(Code::UnknownType, "type", format!("{job_type:?} is not known to this server"))
+    })?;
+    if built_in == BuiltIn::Analysis {
+        return Err(Error::invalid("type", "data_analysis is not submitted: analyze the spec instead"));
+    }
+    if request.requires_release && !built_in.can_be_held() {
+        let rule = format!(
+            "cannot hold a {built_in}, as a hold does not cover the table; only data_export and data_quality take it"
+        );
+        return Err(Error::invalid("requiresRelease", rule));
+    }
+    built_in.read_input(request.input)
+}
+
+fn check_spec(spec: &SpecRow, input: &DataInput) -> Result<()> {
+    if spec.status != SpecStatus::Ready && !matches!(input, DataInput::Quality(_)) {
+        let message = format!("The spec is {}, not ready. Analyze it, and wait for it.", spec.status);
+        return Err(Error::new(Code::SpecNotReady, message).at("input.specId"));
+    }
+    if let DataInput::Index(input) = input {
+        input.columns_of(spec.table().kept())?;
+    }
+    Ok(())
+}
+
+fn file_to_read(input: &DataInput, spec: Option<&SpecRow>) -> Option<NeededFile> {
+    let named = match input {
+        DataInput::Load(input) => input.file_id,
+        DataInput::Quality(input) => input.file_id,
+        _ => return None,
+    };
+    match named {
+        Some(id) => Some(NeededFile { id, field: Some("input.fileId".into()) }),
+        None => spec.map(|spec| NeededFile { id: spec.recipe.file_id, field: None }),
+    }
+}

@@ -1,0 +1,91 @@
+//! `data_load`: a file into a spec's table by COPY, all or nothing.
+
+use std::io::{self, BufWriter, Write};
+
+use serde_json::json;
+use tokio::sync::mpsc;
+
+use super::{
+    attempt::{Attempt, Completion},
+    failure::JobResult,
+};
+use crate::{
+    data::{
+        model::inputs::{LoadInput, LoadMode},
+        store::Access,
+        tabular,
+    },
+    model::error::Error,
+};
+
+/// Passes what the parsing thread writes to the task that holds the connection.
+struct ToDatabase(mpsc::Sender<Vec<u8>>);
+
+impl Write for ToDatabase {
+    fn write(&mut self, chunk: &[u8]) -> io::Result<usize> {
+        self.0
+            .blocking_send(chunk.to_vec())
+            .map(|()| chunk.len())
+            .map_err(|_| io::ErrorKind::BrokenPipe.into())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+pub async fn perform(attempt: &Attempt, input: LoadInput) -> JobResult<Completion> {
+    let spec = attempt.read_spec(input.spec_id).await?;
+    attempt.stage("fetching", 0..10);
+    let file = attempt.fetch(input.file_id.unwrap_or(spec.recipe.file_id)).await?;
+
+    attempt.stage("loading", 10..98);
+    let (mut writer, spec) = attempt.take_table(input.spec_id, Access::Write).await?;
+    let table = spec.table();
+    let kept_rows = match input.mode {
+        LoadMode::Append => writer.count_rows(table).await?,
+        LoadMode::Replace => writer.delete_rows(table).await.and(Ok(0))?,
+    };
+    let (sender, mut chunks) = mpsc::channel(8);
+    let (options, columns, limits) = (spec.recipe.options.clone(), spec.columns.clone(), attempt.limits());
+    let parsed = attempt.off_thread(move |watch| -> tabular::Result<_> {
+        let mut rejects = BufWriter::new(tempfile::tempfile()?);
+        let on_bad_row = input.on_bad_row.unwrap_or_default();
+        let loaded = tabular::load(
+            &file,
+            &options,
+            &columns,
+            on_bad_row,
+            &limits,
+            &mut ToDatabase(sender),
+            &mut rejects,
+            watch,
+        )?;
+        Ok((loaded, rejects.into_inner().map_err(io::Error::from)?))
+    });
+    let mut copy = writer.copy_in(table, false, tabular::COPY_OPTIONS).await?;
+    while let Some(chunk) = chunks.recv().await {
+        copy.send(chunk).await?;
+    }
+    let (loaded, rejects) = parsed.await?;
+    if copy.finish().await? != loaded.written {
+        return Err(Error::internal("COPY took another number of rows than were written").into());
+    }
+
+    attempt.stage("committing", 98..100);
+    let degraded = loaded.rejected > 0;
+    if degraded {
+        attempt.add_output("rejects.csv", rejects).await?;
+    }
+    attempt.pin_spec(&mut writer, &spec).await?;
+    writer.mark_search_stale(spec.id).await?;
+    let mut result = json!({"table": table.qualified_name(), "rowCount": kept_rows + loaded.written as i64, "warnings": loaded.warnings});
+    super::quality::add_to(&mut result, &loaded.quality);
+    let metrics = json!({
+        "recordsRead": loaded.read, "recordsWritten": loaded.written, "recordsRejected": loaded.rejected,
+        "filesProcessed": 1,
+    });
+    let shortfall = degraded
+        .then(|| format!("{} of {} rows were skipped; rejects.csv has them.", loaded.rejected, loaded.read));
+    Ok(Completion { result, metrics: Some(metrics), shortfall, writer: Some(writer) })
+}

@@ -1,0 +1,7 @@
+//! The data feature's documents, requests and their rules. No I/O.
+
+pub mod guidance;
+pub mod inputs;
+pub mod spec;
+pub mod status;
+pub mod table;

@@ -1,0 +1,166 @@
+//! Specs: named, reusable recipes for loading one kind of file into a table.
+
+use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
+
+use super::table::{Column, ColumnEdit, FileOptions, Warning};
+use crate::model::{
+    error::{Code, Error, Result},
+    id::{FileId, JobId, SpecId, WorkspaceId},
+    json::{Json, JsonLimit},
+    next_step::NextStep,
+    scalar::{Limit, Name, Text, Wait},
+};
+
+const RECIPE_LIMIT: JsonLimit = JsonLimit { bytes: 1 << 20, depth: 4, setting: None };
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema, sqlx::Type, strum::Display)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+#[sqlx(type_name = "text", rename_all = "lowercase")]
+pub enum SpecStatus {
+    Draft,
+    Processing,
+    Ready,
+    Failed,
+}
+
+impl SpecStatus {
+    pub fn is_terminal(self) -> bool {
+        matches!(self, Self::Ready | Self::Failed)
+    }
+}
+
+/// A recipe for loading one kind of file into a table of its own.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Spec {
+    pub spec_id: SpecId,
+    pub workspace_id: WorkspaceId,
+    pub name: String,
+    pub status: SpecStatus,
+    /// The status is `ready` or `failed`.
+    pub terminal: bool,
+    /// Grows with every edit and change of status.
+    pub version: i64,
+    pub file_id: FileId,
+    pub options: FileOptions,
+    /// The column changes that the next analysis applies.
+    pub edits: Vec<ColumnEdit>,
+    pub auto_load: bool,
+    /// From the last analysis that succeeded.
+    pub columns: Vec<Column>,
+    pub warnings: Vec<Warning>,
+    /// Quoted and qualified, for psql. Its `_row` column orders rows as they were loaded.
+    pub table: Option<String>,
+    pub sql: Option<String>,
+    /// A column is renamed, retyped, dropped or masked.
+    pub has_transformation_config: bool,
+    /// The latest load.
+    pub last_job_id: Option<JobId>,
+    pub analysis_job_id: Option<JobId>,
+    pub progress: i32,
+    pub stage: Option<String>,
+    pub status_message: Option<String>,
+    pub error: Option<String>,
+    #[schema(value_type = Option<Object>)]
+    pub error_details: Option<serde_json::Value>,
+    pub analysis_start_time: Option<DateTime<Utc>>,
+    pub analysis_end_time: Option<DateTime<Utc>>,
+    pub analysis_duration_ms: Option<i64>,
+    /// The search index in use. Null until a `data_index` job has completed.
+    pub search_generation: Option<i32>,
+    pub created_by: String,
+    pub created_at: DateTime<Utc>,
+    pub updated_at: DateTime<Utc>,
+    pub poll_after_ms: Option<u32>,
+    pub poll_hint: String,
+    pub next_steps: Vec<NextStep>,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[schema(example = json!({"name": "parts", "content": "part,count\nbolt,12\n"}))]
+pub struct CreateSpec {
+    /// What to call it.
+    pub name: Name,
+    /// An uploaded file. Pass this or `content`.
+    pub file_id: Option<FileId>,
+    /// The file's text. Pass this or `fileId`.
+    pub content: Option<Text>,
+    pub options: Option<FileOptions>,
+    /// Columns to rename, retype, drop or mask.
+    pub columns: Option<Vec<ColumnEdit>>,
+    /// Loads the file once it is analyzed, if the table is empty. True by default.
+    pub auto_load: Option<bool>,
+}
+
+/// A key that is left out stays as it is.
+#[derive(Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[schema(example = json!({"options": {"dateOrder": "dmy"}, "columns": [{"source": "Zip", "type": "text"}]}))]
+pub struct UpdateSpec {
+    /// What to call it.
+    pub name: Option<Name>,
+    /// Another uploaded file.
+    pub file_id: Option<FileId>,
+    /// The text of another file.
+    pub content: Option<Text>,
+    /// Merged into the present options. Null clears one.
+    #[schema(value_type = Option<FileOptions>)]
+    pub options: Option<serde_json::Map<String, serde_json::Value>>,
+    /// Merged into the earlier changes, column by column. An empty list clears them.
+    pub columns: Option<Vec<ColumnEdit>>,
+    /// Loads the file once it is analyzed, if the table is empty.
+    pub auto_load: Option<bool>,
+}
+
+pub fn check_options(options: &FileOptions) -> Result<()> {
+    Json::of(options).check("options", RECIPE_LIMIT)?;
+    options.check().map_err(|(field, message)| Error::new(Code::InvalidRequest, message).at(field))
+}
+
+pub fn cannot_follow(column: &Column, why: &str) -> Error {
+    let message =
+        format!("The rows already loaded cannot follow the change to column {:?}: {why}.", column.name);
+    Error::new(Code::IncompatibleEdit, message).at("columns")
+}
+
+pub fn check_edits(edits: &[ColumnEdit]) -> Result<()> {
+    Json::of(&edits).check("columns", RECIPE_LIMIT).map(drop)
+}
+
+#[derive(Deserialize, ToSchema, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct WaitForSpec {
+    /// Seconds to hold the answer until the spec is ready or has failed.
+    pub wait: Option<Wait>,
+}
+
+#[derive(Deserialize, ToSchema, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct ReadRows {
+    /// Words to search for, once a `data_index` job has completed. Takes "quoted phrases", OR and -not.
+    pub q: Option<Name>,
+    /// The most rows to answer; 50 by default. A page of large rows holds fewer.
+    pub limit: Option<Limit>,
+    /// The `nextCursor` of the page before.
+    pub cursor: Option<Name>,
+}
+
+/// Rows, as they were loaded.
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Rows {
+    /// By column name, with `_row`. A numeric, and a bigint beyond 2^53, is a string, to keep every digit.
+    #[schema(value_type = Vec<Object>)]
+    pub items: Vec<Json>,
+    pub next_cursor: Option<String>,
+    /// For a search, the index that answered.
+    pub generation: Option<i32>,
+    /// For a search: the table has changed since the index was built, so rows may be missed.
+    pub stale: Option<bool>,
+}

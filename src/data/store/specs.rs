@@ -1,0 +1,193 @@
+//! Specs.
+
+use chrono::{DateTime, Utc};
+use uuid::Uuid;
+
+use super::{Store, Table};
+use crate::{
+    auth::{Reach, Tenant},
+    data::model::{
+        spec::SpecStatus,
+        table::{Column, ColumnEdit, FileOptions, Warning},
+    },
+    database::{Change, Signal},
+    model::{
+        error::Result,
+        id::{DeliveryId, FileId, JobId, SpecId, WorkspaceId},
+        json::Json,
+        page::Window,
+    },
+};
+
+/// The part of a spec that its author writes.
+#[derive(Clone, sqlx::FromRow)]
+pub struct Recipe {
+    pub name: String,
+    pub file_id: FileId,
+    #[sqlx(json)]
+    pub options: FileOptions,
+    #[sqlx(json)]
+    pub edits: Vec<ColumnEdit>,
+    pub auto_load: bool,
+}
+
+#[derive(Clone, sqlx::FromRow)]
+pub struct SpecRow {
+    pub id: SpecId,
+    pub workspace_id: WorkspaceId,
+    #[sqlx(flatten)]
+    pub recipe: Recipe,
+    pub version: i64,
+    pub revision: i32,
+    pub status: SpecStatus,
+    #[sqlx(json)]
+    pub columns: Vec<Column>,
+    #[sqlx(json)]
+    pub warnings: Vec<Warning>,
+    pub transformed: bool,
+    pub table_name: String,
+    /// Null until an analysis has made the table.
+    pub sql: Option<String>,
+    pub last_job_id: Option<JobId>,
+    pub analysis_job_id: Option<JobId>,
+    pub progress: i32,
+    pub stage: Option<String>,
+    pub status_message: Option<String>,
+    pub error: Option<String>,
+    pub error_details: Option<serde_json::Value>,
+    pub analysis_started_at: Option<DateTime<Utc>>,
+    pub analysis_ended_at: Option<DateTime<Utc>>,
+    pub search_generation: Option<i32>,
+    pub last_generation: i32,
+    pub search_stale: bool,
+    pub created_by: String,
+    pub created_at: DateTime<Utc>,
+    pub updated_at: DateTime<Utc>,
+    /// The database's clock.
+    pub read_at: DateTime<Utc>,
+}
+
+impl SpecRow {
+    /// The table as the last analysis left it.
+    pub fn table(&self) -> Table<'_> {
+        Table { name: &self.table_name, columns: &self.columns }
+    }
+}
+
+macro_rules! select_spec {
+    ($rest:literal) => {
+        concat!(
+            "select id, workspace_id, name, file_id, options, edits, auto_load, version, revision, status, columns, warnings,
+                transformed, table_name, sql, last_job_id, analysis_job_id, progress, stage, status_message, error,
+                error_details, analysis_started_at, analysis_ended_at, search_generation, last_generation, search_stale, created_by,
+                created_at, updated_at, read_at ",
+            $rest
+        )
+    };
+}
+pub(super) use select_spec;
+
+impl Store {
+    pub async fn spec(&self, reach: &Reach, id: SpecId) -> Result<Option<SpecRow>> {
+        let query = sqlx::query_as(select_spec!(
+            "from jobdock.spec_rows where id = $1 and jobdock.may_reach($2, workspace_id)"
+        ));
+        Ok(query.bind(id).bind(reach.ids()).fetch_optional(self.database.pool()).await?)
+    }
+
+    pub async fn specs(&self, tenant: Tenant, window: &Window<SpecId>) -> Result<Vec<SpecRow>> {
+        let query = sqlx::query_as(select_spec!(
+            "from jobdock.spec_rows where workspace_id = $1 and id < $2 order by id desc limit $3"
+        ));
+        let before = window.after.unwrap_or(SpecId(Uuid::max()));
+        Ok(query.bind(tenant.id()).bind(before).bind(window.fetch()).fetch_all(self.database.pool()).await?)
+    }
+
+    pub async fn create_spec(&self, tenant: Tenant, recipe: &Recipe, created_by: &str) -> Result<SpecId> {
+        // The id in the table's name means that no name is ever used twice.
+        let query = sqlx::query_as::<_, (SpecId, _)>(
+            "insert into jobdock.specs (id, workspace_id, name, file_id, options, edits, auto_load, created_by, table_name)
+            select id, $1, $2, $3, $4::json, $5::json, $6, $7, concat_ws('_', 'data',
+                nullif(btrim(left(regexp_replace(lower($2 collate \"C\"), '[^a-z0-9]+', '_', 'g'), 20), '_'), ''),
+                replace(id::text, '-', ''))
+            from jobdock.new_id() id
+            returning id, array[jobdock.spec_changed(workspace_id, id)]",
+        );
+        let query =
+            query.bind(tenant.id()).bind(&recipe.name).bind(recipe.file_id).bind(Json::of(&recipe.options));
+        let query = query.bind(Json::of(&recipe.edits)).bind(recipe.auto_load).bind(created_by);
+        Ok(self.database.transition_one(query).await?.0)
+    }
+
+    /// Returns the spec to draft. False if it has been edited since `revision`.
+    pub async fn edit_spec(
+        &self,
+        tenant: Tenant,
+        id: SpecId,
+        revision: i32,
+        recipe: &Recipe,
+    ) -> Result<bool> {
+        let query = sqlx::query_as::<_, (_,)>(
+            "update jobdock.specs set name = $4, file_id = $5, options = $6::json, edits = $7::json, auto_load = $8,
+                status = 'draft', revision = revision + 1, version = version + 1, updated_at = now(), error = null,
+                error_details = null, analysis_job_id = null, analysis_started_at = null, analysis_ended_at = null
+            where id = $1 and workspace_id = $2 and revision = $3
+            returning array[jobdock.spec_changed(workspace_id, id)]",
+        );
+        let query = query.bind(id).bind(tenant.id()).bind(revision).bind(&recipe.name).bind(recipe.file_id);
+        let query =
+            query.bind(Json::of(&recipe.options)).bind(Json::of(&recipe.edits)).bind(recipe.auto_load);
+        Ok(!self.database.transition(query).await?.is_empty())
+    }
+
+    pub async fn start_analysis(&self, tenant: Tenant, id: SpecId, actor: &str) -> Result<()> {
+        self.database
+            .apply(
+                sqlx::query_as("select jobdock.start_analysis($1, $2, $3)")
+                    .bind(tenant.id())
+                    .bind(id)
+                    .bind(actor),
+            )
+            .await
+    }
+
+    pub async fn delete_spec(&self, tenant: Tenant, id: SpecId) -> Result<()> {
+        let query = sqlx::query_as(
+            "select jobdock.delete_specs(array(select id from jobdock.specs where id = $1 and workspace_id = $2))",
+        );
+        self.database.apply(query.bind(id).bind(tenant.id())).await?;
+        self.ask_for_cleanup();
+        self.clean_up().await
+    }
+
+    pub async fn clean_up(&self) -> Result<()> {
+        self.database.apply(sqlx::query_as("select jobdock.clean_up_specs()")).await
+    }
+
+    pub fn ask_for_cleanup(&self) {
+        self.database.announcer().signal(Signal::Cleanup);
+    }
+
+    /// Wakes whoever watches the spec.
+    pub fn announce_spec(&self, tenant: Tenant, id: SpecId) {
+        let change = Change { workspace_id: Some(tenant.id()), spec_id: Some(id), ..Change::default() };
+        self.database.announcer().announce(vec![change]);
+    }
+
+    /// The revision that the job's spec had when the job was submitted.
+    pub async fn spec_revision_of(&self, tenant: Tenant, job: JobId) -> Result<Option<i32>> {
+        let query =
+            sqlx::query_scalar("select spec_revision from jobdock.jobs where id = $1 and workspace_id = $2");
+        Ok(query.bind(job).bind(tenant.id()).fetch_optional(self.database.pool()).await?.flatten())
+    }
+
+    /// The spec as it was at the time of the delivery's event.
+    pub async fn spec_snapshot(&self, tenant: Tenant, delivery: DeliveryId) -> Result<SpecRow> {
+        let query = sqlx::query_as(select_spec!(
+            "from json_populate_record(
+                json_populate_record(null::jobdock.spec_rows, jobdock.column_defaults('jobdock.specs')),
+                (select subject from jobdock.deliveries where id = $1 and workspace_id = $2))"
+        ));
+        Ok(query.bind(delivery).bind(tenant.id()).fetch_one(self.database.pool()).await?)
+    }
+}

@@ -1,0 +1,151 @@
+//! The tables that specs load: their SQL, and reading their rows.
+
+use std::time::Duration;
+
+use futures_util::TryStreamExt;
+use sqlx::{AssertSqlSafe, PgTransaction, Row, postgres::PgRow};
+use tokio::{sync::SemaphorePermit, time::timeout};
+
+use super::{SpecRow, Store};
+use crate::{
+    data::model::table::Column,
+    database::has_state,
+    model::{
+        error::{Code, Error, Result},
+        page::Window,
+    },
+};
+
+/// What makes `::text` give the one spelling that the readers of stored values know.
+pub(super) const SPELLING: &str = "set local timezone = 'UTC'; set local datestyle = 'ISO'";
+/// Neither stems words nor drops any, so that search works alike in every language.
+pub(super) const SEARCH_CONFIG: &str = "'simple'";
+const PAGE_BYTES: usize = 1 << 20;
+/// An undefined table or column, or a changed result type: the table was altered under the reader.
+const ALTERED: [&str; 3] = ["42P01", "42703", "0A000"];
+
+pub(super) fn quote(name: &str) -> String {
+    format!("\"{}\"", name.replace('"', "\"\""))
+}
+
+#[derive(Clone, Copy)]
+pub struct Table<'a> {
+    pub name: &'a str,
+    pub columns: &'a [Column],
+}
+
+impl<'a> Table<'a> {
+    pub fn qualified_name(&self) -> String {
+        format!("\"jobdock\".{}", quote(self.name))
+    }
+
+    /// The columns that are not dropped.
+    pub fn kept(&self) -> impl Iterator<Item = &'a Column> + use<'a> {
+        self.columns.iter().filter(|column| !column.drop)
+    }
+
+    pub fn create_sql(&self) -> String {
+        let columns: String =
+            self.kept().map(|column| format!(",\n  {} {}", quote(&column.name), column.kind.sql())).collect();
+        format!(
+            "CREATE TABLE {} (\n  \"_row\" bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY{columns}\n);",
+            self.qualified_name()
+        )
+    }
+
+    pub(super) fn column_list(&self) -> String {
+        self.kept().map(|column| quote(&column.name)).collect::<Vec<_>>().join(", ")
+    }
+
+    /// Selects [`Cells`]. Columns are not qualified: `t.count` would read as `count(t)` once it is renamed.
+    pub(super) fn select_sql(&self) -> String {
+        let cells: String = self.kept().map(|column| format!(", {}::text", quote(&column.name))).collect();
+        format!("select _row{cells} from {}", self.qualified_name())
+    }
+}
+
+/// A loaded row, with each kept column as text.
+pub struct Cells(pub(super) PgRow);
+
+impl Cells {
+    pub fn row_number(&self) -> i64 {
+        self.0.get(0)
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = Option<&str>> {
+        (1..self.0.len()).map(|index| self.0.get_unchecked(index))
+    }
+}
+
+impl Store {
+    async fn begin_reading(&self) -> Result<(SemaphorePermit<'_>, PgTransaction<'static>)> {
+        let turn = timeout(Duration::from_secs(10), self.table_readers.acquire()).await;
+        let turn = turn.ok().and_then(Result::ok).ok_or_else(Error::unavailable)?;
+        let begin = format!("begin read only; {SPELLING}; set local lock_timeout = '3s'");
+        Ok((turn, self.database.pool().begin_with(AssertSqlSafe(begin)).await?))
+    }
+
+    /// A page of rows, or of those that match `search`, and how many of them fit the page's size.
+    pub async fn rows(
+        &self,
+        spec: &SpecRow,
+        search: Option<&str>,
+        window: &Window<i64>,
+    ) -> Result<(Vec<Cells>, usize)> {
+        let select = spec.table().select_sql();
+        let sql = match search.and(spec.search_generation) {
+            None => format!("{select} where _row > $1 and $3::text is null order by _row limit $2"),
+            Some(generation) => format!(
+                "{select} where _row > $1 and _row in (
+                    select _row from {} found where found.words @@ websearch_to_tsquery({SEARCH_CONFIG}, $3) and _row > $1)
+                order by _row limit $2",
+                search_table(spec, generation),
+            ),
+        };
+        let (_turn, mut transaction) = self.begin_reading().await?;
+        let query =
+            sqlx::query(AssertSqlSafe(sql)).bind(window.after.unwrap_or(0)).bind(window.fetch()).bind(search);
+        let mut found = query.persistent(false).fetch(&mut *transaction);
+        let (mut rows, mut bytes) = (Vec::new(), 0);
+        while let Some(row) = found.try_next().await.map_err(altered)?.map(Cells) {
+            let fitting = rows.len();
+            let overflows = bytes > PAGE_BYTES;
+            bytes += row.iter().flatten().map(str::len).sum::<usize>();
+            rows.push(row);
+            if overflows {
+                return Ok((rows, fitting));
+            }
+        }
+        Ok((rows, usize::MAX))
+    }
+
+    /// Shows each loaded value of a column to `check`, until it objects.
+    pub async fn check_values(
+        &self,
+        spec: &SpecRow,
+        column: &Column,
+        check: impl Fn(&str) -> Result<()>,
+    ) -> Result<()> {
+        let name = quote(&column.name);
+        let sql =
+            format!("select {name}::text from {} where {name} is not null", spec.table().qualified_name());
+        let (_turn, mut transaction) = self.begin_reading().await?;
+        let mut values = sqlx::query(AssertSqlSafe(sql)).persistent(false).fetch(&mut *transaction);
+        while let Some(row) = values.try_next().await.map_err(altered)? {
+            check(row.get(0))?;
+        }
+        Ok(())
+    }
+}
+
+/// SQL's `search_table` spells it the same way.
+pub(super) fn search_table(spec: &SpecRow, generation: i32) -> String {
+    format!("jobdock.search_{}_{generation}", spec.id.0.simple())
+}
+
+fn altered(error: sqlx::Error) -> Error {
+    match has_state(&error, &ALTERED) {
+        true => Error::new(Code::SpecChanged, "The spec's table has just changed. Try again."),
+        false => error.into(),
+    }
+}

@@ -1,0 +1,160 @@
+//! Reads a whole file to learn its columns, or to judge its quality.
+
+use std::fs::File;
+use std::io;
+
+use super::error::{Tally, warning};
+use super::load::Loader;
+use super::profile::Profile;
+use super::read::{Sink, Source};
+use super::row::{Row, trim};
+use super::value::NullWords;
+use super::{Error, Limits, Result, Watch, apply_edits, names};
+use crate::data::model::table::{
+    Column, ColumnEdit, ColumnType, DecimalMark, FileOptions, OnBadRow, Quality, Warning,
+};
+
+#[derive(Debug)]
+pub struct Analysis {
+    pub columns: Vec<Column>,
+    pub warnings: Vec<Warning>,
+    pub rows: u64,
+    /// A column is renamed, retyped, dropped or masked.
+    pub transformed: bool,
+}
+
+#[derive(Debug)]
+pub struct Assessment {
+    pub rows: u64,
+    pub quality: Quality,
+    pub warnings: Vec<Warning>,
+}
+
+/// Infers the columns from every row of the file, then applies the edits.
+pub fn analyze(
+    file: &File,
+    options: &FileOptions,
+    edits: &[ColumnEdit],
+    limits: &Limits,
+    watch: Watch,
+) -> Result<Analysis> {
+    let Inference { columns, mut warnings, rows, .. } = infer(file, options, limits, watch)?;
+    let columns = apply_edits(&columns, edits)?;
+
+    let decided = |column: &Column| column.drop || column.mask || column.kind != column.inferred_type;
+    warnings.retain_mut(|warning| {
+        let Some(column) =
+            columns.iter().find(|column| warning.column.as_ref() == Some(&column.inferred_name))
+        else {
+            return true;
+        };
+        let quoted = |name| format!("Column \"{name}\"");
+        warning.message = warning.message.replacen(&quoted(&column.inferred_name), &quoted(&column.name), 1);
+        warning.column = Some(column.name.clone());
+        !decided(column)
+    });
+    let transformed = columns.iter().any(|column| decided(column) || column.name != column.inferred_name);
+    Ok(Analysis { columns, warnings, rows, transformed })
+}
+
+/// Measures a file against `columns` or, without them, against the type of most cells in each column.
+pub fn assess(
+    file: &File,
+    options: &FileOptions,
+    columns: Option<&[Column]>,
+    limits: &Limits,
+    watch: Watch,
+) -> Result<Assessment> {
+    let measure = |columns: &[Column], watch: Watch| {
+        let (mut copy, mut rejects) = (io::sink(), io::sink());
+        let source = Source { file, options, limits, expected: columns };
+        let loaded = Loader::new(source, OnBadRow::Skip, &mut copy, &mut rejects).run(watch)?;
+        Ok(Assessment { rows: loaded.read, quality: loaded.quality, warnings: loaded.warnings })
+    };
+    if let Some(columns) = columns {
+        return measure(columns, watch);
+    }
+    let Inference { mut columns, usual_types, warnings, .. } =
+        infer(file, options, limits, &mut |done| watch(done / 2.0))?;
+    for (column, kind) in columns.iter_mut().zip(usual_types) {
+        column.kind = kind;
+    }
+    Ok(Assessment { warnings, ..measure(&columns, &mut |done| watch(0.5 + done / 2.0))? })
+}
+
+struct Inference {
+    columns: Vec<Column>,
+    usual_types: Vec<ColumnType>,
+    warnings: Vec<Warning>,
+    rows: u64,
+}
+
+fn infer(file: &File, options: &FileOptions, limits: &Limits, watch: Watch) -> Result<Inference> {
+    let mut survey = Survey {
+        options,
+        null_words: NullWords::new(options),
+        headers: Vec::new(),
+        profiles: Vec::new(),
+        bad_rows: Tally::default(),
+        first_flaw: None,
+    };
+    let summary = Source { file, options, limits, expected: &[] }.read(&mut survey, watch)?;
+    let mut warnings = summary.warnings;
+    if let (Some(lines), Some(flaw)) = (survey.bad_rows.lines(), &survey.first_flaw) {
+        let message = format!("A load will fail at {lines}, unless onBadRow is skip: {flaw}.");
+        warnings.push(warning("bad_rows", None, Some("onBadRow"), message));
+    }
+
+    let proved = |mark| survey.profiles.iter().any(|profile| profile.proves(mark));
+    let points_group =
+        proved(DecimalMark::Comma) || (summary.delimiter == Some(b';') && !proved(DecimalMark::Point));
+    // A column with neither a header nor a value is only a stray delimiter.
+    let (headers, profiles): (Vec<_>, Vec<_>) = survey
+        .headers
+        .into_iter()
+        .zip(survey.profiles)
+        .filter(|(header, profile)| !header.is_empty() || !profile.is_empty())
+        .unzip();
+    if headers.is_empty() {
+        return Err(Error::no_table("it is empty"));
+    }
+
+    let mut columns = names::columns_for(&headers);
+    let mut usual_types = Vec::new();
+    for (column, profile) in columns.iter_mut().zip(&profiles) {
+        warnings.extend(profile.settle(column, options, points_group));
+        usual_types.push(profile.usual_type(column, options, points_group));
+    }
+    Ok(Inference { columns, usual_types, warnings, rows: summary.rows })
+}
+
+struct Survey<'a> {
+    options: &'a FileOptions,
+    null_words: NullWords,
+    headers: Vec<String>,
+    profiles: Vec<Profile>,
+    bad_rows: Tally,
+    first_flaw: Option<String>,
+}
+
+impl Sink for Survey<'_> {
+    fn headers(&mut self, headers: &[String], _: bool) -> Result<()> {
+        self.headers.extend_from_slice(&headers[self.headers.len()..]);
+        self.profiles.resize_with(headers.len(), Profile::default);
+        Ok(())
+    }
+
+    fn row(&mut self, row: &Row) -> Result<()> {
+        if let Some(flaw) = &row.flaw {
+            self.bad_rows.add(row.line);
+            self.first_flaw.get_or_insert_with(|| flaw.clone());
+            return Ok(());
+        }
+        for (cell, profile) in row.cells().zip(&mut self.profiles) {
+            if !trim(cell.text).is_empty() && !self.null_words.contains(cell.text) {
+                profile.add(cell, row.line, self.options);
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,118 @@
+//! Renaming, retyping, dropping and masking columns.
+
+use std::collections::HashSet;
+
+use super::{Error, Result, names};
+use crate::data::model::table::{Column, ColumnEdit, ColumnType, header_key};
+
+/// Each edit picks from the columns as they were given, so two columns can swap names.
+pub fn apply_edits(columns: &[Column], edits: &[ColumnEdit]) -> Result<Vec<Column>> {
+    let mut edited = columns.to_vec();
+    let keys: Vec<String> = columns.iter().map(|column| header_key(&column.source)).collect();
+    for edit in edits {
+        apply(edit, &mut edited[pick(columns, &keys, edit)?]);
+    }
+
+    let mut taken = HashSet::new();
+    for Column { name, .. } in edited.iter().filter(|column| !column.drop) {
+        let clash = || (!taken.insert(name)).then(|| "is given to two columns".to_owned());
+        if let Some(fault) = names::fault(name).or_else(clash) {
+            let message = format!("The name \"{}\" {fault}. Choose another in columns.", name.escape_debug());
+            return Err(Error::in_column("invalid_column_name", &name.replace('\0', ""), message));
+        }
+    }
+    if taken.is_empty() {
+        return Err(Error::file(
+            "invalid_columns",
+            "Every column is dropped. Keep at least one in columns.".to_owned(),
+        ));
+    }
+    Ok(edited)
+}
+
+/// Folds `new` edits, which pick from `columns`, into the `earlier` ones: one edit a column, picked by header.
+pub fn merge_edits(
+    columns: &[Column],
+    earlier: &[ColumnEdit],
+    new: &[ColumnEdit],
+) -> Result<Vec<ColumnEdit>> {
+    let keys: Vec<String> = columns.iter().map(|column| header_key(&column.source)).collect();
+    let mut merged = std::collections::BTreeMap::<usize, ColumnEdit>::new();
+    // An earlier edit that picks nothing has failed its analysis, and gives way.
+    let earlier = earlier.iter().filter(|edit| pick(columns, &keys, edit).is_ok());
+    for edit in earlier.chain(new) {
+        let index = pick(columns, &keys, edit)?;
+        let before = merged.remove(&index).unwrap_or_default();
+        let edit = ColumnEdit {
+            source: Some(columns[index].source.clone()),
+            occurrence: Some(columns[index].occurrence),
+            name: new_name(edit).cloned().or(before.name),
+            kind: edit.kind.or(before.kind),
+            drop: edit.drop.or(before.drop),
+            mask: edit.mask.or(before.mask),
+            date_order: edit.date_order.or(before.date_order),
+            decimal_mark: edit.decimal_mark.or(before.decimal_mark),
+            ..ColumnEdit::default()
+        };
+        merged.insert(index, edit);
+    }
+    Ok(merged.into_values().collect())
+}
+
+/// Whether an edit names this column's type, as opposed to leaving it to inference.
+pub fn is_retyped(columns: &[Column], edits: &[ColumnEdit], index: usize) -> bool {
+    let keys: Vec<String> = columns.iter().map(|column| header_key(&column.source)).collect();
+    edits
+        .iter()
+        .any(|edit| edit.kind.is_some() && pick(columns, &keys, edit).is_ok_and(|picked| picked == index))
+}
+
+/// A name that only picked the column, perhaps by its header, renames nothing.
+fn new_name(edit: &ColumnEdit) -> Option<&String> {
+    edit.name.as_ref().filter(|_| edit.source.is_some() || edit.inferred_name.is_some())
+}
+
+fn apply(edit: &ColumnEdit, column: &mut Column) {
+    if let Some(name) = new_name(edit) {
+        column.name.clone_from(name);
+    }
+    column.drop = edit.drop.unwrap_or(column.drop);
+    column.mask = edit.mask.unwrap_or(column.mask);
+    column.kind = if column.mask { ColumnType::Text } else { edit.kind.unwrap_or(column.kind) };
+    column.date_order = edit.date_order.or(column.date_order);
+    column.decimal_mark = edit.decimal_mark.or(column.decimal_mark);
+}
+
+fn pick(columns: &[Column], keys: &[String], edit: &ColumnEdit) -> Result<usize> {
+    let wanted =
+        edit.source.as_ref().or(edit.inferred_name.as_ref()).or(edit.name.as_ref()).ok_or_else(|| {
+            Error::file(
+                "invalid_columns",
+                "Each entry of columns needs a source, the header of the column to change.".to_owned(),
+            )
+        })?;
+    let key = header_key(wanted);
+    let by_header = || {
+        let mut same = (0..columns.len()).filter(|&index| keys[index] == key);
+        match edit.occurrence {
+            Some(occurrence) => same.find(|&index| columns[index].occurrence == occurrence),
+            None => same.min_by_key(|&index| columns[index].source != *wanted),
+        }
+    };
+    let by_name = || columns.iter().position(|column| column.name == *wanted);
+    let by_inferred_name = || columns.iter().position(|column| column.inferred_name == key);
+
+    let found = match (&edit.source, &edit.inferred_name) {
+        (Some(_), _) => by_header().or_else(by_inferred_name).or_else(by_name),
+        (None, Some(_)) => by_inferred_name(),
+        (None, None) => by_name().or_else(by_inferred_name).or_else(by_header),
+    };
+    found.ok_or_else(|| {
+        let wanted = wanted.replace('\0', "");
+        let message = format!(
+            "columns names \"{wanted}\", which is not in the file. It has {}.",
+            super::headers::list(columns.iter())
+        );
+        Error::in_column("unknown_column", &wanted, message)
+    })
+}

@@ -1,0 +1,224 @@
+//! Turns a file into PostgreSQL's COPY data, measuring its quality on the way.
+
+use std::fs::File;
+use std::io::Write;
+
+use super::error::warning;
+use super::headers::{self, Placement};
+use super::quality::Meter;
+use super::read::{Sink, Source};
+use super::rejects::Rejects;
+use super::row::{Cell, Row};
+use super::value::{Assumptions, Misfit, Parser};
+use super::{CHUNK_BYTES, Error, Limits, Result, Watch, pii};
+use crate::data::model::table::{Column, ColumnType, FileOptions, OnBadRow, Quality, Warning};
+
+/// What follows `COPY table (columns) FROM STDIN`.
+pub const COPY_OPTIONS: &str = "(FORMAT text, ENCODING 'UTF8')";
+
+#[derive(Debug)]
+pub struct Loaded {
+    /// Always `written` plus `rejected`.
+    pub read: u64,
+    pub written: u64,
+    pub rejected: u64,
+    pub quality: Quality,
+    pub warnings: Vec<Warning>,
+}
+
+/// Writes the columns that are not dropped to `copy`, in order, and skipped rows to `rejects` as CSV.
+/// After an error, what was written must be thrown away.
+#[expect(clippy::too_many_arguments, reason = "a file, how to read it, and two outputs")]
+pub fn load(
+    file: &File,
+    options: &FileOptions,
+    columns: &[Column],
+    on_bad_row: OnBadRow,
+    limits: &Limits,
+    copy: &mut dyn Write,
+    rejects: &mut dyn Write,
+    watch: Watch,
+) -> Result<Loaded> {
+    Loader::new(Source { file, options, limits, expected: columns }, on_bad_row, copy, rejects).run(watch)
+}
+
+pub struct Loader<'a> {
+    source: Source<'a>,
+    on_bad_row: OnBadRow,
+    placement: Placement<'a>,
+    targets: Vec<Target<'a>>,
+    meter: Meter<'a>,
+    pending: String,
+    copy: &'a mut dyn Write,
+    rejects: Rejects<'a>,
+}
+
+/// A column of the table.
+struct Target<'a> {
+    column: &'a Column,
+    /// Its place among all columns, the dropped ones included.
+    index: usize,
+    parser: Parser,
+    assumed: Assumptions,
+}
+
+impl<'a> Loader<'a> {
+    pub fn new(
+        source: Source<'a>,
+        on_bad_row: OnBadRow,
+        copy: &'a mut dyn Write,
+        rejects: &'a mut dyn Write,
+    ) -> Self {
+        let columns = source.expected;
+        let kept = || columns.iter().enumerate().filter(|(_, column)| !column.drop);
+        let target = |(index, column)| Target {
+            column,
+            index,
+            parser: Parser::new(column, source.options),
+            assumed: Assumptions::default(),
+        };
+        Self {
+            source,
+            on_bad_row,
+            placement: Placement::new(columns),
+            targets: kept().map(target).collect(),
+            meter: Meter::new(kept().map(|(_, column)| column)),
+            pending: String::with_capacity(2 * CHUNK_BYTES),
+            copy,
+            rejects: Rejects::new(rejects, columns),
+        }
+    }
+
+    pub fn run(mut self, watch: Watch) -> Result<Loaded> {
+        let source = self.source;
+        let summary = source.read(&mut self, watch)?;
+        let mut warnings = summary.warnings;
+        for column in self.placement.missing() {
+            let message = format!(
+                "No object in the file has the key \"{}\", so that column is empty.",
+                headers::label(column)
+            );
+            warnings.push(warning("missing_key", Some(&column.name), None, message));
+        }
+        for target in &self.targets {
+            warnings.extend(target.review(source.options)?);
+        }
+        self.copy.write_all(self.pending.as_bytes())?;
+        let (read, rejected) = (summary.rows, self.rejects.count);
+        Ok(Loaded { read, written: read - rejected, rejected, quality: self.meter.finish(), warnings })
+    }
+
+    /// Appends the row's line of COPY data, and gives the first cell that does not fit.
+    fn write(&mut self, row: &Row) -> Option<(&'a Column, String)> {
+        let mut fault = None;
+        for (position, target) in self.targets.iter_mut().enumerate() {
+            let cell = self.placement.cells[target.index].map_or_else(Cell::default, |index| row.cell(index));
+            if position > 0 {
+                self.pending.push('\t');
+            }
+            if target.parser.is_null(cell) {
+                self.pending.push_str("\\N");
+                self.meter.empty_cell(position);
+                continue;
+            }
+            let written = target.write(cell, &mut self.pending);
+            self.meter.cell(position, cell.text, written.is_ok(), row.line);
+            if let Err(misfit) = written {
+                fault.get_or_insert_with(|| (target.column, misfit.explain(cell.text, target.column.kind)));
+            }
+        }
+        self.pending.push('\n');
+        self.meter.end_row(row.short, fault.is_some());
+        fault
+    }
+
+    fn reject(&mut self, row: &Row, column: Option<&Column>, cause: &str) -> Result<()> {
+        let column = column.map(|column| column.name.as_str());
+        if self.on_bad_row == OnBadRow::Skip {
+            return Ok(self.rejects.add(row, &self.placement, column, cause)?);
+        }
+        let place = column.map(|name| format!(", column \"{name}\"")).unwrap_or_default();
+        let message = format!(
+            "The row at line {}{place} cannot be loaded: {cause}. To load the other rows, set onBadRow to skip.",
+            row.line
+        );
+        Err(Error::File { code: "bad_row", message, line: Some(row.line), column: column.map(str::to_owned) })
+    }
+}
+
+impl Sink for Loader<'_> {
+    fn headers(&mut self, headers: &[String], all_known: bool) -> Result<()> {
+        self.placement.extend(headers, all_known)
+    }
+
+    fn row(&mut self, row: &Row) -> Result<()> {
+        let stray = self.placement.spare.iter().any(|&index| !row.cell(index).text.is_empty());
+        if let Some(flaw) = row.flaw.as_deref().or(stray.then_some("it has a value under no header")) {
+            self.meter.broken_row(row);
+            return self.reject(row, None, flaw);
+        }
+        let start = self.pending.len();
+        if let Some((column, cause)) = self.write(row) {
+            self.pending.truncate(start);
+            return self.reject(row, Some(column), &cause);
+        }
+        if self.pending.len() >= CHUNK_BYTES {
+            self.copy.write_all(self.pending.as_bytes())?;
+            self.pending.clear();
+        }
+        Ok(())
+    }
+}
+
+impl Target<'_> {
+    #[inline]
+    fn write(&mut self, cell: Cell, out: &mut String) -> Result<(), Misfit> {
+        let start = out.len();
+        self.parser.write(cell, out, &mut self.assumed)?;
+        if self.column.mask {
+            out.truncate(start);
+            write_escaped(pii::mask(cell.text), out);
+        } else if matches!(self.column.kind, ColumnType::Text | ColumnType::Jsonb)
+            && needs_escapes(&out[start..])
+        {
+            if cell.text == &out[start..] {
+                out.truncate(start);
+                write_escaped(cell.text.chars(), out);
+            } else {
+                let value = out.split_off(start);
+                write_escaped(value.chars(), out);
+            }
+        }
+        Ok(())
+    }
+
+    /// Judges what was assumed about the column, now that all of it has been seen.
+    fn review(&self, options: &FileOptions) -> Result<Option<Warning>> {
+        let name = &self.column.name;
+        if self.assumed.ambiguous_number && self.assumed.other_decimal_mark && options.decimal_mark.is_none()
+        {
+            let message = format!(
+                "Column \"{name}\" has numbers with another decimal mark than before, beside ones such as 1.234 that can be read both ways. Set options.decimalMark."
+            );
+            return Err(Error::in_column("ambiguous_number", name, message));
+        }
+        let message = || format!("Column \"{name}\" has times without a zone, which were taken as UTC.");
+        Ok(self.assumed.utc.then(|| warning("assumed_utc", Some(name), None, message())))
+    }
+}
+
+fn needs_escapes(text: &str) -> bool {
+    text.bytes().fold(false, |found, byte| found | (byte < b' ') | (byte == b'\\'))
+}
+
+fn write_escaped(text: impl Iterator<Item = char>, out: &mut String) {
+    for c in text {
+        match c {
+            '\\' => out.push_str("\\\\"),
+            '\t' => out.push_str("\\t"),
+            '\n' => out.push_str("\\n"),
+            '\r' => out.push_str("\\r"),
+            c => out.push(c),
+        }
+    }
+}

@@ -1,0 +1,185 @@
+//! Tells this process and the others what has been committed.
+//!
+//! NOTIFY inside the writing transaction would make all writers queue for one lock until their commits are
+//! flushed. So it is sent afterwards, on one connection, with whatever has gathered meanwhile. The same
+//! connection sends the pulse, and so is the first to know when the database is away.
+
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::Duration,
+};
+
+use parking_lot::Mutex;
+use sqlx::PgConnection;
+use tokio::{
+    sync::{Notify, watch},
+    time::{Instant, sleep, sleep_until, timeout},
+};
+use tokio_util::sync::CancellationToken;
+use uuid::Uuid;
+
+use super::{
+    Connector, Hub, Signal,
+    change::{self, CHANNEL, Change, Changes, PULSE_CHANNEL},
+};
+use crate::model::{
+    error::{Error, Result},
+    json::Json,
+};
+
+pub(super) const PULSE: Duration = Duration::from_secs(1);
+const SEND_TIMEOUT: Duration = Duration::from_secs(4);
+/// With no other server to wake, notices can gather for this long, and leave the CPU to those woken here.
+const GATHERING_TIME: Duration = Duration::from_millis(10);
+const RECONNECT_PAUSE: Duration = Duration::from_millis(100);
+
+pub struct Announcer {
+    /// Names this process in its notices and pulses.
+    pub(super) origin: Uuid,
+    hub: Arc<Hub>,
+    unsent: Mutex<Vec<Change>>,
+    wake: Notify,
+    alone: AtomicBool,
+    away: watch::Sender<bool>,
+    last_away: Mutex<Option<Instant>>,
+}
+
+impl Announcer {
+    pub(super) fn new(hub: Arc<Hub>) -> Self {
+        Self {
+            origin: Uuid::new_v4(),
+            hub,
+            unsent: Mutex::default(),
+            wake: Notify::new(),
+            alone: AtomicBool::new(false),
+            away: watch::Sender::new(false),
+            last_away: Mutex::default(),
+        }
+    }
+
+    pub fn announce(&self, mut changes: Vec<Change>) {
+        if !changes.is_empty() {
+            self.hub.publish(&changes);
+            self.unsent.lock().append(&mut changes);
+            self.wake.notify_one();
+        }
+    }
+
+    pub fn signal(&self, signal: Signal) {
+        self.announce(vec![Change { signal: Some(signal.to_string()), ..Change::default() }]);
+    }
+
+    pub(super) fn set_alone(&self, alone: bool) {
+        self.alone.store(alone, Ordering::Relaxed);
+    }
+
+    /// Announces what a statement changed, once it has committed.
+    pub async fn after<T: Changes>(
+        &self,
+        committed: impl Future<Output = sqlx::Result<Vec<T>>>,
+    ) -> Result<Vec<T>> {
+        let mut rows = self.unless_away(committed).await?;
+        self.announce(rows.iter_mut().filter_map(Changes::take_changes).flatten().collect());
+        Ok(rows)
+    }
+
+    /// Gives up on the statement if the database goes away, as its connection may then never answer.
+    pub async fn unless_away<T>(
+        &self,
+        statement: impl Future<Output = Result<T, impl Into<Error>>>,
+    ) -> Result<T> {
+        tokio::select! {
+            biased;
+            answered = statement => answered.map_err(Into::into),
+            () = self.away() => Err(Error::unavailable()),
+        }
+    }
+
+    /// Whether the database has been away within this time.
+    pub(super) fn was_away_within(&self, time: Duration) -> bool {
+        self.last_away.lock().is_some_and(|at| at.elapsed() <= time)
+    }
+
+    /// Resolves while the database cannot be reached.
+    pub async fn away(&self) {
+        let _ = self.away.subscribe().wait_for(|away| *away).await;
+    }
+
+    pub(super) async fn run(self: Arc<Self>, connector: Arc<Connector>, closing: CancellationToken) {
+        let mut connection = None;
+        let mut next_pulse = Instant::now();
+        let mut lost_notices = false;
+        loop {
+            tokio::select! {
+                () = self.wake.notified() => {}
+                () = sleep_until(next_pulse) => {}
+                () = closing.cancelled() => {}
+            }
+            if self.alone.load(Ordering::Relaxed) {
+                sleep(GATHERING_TIME).await;
+            }
+            let last_round = closing.is_cancelled();
+            let changes = std::mem::take(&mut *self.unsent.lock());
+            let notices = change::notices(changes, self.origin);
+            let mut messages: Vec<_> =
+                notices.iter().map(|notice| (CHANNEL, Json::of(notice).text().to_owned())).collect();
+            if Instant::now() >= next_pulse || lost_notices || last_round {
+                let pulse = Pulse { origin: self.origin, lost_notices, leaving: last_round };
+                messages.push((PULSE_CHANNEL, Json::of(&pulse).text().to_owned()));
+                next_pulse = Instant::now() + PULSE;
+            }
+
+            let was_connected = connection.is_some();
+            let time_to_connect = if was_connected { Duration::ZERO } else { connector.search_time() };
+            let sending = send(&mut connection, &connector, messages);
+            let sent = timeout(SEND_TIMEOUT.saturating_add(time_to_connect), sending).await;
+            lost_notices = !matches!(sent, Ok(Ok(())));
+            // A connection that was merely cut says nothing about the database until it is tried again.
+            let away = lost_notices && (sent.is_err() || !was_connected);
+            if away {
+                *self.last_away.lock() = Some(Instant::now());
+            }
+            if self.away.send_if_modified(|was_away| std::mem::replace(was_away, away) != away) {
+                tracing::warn!("the database is {}", if away { "away" } else { "back" });
+            }
+            if last_round {
+                return;
+            }
+            if lost_notices {
+                connection = None;
+                sleep(if away { RECONNECT_PAUSE } else { Duration::ZERO }).await;
+                self.wake.notify_one();
+            }
+        }
+    }
+}
+
+#[derive(serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Pulse {
+    pub origin: Uuid,
+    pub lost_notices: bool,
+    /// It has sent all that it had, so its silence will mean nothing.
+    pub leaving: bool,
+}
+
+async fn send(
+    connection: &mut Option<PgConnection>,
+    connector: &Connector,
+    messages: Vec<(&str, String)>,
+) -> sqlx::Result<()> {
+    let connection = match connection {
+        Some(connection) => connection,
+        None => connection.insert(connector.connect().await?),
+    };
+    let (channels, payloads): (Vec<_>, Vec<_>) = messages.into_iter().unzip();
+    sqlx::query("select count(pg_notify(channel, payload)) from unnest($1::text[], $2::text[]) message(channel, payload)")
+        .bind(channels)
+        .bind(payloads)
+        .execute(connection)
+        .await
+        .map(drop)
+}

@@ -1,0 +1,134 @@
+//! The way to PostgreSQL: connecting, upgrading, and passing on the news of what has changed. The queries themselves
+//! are in the two stores, `service/store` and `data/store`.
+
+mod announcer;
+mod change;
+mod coalescer;
+mod connection_string;
+mod connector;
+mod errors;
+mod hosts;
+mod hub;
+mod json;
+mod listener;
+mod pool;
+mod upgrade;
+
+use std::{sync::Arc, time::Duration};
+
+use include_dir::Dir;
+use sqlx::{
+    Execute, FromRow, PgConnection, PgPool, Postgres,
+    postgres::{PgArguments, PgRow},
+    query::QueryAs,
+};
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
+
+use self::coalescer::SharedStatement;
+pub use self::{
+    announcer::Announcer,
+    change::{Change, Changes},
+    coalescer::Coalescer,
+    connection_string::ConnectionString,
+    connector::Connector,
+    errors::has_state,
+    hub::{Hub, Signal, Subscription, Topic, Unread},
+};
+use crate::model::error::{Error, Result};
+
+pub type Query<'q, T> = QueryAs<'q, Postgres, T, PgArguments>;
+
+#[derive(Clone)]
+pub struct Settings {
+    pub connector: Arc<Connector>,
+    /// LISTEN is silent behind a transaction pooler, so it may need a way of its own.
+    pub listener_connector: Arc<Connector>,
+    pub pool_size: u32,
+}
+
+pub struct Database {
+    settings: Settings,
+    pool: PgPool,
+    hub: Arc<Hub>,
+    announcer: Arc<Announcer>,
+    closing: CancellationToken,
+    tasks: TaskTracker,
+}
+
+impl Database {
+    /// Upgrades the database, installs the functions and views in the `sql` folders, and starts announcing changes.
+    pub async fn open(settings: Settings, sql: &[&'static Dir<'static>]) -> anyhow::Result<Arc<Self>> {
+        upgrade::run(&settings.connector, sql).await?;
+        let (closing, tasks) = (CancellationToken::new(), TaskTracker::new());
+        let hub = Arc::new(Hub::default());
+        let announcer = Arc::new(Announcer::new(hub.clone()));
+        tasks.spawn(announcer.clone().run(settings.connector.clone(), closing.clone()));
+        let pool = pool::open(&settings.connector, settings.pool_size, &announcer);
+        Ok(Arc::new(Self { settings, pool, hub, announcer, closing, tasks }))
+    }
+
+    /// Starts passing other processes' changes to the hub.
+    pub fn listen(&self) {
+        let connector = self.settings.listener_connector.clone();
+        let listening = listener::run(connector, self.hub.clone(), self.announcer.clone());
+        self.tasks.spawn(self.closing.clone().run_until_cancelled_owned(listening));
+    }
+
+    /// Sends the last announcements, then disconnects.
+    pub async fn close(&self) {
+        self.closing.cancel();
+        self.tasks.close();
+        let closed = async { tokio::join!(self.tasks.wait(), self.pool.close()) };
+        let _ = tokio::time::timeout(Duration::from_secs(3), closed).await;
+    }
+
+    pub fn pool(&self) -> &PgPool {
+        &self.pool
+    }
+
+    pub fn hub(&self) -> &Arc<Hub> {
+        &self.hub
+    }
+
+    pub fn announcer(&self) -> &Arc<Announcer> {
+        &self.announcer
+    }
+
+    /// A connection outside the pool, for long work.
+    pub async fn connect(&self) -> Result<PgConnection> {
+        Ok(self.settings.connector.connect().await?)
+    }
+
+    pub fn coalescer<Request: Send + 'static, Answer: Send + 'static>(
+        &self,
+        statement: SharedStatement<Request, Answer>,
+    ) -> Coalescer<Request, Answer> {
+        Coalescer::new(&self.settings.connector, &self.announcer, statement)
+    }
+
+    /// Runs a statement that changes something, and announces its changes. It runs on a task of its own, so that a
+    /// caller who hangs up cannot come between the commit and the announcement.
+    pub async fn transition<T>(&self, mut query: Query<'_, T>) -> Result<Vec<T>>
+    where
+        T: Changes + for<'row> FromRow<'row, PgRow> + Send + Unpin + 'static,
+    {
+        let (pool, announcer) = (self.pool.clone(), self.announcer.clone());
+        let arguments = query.take_arguments().map_err(Error::internal)?.unwrap_or_default();
+        let query = sqlx::query_as_with(query.sql(), arguments);
+        let running = self.tasks.spawn(async move { announcer.after(query.fetch_all(&pool)).await });
+        running.await.map_err(Error::internal)?
+    }
+
+    /// For a transition that answers one row.
+    pub async fn transition_one<T>(&self, query: Query<'_, T>) -> Result<T>
+    where
+        T: Changes + for<'row> FromRow<'row, PgRow> + Send + Unpin + 'static,
+    {
+        self.transition(query).await?.pop().ok_or_else(|| Error::internal("a transition gave no row"))
+    }
+
+    /// For a transition that answers only its changes.
+    pub async fn apply(&self, query: Query<'_, (Option<Vec<Change>>,)>) -> Result<()> {
+        self.transition(query).await.map(drop)
+    }
+}

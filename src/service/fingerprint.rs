@@ -1,0 +1,149 @@
+//! Tells whether a request with a used idempotency key is the same one as before.
+//!
+//! Fingerprints are stored, and servers of different releases compare each other's. So the fingerprint of a request
+//! must never change, even when its type gains a field.
+
+use aws_lc_rs::digest;
+use serde::Serialize;
+use serde_json::Value;
+
+use crate::model::json::Json;
+
+/// The first release hashed these keys even when they were left out, as null. Any other key counts only when given.
+const ALWAYS_HASHED: [&str; 12] = [
+    "type",
+    "input",
+    "inputFileIds",
+    "items",
+    "onError",
+    "ref",
+    "metadata",
+    "requiresRelease",
+    "priority",
+    "runAt",
+    "startBy",
+    "wait",
+];
+
+/// Two SHA-256 hashes, of which neither depends on spacing or on the order of keys. The first reads long numbers
+/// rounded, and is all that the first release stores and compares. The second keeps every digit.
+#[derive(Debug, PartialEq, sqlx::Type)]
+#[sqlx(transparent)]
+pub struct Fingerprint(Vec<u8>);
+
+impl Fingerprint {
+    /// `None` for a request that cannot be stored anyway, such as one with the number 1e999.
+    pub fn of(request: &impl Serialize) -> Option<Self> {
+        let request = Json::of(request);
+        let rounded = hash(request.text())?;
+        let exact = hash(&with_numbers_quoted(request.text()))?;
+        Some(Self([rounded.as_ref(), exact.as_ref()].concat()))
+    }
+}
+
+fn hash(request: &str) -> Option<digest::Digest> {
+    let mut request: Value = serde_json::from_str(request).ok()?;
+    drop_absent_keys(&mut request);
+    if let Some(Value::Array(items)) = request.get_mut("items") {
+        items.iter_mut().for_each(drop_absent_keys);
+    }
+    request.sort_all_objects();
+    Some(digest::digest(&digest::SHA256, request.to_string().as_bytes()))
+}
+
+fn drop_absent_keys(request: &mut Value) {
+    if let Value::Object(fields) = request {
+        fields.retain(|key, value| !value.is_null() || ALWAYS_HASHED.contains(&key.as_str()));
+    }
+}
+
+/// Turns each number in valid JSON into a string, which serde_json cannot round.
+fn with_numbers_quoted(json: &str) -> String {
+    let mut quoted = String::with_capacity(json.len());
+    let mut rest = json;
+    while let Some(start) = rest.find(|next: char| next == '"' || next == '-' || next.is_ascii_digit()) {
+        let (before, token) = rest.split_at(start);
+        quoted.push_str(before);
+        let length = if token.starts_with('"') {
+            let length = string_length(token);
+            quoted.push_str(&token[..length]);
+            length
+        } else {
+            let length = token.find(|next| !matches!(next, '0'..='9' | '-' | '+' | '.' | 'e' | 'E'));
+            let length = length.unwrap_or(token.len());
+            quoted.extend(["\"", &one_spelling(&token[..length]), "\""]);
+            length
+        };
+        rest = &token[length..];
+    }
+    quoted + rest
+}
+
+/// Of the JSON string at the start of `json`, with its quotes.
+fn string_length(json: &str) -> usize {
+    let mut place = 1;
+    while json.as_bytes()[place] != b'"' {
+        place += if json.as_bytes()[place] == b'\\' { 2 } else { 1 };
+    }
+    place + 1
+}
+
+/// Writes `1.50`, `0.15e1` and `150E-2` all as `15e-1`.
+fn one_spelling(number: &str) -> String {
+    let (decimal, exponent) = number.split_once(['e', 'E']).unwrap_or((number, "0"));
+    let sign = if decimal.starts_with('-') { "-" } else { "" };
+    let decimal = decimal.trim_start_matches('-');
+    let (whole, fraction) = decimal.split_once('.').unwrap_or((decimal, ""));
+    let digits = format!("{whole}{fraction}");
+    let digits = digits.trim_start_matches('0');
+    let significant = digits.trim_end_matches('0');
+    let shift = (digits.len() - significant.len()) as i64 - fraction.len() as i64;
+    match exponent.parse::<i32>() {
+        _ if significant.is_empty() => "0".to_owned(),
+        Ok(exponent) => format!("{sign}{significant}e{}", i64::from(exponent) + shift),
+        Err(_) => number.to_owned(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::{prelude::*, test_runner::RngSeed};
+
+    use super::*;
+
+    fn of(json: &str) -> Fingerprint {
+        Fingerprint::of(&serde_json::from_str::<Json>(json).unwrap()).unwrap()
+    }
+
+    #[test]
+    fn a_new_field_counts_only_when_it_is_given() {
+        let before = of(r#"{"ref": null, "items": [{"input": {"a": null}}]}"#);
+        assert_eq!(
+            before,
+            of(r#"{"ref": null, "new": null, "items": [{"input": {"a": null}, "new": null}]}"#)
+        );
+        assert_ne!(before, of(r#"{"ref": null, "items": [{"input": {"a": null}, "new": 1}]}"#));
+        assert_ne!(before, of(r#"{"ref": null, "items": [{"input": {}}]}"#));
+    }
+
+    #[test]
+    fn digits_in_strings_are_left_as_they_are() {
+        assert_eq!(
+            with_numbers_quoted(r#"["1.0\"2\\", -1.0, true, "é3"]"#),
+            r#"["1.0\"2\\", "-1e0", true, "é3"]"#
+        );
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+        #[test]
+        fn every_digit_counts_and_no_spelling_does(whole in "-?[1-9][0-9]{0,30}", fraction in "[0-9]{0,30}") {
+            let request = |number: String| of(&format!(r#"{{"input": {number}}}"#));
+            let plain = request(format!("{whole}.{fraction}1"));
+            prop_assert_eq!(&plain, &request(format!("{whole}.{fraction}100")));
+            prop_assert_eq!(&plain, &request(format!("{whole}{fraction}1E-{}", fraction.len() + 1)));
+            prop_assert_ne!(&plain, &request(format!("{whole}.{fraction}2")));
+        }
+    }
+}

@@ -1,0 +1,122 @@
+//! Checking what jobs are given: their input and their files.
+
+use std::collections::HashMap;
+
+use super::{
+    BuiltInRequest, Caller, NeededFile, Service,
+    job_types::KnownType,
+    store::{JobRow, NewJob},
+};
+use crate::{
+    auth::Tenant,
+    model::{
+        access::Scope,
+        error::{Code, Error, Result},
+    },
+};
+
+const MOST_INPUT_FILES: usize = 1_000;
+
+impl Service {
+    /// Fills in each job's files and size. `place` puts an error where the job is in the request.
+    pub(super) async fn check_jobs(
+        &self,
+        caller: &Caller,
+        tenant: Tenant,
+        known: &KnownType,
+        jobs: &mut [NewJob],
+        place: impl Fn(usize, Error) -> Error,
+    ) -> Result<()> {
+        // Each with the index of its job.
+        let mut needed = Vec::new();
+        for (index, job) in jobs.iter_mut().enumerate() {
+            self.check_payloads(known, job).map_err(|error| place(index, error))?;
+            for (position, id) in job.input_file_ids.take().into_iter().flatten().enumerate() {
+                needed.push((index, NeededFile { id, field: Some(format!("inputFileIds[{position}]")) }));
+            }
+        }
+        if known.job_type.built_in {
+            let requests = jobs
+                .iter()
+                .map(|job| BuiltInRequest { input: &job.input, requires_release: job.requires_release });
+            let bindings = self.built_ins.bind(tenant, &known.job_type.name, &Vec::from_iter(requests)).await;
+            for (index, (job, binding)) in jobs.iter_mut().zip(bindings).enumerate() {
+                let binding = binding.map_err(|error| place(index, error))?;
+                job.spec_id = binding.spec_id;
+                job.spec_revision = binding.spec_revision;
+                needed.extend(binding.file.map(|file| (index, file)));
+            }
+        }
+        if needed.is_empty() {
+            return Ok(());
+        }
+
+        let ids: Vec<_> = needed.iter().map(|(_, file)| file.id).collect();
+        let files: HashMap<_, _> =
+            self.store.files(&tenant.into(), &ids).await?.into_iter().map(|file| (file.id, file)).collect();
+        for (index, NeededFile { id, field }) in needed {
+            let file = match field {
+                Some(field) => {
+                    self.readable(caller, files.get(&id)).map_err(|error| place(index, error.at(field)))?
+                }
+                None => files.get(&id).ok_or_else(|| Error::not_found("file"))?,
+            };
+            let job = &mut jobs[index];
+            let listed = job.input_file_ids.get_or_insert_default();
+            if !listed.contains(&id) {
+                listed.push(id);
+                job.size += file.size;
+            }
+        }
+        Ok(())
+    }
+
+    fn check_payloads(&self, known: &KnownType, job: &NewJob) -> Result<()> {
+        let input = job.input.check("input", self.limits().payload())?;
+        if let Some(metadata) = &job.metadata {
+            metadata.check_object("metadata", self.limits().annotation())?;
+        }
+        if job.input_file_ids.as_ref().is_some_and(|files| files.len() > MOST_INPUT_FILES) {
+            return Err(Error::on_field(
+                Code::LimitExceeded,
+                "inputFileIds",
+                format!("is over the limit of {MOST_INPUT_FILES} files"),
+            ));
+        }
+        if job.run_at.zip(job.start_by).is_some_and(|(run_at, start_by)| start_by <= run_at) {
+            return Err(Error::invalid("startBy", "must be after runAt"));
+        }
+        // A built-in's input is checked by reading it, which gives better messages.
+        if known.job_type.built_in { Ok(()) } else { known.check_input(&input) }
+    }
+
+    /// Checks some of the jobs that came from psql or from a retry. True if there may be more.
+    pub async fn check_waiting_inputs(&self) -> Result<bool> {
+        let rows = self.store.unchecked_jobs().await?;
+        if rows.is_empty() {
+            return Ok(false);
+        }
+        let (mut passed, mut refused) = (Vec::new(), Vec::new());
+        for row in rows {
+            let id = row.id;
+            match self.check_stored_job(row).await {
+                Ok(job) => passed.push((id, job)),
+                Err(error) if error.code == Code::Unavailable => return Err(error),
+                Err(error) => refused.push((id, error.message.replace('\0', ""))),
+            }
+        }
+        self.store.settle_checks(passed, refused).await?;
+        Ok(true)
+    }
+
+    async fn check_stored_job(&self, row: JobRow) -> Result<NewJob> {
+        let system = Caller::system("jobdock");
+        let tenant = self.enter(&system, row.workspace_id, Scope::Write).await?;
+        let known = self.known_type(&row.job_type, "type").await?;
+        let mut job = [NewJob::new(tenant, &row.job_type, &row.created_by, row.input.unwrap_or_default())];
+        job[0].input_file_ids = row.input_file_ids;
+        self.check_jobs(&system, tenant, &known, &mut job, |_, error| error).await?;
+        let [job] = job;
+        Ok(job)
+    }
+}

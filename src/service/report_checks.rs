@@ -1,0 +1,78 @@
+//! Checking one report, before any is applied.
+
+use std::collections::HashMap;
+
+use serde_json::{Value, json};
+
+use super::{Service, store::CheckedReport};
+use crate::model::{
+    arguments::from_part,
+    error::{Error, Result},
+    json::Json,
+    worker::{Action, Outcome, Report, ReportResult},
+};
+
+const MOST_FAILED_IDS: usize = 1_000;
+
+impl Service {
+    /// A report that is not valid gets its result here, and spoils no other.
+    pub(super) fn read_report(&self, report: &Json) -> Result<CheckedReport, ReportResult> {
+        from_part("report", report).and_then(|report| self.check_report(report)).map_err(|refusal| {
+            let fields = report.parse::<HashMap<String, Json>>().unwrap_or_default();
+            let job_id = fields.get("jobId").and_then(|id| id.parse().ok());
+            ReportResult { job_id, outcome: Outcome::Invalid, error: Some(refusal.message) }
+        })
+    }
+
+    pub(super) fn check_report(&self, report: Report) -> Result<CheckedReport> {
+        if let Some(result) = &report.result {
+            if report.action != Action::Complete {
+                return Err(Error::invalid("result", "goes only with the action complete"));
+            }
+            result.check("result", self.limits().payload())?;
+        }
+        if let Some(metrics) = &report.metrics {
+            metrics.check_object("metrics", self.limits().annotation())?;
+        }
+        let (error, error_details) = match report.action {
+            Action::Fail => {
+                let given = report
+                    .error_details
+                    .map(|details| details.check_object("errorDetails", self.limits().annotation()));
+                let mut details = given.transpose()?.unwrap_or_else(|| json!({}));
+                if details["code"] == Value::Null {
+                    details["code"] = "worker_failed".into();
+                }
+                let error = report.error.map_or("The worker reported a failure.".into(), |error| error.0);
+                (Some(error), Some(Json::of(&details)))
+            }
+            Action::Requeue => (Some("The worker handed the job back.".into()), None),
+            _ => (None, None),
+        };
+        Ok(CheckedReport {
+            job_id: report.job_id,
+            // A lease is opaque to workers, so one that is malformed is merely not the job's.
+            lease: report.lease.parse().ok(),
+            action: report.action,
+            stage: report.stage,
+            progress: report.progress.map(|percent| percent.0 as i32),
+            status_message: report.status_message,
+            total_items: report.total_items,
+            processed_items: report.processed_items,
+            success_items: report.success_items,
+            failed_items: report.failed_items,
+            logs: report
+                .logs
+                .filter(|lines| !lines.is_empty())
+                .map(|lines| lines.into_iter().map(|line| line.0).collect()),
+            result: report.result,
+            metrics: report.metrics,
+            degraded: report.degraded.unwrap_or(false),
+            credits: report.credits_charged,
+            error,
+            error_details,
+            failed_ids: report.failed_ids.map(|ids| ids.into_iter().take(MOST_FAILED_IDS).collect()),
+            retry: report.retry.unwrap_or(true),
+        })
+    }
+}

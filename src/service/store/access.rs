@@ -1,0 +1,125 @@
+//! Tokens and members.
+
+use chrono::{DateTime, Utc};
+
+use super::Store;
+use crate::{
+    auth::{Reach, Tenant},
+    database::Signal,
+    model::{
+        access::{Member, Scope, Token},
+        error::Result,
+        id::TokenId,
+        page::Window,
+    },
+};
+
+macro_rules! token_columns {
+    () => {
+        "id, subject, scopes, workspace_ids, created_by, created_at, expires_at, revoked_at"
+    };
+}
+
+/// A caller manages a token only if it manages every workspace of it.
+macro_rules! managed_by_caller {
+    () => {
+        "($1::uuid[] is null or workspace_ids <@ $1)"
+    };
+}
+
+impl Store {
+    /// The grant behind a verified token, less its deleted workspaces, unless it has been revoked.
+    pub async fn live_token(&self, id: TokenId) -> Result<Option<Token>> {
+        let query = sqlx::query_as(
+            "select id, subject, scopes, created_by, created_at, expires_at, revoked_at,
+                case when workspace_ids is not null then array(
+                    select id from jobdock.workspaces where id = any (workspace_ids) and deleted_at is null
+                ) end as workspace_ids
+            from jobdock.tokens where id = $1 and revoked_at is null",
+        );
+        Ok(query.bind(id).fetch_optional(self.database.pool()).await?)
+    }
+
+    pub async fn memberships(&self, subject: &str) -> Result<Vec<Member>> {
+        let query = sqlx::query_as(
+            "select workspace_id, subject, scopes, created_at from jobdock.members where subject = $1",
+        );
+        Ok(query.bind(subject).fetch_all(self.database.pool()).await?)
+    }
+
+    pub async fn create_token(
+        &self,
+        reach: &Reach,
+        subject: &str,
+        scopes: &[Scope],
+        created_by: &str,
+        expires_at: DateTime<Utc>,
+    ) -> Result<Token> {
+        let query = sqlx::query_as(concat!(
+            "insert into jobdock.tokens (id, workspace_ids, subject, scopes, created_by, expires_at)
+            values (jobdock.new_id(), $1, $2, $3, $4, $5) returning ",
+            token_columns!()
+        ));
+        let query = query.bind(reach.ids()).bind(subject).bind(scopes).bind(created_by).bind(expires_at);
+        Ok(query.fetch_one(self.database.pool()).await?)
+    }
+
+    /// With `only`, those that name that workspace.
+    pub async fn tokens(
+        &self,
+        reach: &Reach,
+        only: Option<Tenant>,
+        window: &Window<TokenId>,
+    ) -> Result<Vec<Token>> {
+        let query = sqlx::query_as(concat!(
+            "select ", token_columns!(), " from jobdock.tokens where ", managed_by_caller!(), "
+                and ($2::uuid is null or jobdock.may_reach(workspace_ids, $2)) and ($3::uuid is null or id < $3)
+            order by id desc limit $4"
+        ));
+        let query =
+            query.bind(reach.ids()).bind(only.map(Tenant::id)).bind(window.after).bind(window.fetch());
+        Ok(query.fetch_all(self.database.pool()).await?)
+    }
+
+    pub async fn revoke_token(&self, reach: &Reach, id: TokenId) -> Result<bool> {
+        let query = sqlx::query(concat!(
+            "update jobdock.tokens set revoked_at = coalesce(revoked_at, now()) where id = $2 and ",
+            managed_by_caller!()
+        ));
+        let revoked = query.bind(reach.ids()).bind(id).execute(self.database.pool()).await?;
+        self.database.announcer().signal(Signal::Catalogue);
+        Ok(revoked.rows_affected() > 0)
+    }
+
+    pub async fn members(&self, tenant: Tenant, window: &Window<String>) -> Result<Vec<Member>> {
+        let query = sqlx::query_as(
+            "select workspace_id, subject, scopes, created_at from jobdock.members
+            where workspace_id = $1 and ($2::text is null or subject > $2) order by subject limit $3",
+        );
+        Ok(query
+            .bind(tenant.id())
+            .bind(&window.after)
+            .bind(window.fetch())
+            .fetch_all(self.database.pool())
+            .await?)
+    }
+
+    pub async fn put_member(&self, tenant: Tenant, subject: &str, scopes: &[Scope]) -> Result<Member> {
+        let query = sqlx::query_as(
+            "insert into jobdock.members (workspace_id, subject, scopes) values ($1, $2, $3)
+            on conflict (workspace_id, subject) do update set scopes = excluded.scopes
+            returning workspace_id, subject, scopes, created_at",
+        );
+        let member =
+            query.bind(tenant.id()).bind(subject).bind(scopes).fetch_one(self.database.pool()).await?;
+        self.database.announcer().signal(Signal::Catalogue);
+        Ok(member)
+    }
+
+    pub async fn remove_member(&self, tenant: Tenant, subject: &str) -> Result<bool> {
+        let query = sqlx::query("delete from jobdock.members where workspace_id = $1 and subject = $2");
+        let removed = query.bind(tenant.id()).bind(subject).execute(self.database.pool()).await?;
+        self.database.announcer().signal(Signal::Catalogue);
+        Ok(removed.rows_affected() > 0)
+    }
+}

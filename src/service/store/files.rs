@@ -1,0 +1,120 @@
+//! Files, in chunks. Each chunk is a statement of its own, so no transaction waits for a client.
+
+use uuid::Uuid;
+
+use super::Store;
+use crate::{
+    auth::{Reach, Tenant},
+    model::{
+        error::Result,
+        file::StoredFile,
+        id::{FileId, JobId, WorkspaceId},
+    },
+};
+
+#[derive(Clone, sqlx::FromRow)]
+pub struct FileRow {
+    pub id: FileId,
+    pub workspace_id: WorkspaceId,
+    pub name: String,
+    pub size: i64,
+    /// It was a job's output, and is kept only for the jobs and specs that use it.
+    pub dropped: bool,
+    /// It is the output of a job that has not been released.
+    pub held: bool,
+}
+
+impl Store {
+    /// Those that have been received whole.
+    pub async fn files(&self, reach: &Reach, ids: &[FileId]) -> Result<Vec<FileRow>> {
+        let query = sqlx::query_as(
+            "select id, workspace_id, name, size, state = 'dropped' as dropped,
+                coalesce((select release_status <> 'released' from jobdock.jobs where id = file.job_id), false) as held
+            from jobdock.files file
+            where id = any ($1) and jobdock.may_reach($2, workspace_id) and state in ('stored', 'dropped')",
+        );
+        Ok(query.bind(ids).bind(reach.ids()).fetch_all(self.database.pool()).await?)
+    }
+
+    /// Whether the job, or an item of it, reads the output of a job that has not been released.
+    pub async fn uses_held_file(&self, tenant: Tenant, job: JobId) -> Result<bool> {
+        let query = sqlx::query_scalar(
+            "select exists (
+                select from jobdock.file_uses used
+                join jobdock.files file on file.id = used.file_id
+                join jobdock.jobs maker on maker.id = file.job_id
+                where used.job_id = any (jobdock.family_of($2)) and used.workspace_id = $1 and maker.release_status <> 'released')",
+        );
+        Ok(query.bind(tenant.id()).bind(job).fetch_one(self.database.pool()).await?)
+    }
+
+    pub async fn chunk(&self, file: &FileRow, index: i32) -> Result<Option<Vec<u8>>> {
+        let query = sqlx::query_scalar(
+            "select bytes from jobdock.file_chunks where file_id = $1 and index = $2 and workspace_id = $3",
+        );
+        Ok(query
+            .bind(file.id)
+            .bind(index)
+            .bind(file.workspace_id)
+            .fetch_optional(self.database.pool())
+            .await?)
+    }
+
+    /// Makes a file whose bytes are yet to come.
+    pub async fn expect_file(&self, tenant: Tenant, name: &str, created_by: &str) -> Result<FileId> {
+        let query = sqlx::query_scalar(
+            "insert into jobdock.files (id, workspace_id, name, state, created_by)
+            values (jobdock.new_id(), $1, $2, 'awaited', $3) returning id",
+        );
+        Ok(query.bind(tenant.id()).bind(name).bind(created_by).fetch_one(self.database.pool()).await?)
+    }
+
+    /// Gives the file's name, unless it has been or is being received.
+    pub async fn begin_receiving(&self, tenant: Tenant, file: FileId) -> Result<Option<String>> {
+        let query = sqlx::query_scalar(
+            "update jobdock.files set state = 'receiving' where id = $1 and workspace_id = $2 and state = 'awaited' returning name",
+        );
+        Ok(query.bind(file).bind(tenant.id()).fetch_optional(self.database.pool()).await?)
+    }
+
+    pub async fn put_chunk(&self, tenant: Tenant, file: FileId, index: i32, bytes: &[u8]) -> Result<()> {
+        let query = sqlx::query(
+            "insert into jobdock.file_chunks (file_id, workspace_id, index, bytes) values ($1, $2, $3, $4)",
+        );
+        query.bind(file).bind(tenant.id()).bind(index).bind(bytes).execute(self.database.pool()).await?;
+        Ok(())
+    }
+
+    /// With `output_of`, a job and its lease, the file becomes that job's output.
+    pub async fn finish_file(
+        &self,
+        tenant: Tenant,
+        file: &StoredFile,
+        most_stored: i64,
+        output_of: Option<(JobId, Uuid)>,
+    ) -> Result<()> {
+        let (job, lease) = output_of.unzip();
+        let query = sqlx::query_as("select jobdock.finish_file($1, $2, $3, $4, $5, $6, $7)");
+        let query = query.bind(tenant.id()).bind(file.file_id).bind(file.size).bind(&file.sha256);
+        self.database.apply(query.bind(most_stored).bind(job).bind(lease)).await
+    }
+
+    /// Forgets a file that was received in part. With `keep_link`, it can be sent anew.
+    pub async fn abandon_file(&self, tenant: Tenant, file: FileId, keep_link: bool) -> Result<()> {
+        let query = sqlx::query(match keep_link {
+            true => "with reset as (
+                    update jobdock.files set state = 'awaited' where id = $1 and workspace_id = $2 and state = 'receiving' returning id)
+                delete from jobdock.file_chunks where file_id = (select id from reset)",
+            false => "delete from jobdock.files where id = $1 and workspace_id = $2 and state in ('awaited', 'receiving')",
+        });
+        query.bind(file).bind(tenant.id()).execute(self.database.pool()).await?;
+        Ok(())
+    }
+
+    pub async fn stored_bytes(&self, tenant: Tenant) -> Result<i64> {
+        Ok(sqlx::query_scalar("select jobdock.stored_bytes($1)")
+            .bind(tenant.id())
+            .fetch_one(self.database.pool())
+            .await?)
+    }
+}

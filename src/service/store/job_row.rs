@@ -1,0 +1,95 @@
+//! A job as the database answers it.
+
+use chrono::{DateTime, Utc};
+use uuid::Uuid;
+
+use crate::model::{
+    id::{FileId, JobId, SpecId, WorkspaceId},
+    job::{JobStatus, OutputFile, ReleaseStatus, WebhookStatus},
+    job_state::{JobKind, WaitReason},
+    json::Json,
+};
+
+/// A job as it is stored, held data included. It is not serializable: the service makes the document.
+#[derive(Clone, sqlx::FromRow)]
+pub struct JobRow {
+    pub id: JobId,
+    pub workspace_id: WorkspaceId,
+    #[sqlx(rename = "type")]
+    pub job_type: String,
+    pub status: JobStatus,
+    pub kind: JobKind,
+    /// `None` unless it is pending.
+    pub awaits: Option<WaitReason>,
+    pub version: i64,
+    pub created_by: String,
+    #[sqlx(rename = "ref")]
+    pub reference: Option<String>,
+    pub metadata: Option<Json>,
+    pub input: Option<Json>,
+    pub input_file_ids: Option<Vec<FileId>>,
+    pub size: i64,
+    pub priority: i32,
+    pub attempt: i32,
+    pub max_attempts: i32,
+    pub worker: Option<String>,
+    pub lease: Option<Uuid>,
+    pub stage: Option<String>,
+    pub progress: i32,
+    pub status_message: Option<String>,
+    pub total_items: Option<i64>,
+    pub processed_items: Option<i64>,
+    pub success_items: Option<i64>,
+    pub failed_items: Option<i64>,
+    pub result: Option<Json>,
+    #[sqlx(json(nullable))]
+    pub output_files: Option<Vec<OutputFile>>,
+    pub metrics: Option<Json>,
+    pub degraded: bool,
+    pub error: Option<String>,
+    pub error_details: Option<serde_json::Value>,
+    pub failed_ids: Option<Vec<String>>,
+    pub credits: Option<f64>,
+    pub parent_id: Option<JobId>,
+    pub spec_id: Option<SpecId>,
+    pub release_id: Option<JobId>,
+    pub source_id: Option<JobId>,
+    pub retry_of: Option<JobId>,
+    pub release_status: Option<ReleaseStatus>,
+    pub decided_by: Option<String>,
+    pub decided_at: Option<DateTime<Utc>>,
+    pub decision_note: Option<String>,
+    pub webhook_status: Option<WebhookStatus>,
+    pub webhook_expected: bool,
+    pub run_at: Option<DateTime<Utc>>,
+    pub start_by: Option<DateTime<Utc>>,
+    pub created_at: DateTime<Utc>,
+    pub updated_at: DateTime<Utc>,
+    pub started_at: Option<DateTime<Utc>>,
+    pub ended_at: Option<DateTime<Utc>>,
+    pub cancel_requested_at: Option<DateTime<Utc>>,
+    /// The database's clock.
+    pub read_at: DateTime<Utc>,
+}
+
+/// Selects a [`JobRow`] from rows of the view `job_details`. A `summary` leaves out the two payloads, which may be large.
+///
+/// The unused `with` makes the statement lock the view before it calls a function. An upgrade that adds a column then
+/// comes before the call or after it, and never between the call and the rows that it answers.
+macro_rules! select_job {
+    (summary $rest:literal) => { select_job!(@ "null::json as input, null::json as result", $rest) };
+    ($rest:literal) => { select_job!(@ "input, result", $rest) };
+    (@ $payloads:literal, $rest:literal) => {
+        concat!(
+            "with locked as (select from jobdock.job_details)
+            select id, workspace_id, kind, type, status, awaits, version, created_by, ref, metadata, input_file_ids, size,
+                priority, attempt, max_attempts, worker, lease, stage, progress, status_message, total_items,
+                processed_items, success_items, failed_items, output_files, metrics, degraded, error, error_details,
+                failed_ids, credits, parent_id, spec_id, release_id, source_id, retry_of, release_status,
+                decided_by, decided_at, decision_note, webhook_status, webhook_expected, run_at, start_by, created_at,
+                updated_at, started_at, ended_at, cancel_requested_at, read_at, ",
+            $payloads, " ", $rest
+        )
+    };
+}
+pub(super) use select_job;

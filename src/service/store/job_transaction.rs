@@ -1,0 +1,84 @@
+//! A transaction in which a built-in job does its work. It commits together with the job's completion, and if the
+//! lease has been lost, both roll back. It has a connection of its own, so that it never starves requests of one.
+
+use std::sync::Arc;
+
+use chrono::{DateTime, Utc};
+use sqlx::{Connection, PgConnection};
+
+use super::{CheckedReport, ReportVerdict, Store, reports::apply_reports};
+use crate::{
+    auth::Tenant,
+    database::Announcer,
+    model::{error::Result, id::JobId},
+};
+
+pub struct JobTransaction {
+    connection: PgConnection,
+    announcer: Arc<Announcer>,
+    tenant: Tenant,
+    job: JobId,
+    handle: TransactionHandle,
+}
+
+/// Names a transaction, and no later user of its process id.
+#[derive(Clone, Copy, sqlx::FromRow)]
+pub struct TransactionHandle {
+    pid: i32,
+    began_at: DateTime<Utc>,
+}
+
+impl Store {
+    pub async fn begin_job_transaction(&self, tenant: Tenant, job: JobId) -> Result<JobTransaction> {
+        let mut connection = self.database.connect().await?;
+        // The connection check ends a long statement when this process has died, which frees its locks.
+        let begin = "begin;
+            set local client_connection_check_interval = '1s';
+            set local statement_timeout = 0;
+            set local idle_in_transaction_session_timeout = 0;
+            set local client_min_messages = error";
+        sqlx::raw_sql(begin).execute(&mut connection).await?;
+        let handle = sqlx::query_as("select pg_backend_pid() as pid, now() as began_at")
+            .fetch_one(&mut connection)
+            .await?;
+        Ok(JobTransaction { connection, announcer: self.database.announcer().clone(), tenant, job, handle })
+    }
+
+    /// Ends the transaction, whatever it is doing, and waits until it has gone.
+    pub async fn abort_job_transaction(&self, handle: TransactionHandle) -> Result<()> {
+        let query = sqlx::query(
+            "select pg_terminate_backend(pid, 10000) from pg_stat_activity where pid = $1 and xact_start = $2",
+        );
+        query.bind(handle.pid).bind(handle.began_at).execute(self.database.pool()).await?;
+        Ok(())
+    }
+}
+
+impl JobTransaction {
+    pub fn connection(&mut self) -> &mut PgConnection {
+        &mut self.connection
+    }
+
+    pub fn handle(&self) -> TransactionHandle {
+        self.handle
+    }
+
+    /// The lock order has the job before anything of the work's own. From here on, heartbeats wait.
+    pub async fn lock_job(&mut self) -> Result<()> {
+        sqlx::query("select jobdock.lock_families(array[$1])")
+            .bind(self.job)
+            .execute(&mut self.connection)
+            .await?;
+        Ok(())
+    }
+
+    pub(in crate::service) async fn commit_with(mut self, completion: CheckedReport) -> Result<()> {
+        let (verdicts, changes) =
+            apply_reports(&self.tenant.into(), &[completion]).fetch_one(&mut self.connection).await?;
+        if verdicts == [ReportVerdict::Ok] {
+            sqlx::raw_sql("commit").execute(&mut self.connection).await?;
+            self.announcer.announce(changes.unwrap_or_default());
+        }
+        Ok(self.connection.close().await?)
+    }
+}

@@ -1,0 +1,69 @@
+//! The catalogue of job types, which all workspaces share.
+
+use super::Store;
+use crate::{
+    database::Signal,
+    model::{error::Result, job_type::JobType},
+};
+
+impl Store {
+    pub async fn job_types(&self) -> Result<Vec<JobType>> {
+        let query = sqlx::query_as(
+            "select name, description, input_schema, max_attempts, backoff_seconds, timeout_seconds, max_running, credits,
+                requires_release, manual, tool, paused, built_in, made_by
+            from jobdock.job_types order by name",
+        );
+        Ok(query.fetch_all(self.database.pool()).await?)
+    }
+
+    /// False if a built-in type has the name.
+    pub async fn put_job_type(&self, job_type: &JobType) -> Result<bool> {
+        let stored = sqlx::query(
+            "insert into jobdock.job_types (name, description, input_schema, max_attempts, backoff_seconds,
+                timeout_seconds, max_running, credits, requires_release, manual, tool, paused)
+            values ($1, $2, $3::json, $4, $5, $6, $7, $8, $9, $10, $11, $12)
+            on conflict (name) do update set description = $2, input_schema = $3::json, max_attempts = $4,
+                backoff_seconds = $5, timeout_seconds = $6, max_running = $7, credits = $8, requires_release = $9,
+                manual = $10, tool = $11, paused = $12
+            where not job_types.built_in",
+        )
+        .bind(&job_type.name)
+        .bind(&job_type.description)
+        .bind(&job_type.input_schema)
+        .bind(job_type.max_attempts)
+        .bind(job_type.backoff_seconds)
+        .bind(job_type.timeout_seconds)
+        .bind(job_type.max_running)
+        .bind(job_type.credits)
+        .bind(job_type.requires_release)
+        .bind(job_type.manual)
+        .bind(job_type.tool)
+        .bind(job_type.paused)
+        .execute(self.database.pool())
+        .await?;
+        self.database.announcer().signal(Signal::Catalogue);
+        // It may have been unpaused, or given more room.
+        self.database.announcer().signal(Signal::Work(&job_type.name));
+        Ok(stored.rows_affected() > 0)
+    }
+
+    /// Leaves the columns that an operator may have tuned in psql as they are.
+    pub async fn put_built_in_type(
+        &self,
+        name: &str,
+        description: &str,
+        input_schema: &serde_json::Value,
+    ) -> Result<()> {
+        let query = sqlx::query(
+            "insert into jobdock.job_types (name, description, input_schema, built_in) values ($1, $2, $3::json, true)
+            on conflict (name) do update set description = $2, input_schema = $3::json",
+        );
+        query
+            .bind(name)
+            .bind(description)
+            .bind(input_schema.to_string())
+            .execute(self.database.pool())
+            .await?;
+        Ok(())
+    }
+}

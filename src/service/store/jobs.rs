@@ -1,0 +1,123 @@
+//! Reading jobs.
+
+use foldhash::HashMap;
+use futures_util::future::BoxFuture;
+use sqlx::PgConnection;
+
+use super::{JobRow, Store, job_row::select_job};
+use crate::{
+    auth::{Reach, Tenant},
+    database::Announcer,
+    model::{
+        error::Result,
+        id::JobId,
+        job::{JobStatus, LogEntry, ReleaseStatus},
+        job_request::{ListJobs, Statuses},
+        json::Json,
+        page::Window,
+    },
+};
+
+#[derive(sqlx::FromRow)]
+pub struct ItemRow {
+    pub item_index: i32,
+    #[sqlx(rename = "ref")]
+    pub reference: Option<String>,
+    pub id: JobId,
+    pub status: JobStatus,
+    pub result: Option<Json>,
+    pub error: Option<String>,
+    pub release_id: Option<JobId>,
+    pub release_status: Option<ReleaseStatus>,
+    /// It is past the page's size, and only shows that another page follows.
+    pub overflows: bool,
+}
+
+/// A place for each id, empty if there is no such job.
+fn in_order(ids: &[JobId], rows: Vec<JobRow>) -> impl Iterator<Item = Option<JobRow>> {
+    let found: HashMap<_, _> = rows.into_iter().map(|row| (row.id, row)).collect();
+    ids.iter().map(move |id| found.get(id).cloned())
+}
+
+pub(super) fn read_together<'a>(
+    connection: &'a mut PgConnection,
+    _: &'a Announcer,
+    ids: Vec<JobId>,
+) -> BoxFuture<'a, Result<Vec<Option<JobRow>>>> {
+    Box::pin(async move {
+        let query = sqlx::query_as(select_job!("from jobdock.read_job_details($1)")).bind(&ids);
+        let rows = query.fetch_all(connection).await?;
+        Ok(in_order(&ids, rows).collect())
+    })
+}
+
+impl Store {
+    pub async fn job(&self, reach: &Reach, id: JobId) -> Result<Option<JobRow>> {
+        Ok(self.reads.call(id).await?.filter(|row| reach.includes(row.workspace_id)))
+    }
+
+    /// Those that exist, oldest first.
+    pub async fn jobs(&self, tenant: Tenant, ids: &[JobId]) -> Result<Vec<JobRow>> {
+        let query = sqlx::query_as(select_job!("from jobdock.read_job_details($1) where workspace_id = $2"));
+        Ok(query.bind(ids).bind(tenant.id()).fetch_all(self.database.pool()).await?)
+    }
+
+    /// Those that exist, in the order given.
+    pub async fn job_summaries(&self, reach: &Reach, ids: &[JobId]) -> Result<Vec<JobRow>> {
+        let query = sqlx::query_as(
+            select_job!(summary "from jobdock.read_job_details($1) where jobdock.may_reach($2, workspace_id)"),
+        );
+        Ok(in_order(ids, query.bind(ids).bind(reach.ids()).fetch_all(self.database.pool()).await?)
+            .flatten()
+            .collect())
+    }
+
+    pub async fn list_jobs(
+        &self,
+        tenant: Tenant,
+        filter: &ListJobs,
+        window: &Window<JobId>,
+    ) -> Result<Vec<JobRow>> {
+        let query = sqlx::query_as(select_job!(summary
+            "from jobdock.read_job_details(jobdock.find_jobs(
+                workspace => $1, statuses => $2, of_type => $3, of_ref => $4, of_spec => $5, of_parent => $6,
+                since => $7, until => $8, before => $9, most => $10))
+            order by id desc"
+        ))
+        .bind(tenant.id())
+        .bind(Statuses::or_all(&filter.status))
+        .bind(&filter.job_type)
+        .bind(&filter.reference)
+        .bind(filter.spec_id)
+        .bind(filter.parent_job_id)
+        .bind(filter.created_after)
+        .bind(filter.created_before)
+        .bind(window.after)
+        .bind(window.fetch());
+        Ok(query.fetch_all(self.database.pool()).await?)
+    }
+
+    pub async fn items(
+        &self,
+        tenant: Tenant,
+        batch: JobId,
+        statuses: &[JobStatus],
+        window: &Window<i32>,
+    ) -> Result<Vec<ItemRow>> {
+        let query = sqlx::query_as(
+            "select item_index, ref, id, status, result, error, release_id, release_status, overflows
+            from jobdock.read_items($1, $2, $3, $4, $5)",
+        );
+        let query = query.bind(tenant.id()).bind(batch).bind(statuses).bind(window.after.unwrap_or(-1));
+        Ok(query.bind(window.fetch()).fetch_all(self.database.pool()).await?)
+    }
+
+    pub async fn log(&self, tenant: Tenant, job: JobId, window: &Window<i32>) -> Result<Vec<LogEntry>> {
+        let query = sqlx::query_as(
+            "select entry, at, attempt, kind, actor, message from jobdock.log_entries
+            where workspace_id = $1 and job_id = $2 and entry > $3 order by entry limit $4",
+        );
+        let query = query.bind(tenant.id()).bind(job).bind(window.after.unwrap_or(-1));
+        Ok(query.bind(window.fetch()).fetch_all(self.database.pool()).await?)
+    }
+}

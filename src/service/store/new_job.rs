@@ -1,0 +1,136 @@
+//! A job on its way into the database.
+
+use chrono::{DateTime, Utc};
+
+use super::JobRow;
+use crate::{
+    auth::Tenant,
+    model::{
+        id::{FileId, JobId, SpecId, WorkspaceId},
+        job::{JobStatus, ReleaseStatus},
+        job_state::{JobKind, WaitReason},
+        json::Json,
+        scalar::{Name, Time},
+    },
+    service::fingerprint::Fingerprint,
+};
+
+/// What the database decided about a job that it has just stored as pending.
+#[derive(sqlx::FromRow)]
+pub(super) struct Receipt {
+    id: JobId,
+    awaits: WaitReason,
+    created_at: DateTime<Utc>,
+    run_at: Option<DateTime<Utc>>,
+    start_by: Option<DateTime<Utc>>,
+    max_attempts: i32,
+    release_id: Option<JobId>,
+    webhook_expected: bool,
+}
+
+/// The composite type `new_job`. Older servers send it too, so its fields never change.
+#[derive(sqlx::Type)]
+#[sqlx(type_name = "jobdock.new_job")]
+pub struct NewJob {
+    pub(super) workspace_id: WorkspaceId,
+    pub job_type: String,
+    pub created_by: String,
+    pub reference: Option<Name>,
+    pub metadata: Option<Json>,
+    pub input: Json,
+    pub input_file_ids: Option<Vec<FileId>>,
+    pub size: i64,
+    pub priority: i32,
+    pub run_at: Option<Time>,
+    pub start_by: Option<Time>,
+    pub requires_release: bool,
+    pub spec_id: Option<SpecId>,
+    pub spec_revision: Option<i32>,
+    retry_of: Option<JobId>,
+    pub idempotency_key: Option<Name>,
+    pub fingerprint: Option<Fingerprint>,
+}
+
+impl NewJob {
+    pub fn new(tenant: Tenant, job_type: &str, created_by: &str, input: Json) -> Self {
+        Self {
+            workspace_id: tenant.id(),
+            job_type: job_type.to_owned(),
+            created_by: created_by.to_owned(),
+            reference: None,
+            metadata: None,
+            size: input.text().len() as i64,
+            input,
+            input_file_ids: None,
+            priority: 0,
+            run_at: None,
+            start_by: None,
+            requires_release: false,
+            spec_id: None,
+            spec_revision: None,
+            retry_of: None,
+            idempotency_key: None,
+            fingerprint: None,
+        }
+    }
+
+    /// The row as it was stored.
+    pub(super) fn into_row(self, receipt: Receipt) -> JobRow {
+        JobRow {
+            workspace_id: self.workspace_id,
+            job_type: self.job_type,
+            created_by: self.created_by,
+            reference: self.reference.map(|name| name.0),
+            metadata: self.metadata,
+            input: Some(self.input),
+            input_file_ids: self.input_file_ids,
+            size: self.size,
+            priority: self.priority,
+            spec_id: self.spec_id,
+            retry_of: self.retry_of,
+
+            id: receipt.id,
+            awaits: Some(receipt.awaits),
+            created_at: receipt.created_at,
+            updated_at: receipt.created_at,
+            read_at: receipt.created_at,
+            run_at: receipt.run_at,
+            start_by: receipt.start_by,
+            max_attempts: receipt.max_attempts,
+            release_id: receipt.release_id,
+            release_status: receipt.release_id.map(|_| ReleaseStatus::Pending),
+            webhook_expected: receipt.webhook_expected,
+
+            kind: JobKind::Work,
+            status: JobStatus::Pending,
+            version: 1,
+            attempt: 0,
+            progress: 0,
+            degraded: false,
+            worker: None,
+            lease: None,
+            stage: None,
+            status_message: None,
+            total_items: None,
+            processed_items: None,
+            success_items: None,
+            failed_items: None,
+            result: None,
+            output_files: None,
+            metrics: None,
+            error: None,
+            error_details: None,
+            failed_ids: None,
+            credits: None,
+            parent_id: None,
+            source_id: None,
+            decided_by: None,
+            decided_at: None,
+            decision_note: None,
+            webhook_status: None,
+            started_at: None,
+            ended_at: None,
+            cancel_requested_at: None,
+        }
+    }
+}

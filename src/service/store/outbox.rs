@@ -1,0 +1,92 @@
+//! The deliveries that are due, in all workspaces. The rules are in `sql/functions/deliveries.sql`.
+
+use std::time::Duration;
+
+use chrono::{DateTime, Utc};
+
+use super::{JobRow, Store, job_row::select_job};
+use crate::model::{
+    error::Result,
+    id::{DeliveryId, JobId, SpecId, WebhookId, WorkspaceId},
+    webhook::DeliveryAttempt,
+};
+
+/// A delivery that this process is to attempt now, with its endpoint as it is now.
+#[derive(sqlx::FromRow)]
+pub struct DueDelivery {
+    pub id: DeliveryId,
+    pub workspace_id: WorkspaceId,
+    pub webhook_id: WebhookId,
+    pub event: String,
+    pub job_id: Option<JobId>,
+    pub spec_id: Option<SpecId>,
+    pub created_at: DateTime<Utc>,
+    pub failures: i32,
+    claims: i32,
+    /// Null if the endpoint has been deleted or disabled.
+    pub url: Option<String>,
+    pub sealed_secrets: Vec<Vec<u8>>,
+}
+
+impl Store {
+    pub async fn claim_deliveries(
+        &self,
+        busy: &[WebhookId],
+        slots: usize,
+        most: usize,
+        lease: Duration,
+    ) -> Result<Vec<DueDelivery>> {
+        let query = sqlx::query_as(
+            "select due.id, due.workspace_id, webhook_id, event, job_id, spec_id, due.created_at, failures, claims, url,
+                array_remove(array[sealed_secret, case when previous_secret_expires_at > now() then previous_sealed_secret end], null)
+                    as sealed_secrets
+            from jobdock.claim_deliveries($1, $2, $3, make_interval(secs => $4)) due
+            left join jobdock.webhooks webhook on (webhook.workspace_id, webhook.id) = (due.workspace_id, webhook_id) and enabled",
+        );
+        Ok(query
+            .bind(busy)
+            .bind(slots as i32)
+            .bind(most as i32)
+            .bind(lease.as_secs_f64())
+            .fetch_all(self.database.pool())
+            .await?)
+    }
+
+    /// The job as it was at the time of the event.
+    pub async fn job_snapshot(&self, delivery: &DueDelivery) -> Result<JobRow> {
+        let query = sqlx::query_as(select_job!(
+            "from json_populate_record(
+                json_populate_record(null::jobdock.job_details, jobdock.column_defaults('jobdock.jobs')),
+                (select subject from jobdock.deliveries where id = $1 and workspace_id = $2))"
+        ));
+        Ok(query.bind(delivery.id).bind(delivery.workspace_id).fetch_one(self.database.pool()).await?)
+    }
+
+    pub async fn record_attempt(
+        &self,
+        delivery: &DueDelivery,
+        attempt: &DeliveryAttempt,
+        retry_in: Option<Duration>,
+    ) -> Result<()> {
+        let query =
+            sqlx::query_as("select jobdock.record_attempt($1, $2, $3, make_interval(secs => $4), $5)");
+        let query = query.bind(delivery.id).bind(delivery.claims).bind(attempt.error.is_none());
+        self.database
+            .apply(query.bind(retry_in.map(|pause| pause.as_secs_f64())).bind(sqlx::types::Json(attempt)))
+            .await
+    }
+
+    pub async fn disable_webhook(&self, delivery: &DueDelivery, reason: &str) -> Result<()> {
+        let query = sqlx::query(
+            "update jobdock.webhooks set enabled = false, disabled_reason = $4 where workspace_id = $1 and id = $2 and url = $3",
+        );
+        Ok(query
+            .bind(delivery.workspace_id)
+            .bind(delivery.webhook_id)
+            .bind(&delivery.url)
+            .bind(reason)
+            .execute(self.database.pool())
+            .await
+            .map(drop)?)
+    }
+}

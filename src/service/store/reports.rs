@@ -1,0 +1,78 @@
+//! Reporting. The rules are in `sql/functions/reports.sql`.
+
+use std::time::Duration;
+
+use uuid::Uuid;
+
+use super::Store;
+use crate::{
+    auth::Reach,
+    database::{Change, Query},
+    model::{
+        error::Result,
+        id::JobId,
+        json::Json,
+        scalar::{Count, Credits, Name, Note},
+        worker::Action,
+    },
+};
+
+/// The composite type `report`. Older servers send it too, so its fields never change.
+#[derive(sqlx::Type)]
+#[sqlx(type_name = "jobdock.report")]
+pub struct CheckedReport {
+    pub job_id: JobId,
+    pub lease: Option<Uuid>,
+    pub action: Action,
+    pub stage: Option<Name>,
+    pub progress: Option<i32>,
+    pub status_message: Option<Note>,
+    pub total_items: Option<Count>,
+    pub processed_items: Option<Count>,
+    pub success_items: Option<Count>,
+    pub failed_items: Option<Count>,
+    pub logs: Option<Vec<String>>,
+    pub result: Option<Json>,
+    pub metrics: Option<Json>,
+    pub degraded: bool,
+    pub credits: Option<Credits>,
+    pub error: Option<String>,
+    pub error_details: Option<Json>,
+    pub failed_ids: Option<Vec<Name>>,
+    pub retry: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, sqlx::Type)]
+#[sqlx(type_name = "text", rename_all = "snake_case")]
+pub enum ReportVerdict {
+    Ok,
+    /// The same report has closed this attempt before.
+    Repeated,
+    CancelRequested,
+    LeaseLost,
+    RequeueAfterCommit,
+    CancelledUnasked,
+}
+
+pub(super) fn apply_reports<'q>(
+    reach: &'q Reach,
+    reports: &'q [CheckedReport],
+) -> Query<'q, (Vec<ReportVerdict>, Option<Vec<Change>>)> {
+    sqlx::query_as("select verdicts, changes from jobdock.apply_reports($1, $2)")
+        .bind(reports)
+        .bind(reach.ids())
+}
+
+impl Store {
+    /// The reports must be on distinct jobs.
+    pub async fn report(&self, reach: &Reach, reports: &[CheckedReport]) -> Result<Vec<ReportVerdict>> {
+        Ok(self.database.transition_one(apply_reports(reach, reports)).await?.0)
+    }
+
+    /// The shortest lease among these running jobs.
+    pub async fn shortest_lease(&self, reach: &Reach, jobs: &[JobId]) -> Result<Duration> {
+        let query = sqlx::query_scalar("select jobdock.shortest_lease($1, $2)").bind(jobs).bind(reach.ids());
+        let seconds: Option<i32> = query.fetch_one(self.database.pool()).await?;
+        Ok(Duration::from_secs(seconds.unwrap_or(0) as u64))
+    }
+}

@@ -1,0 +1,41 @@
+-- Conditions that views and functions share.
+
+create or replace function is_open(status text) returns boolean
+language sql immutable
+return status in ('pending', 'processing');
+
+-- A null `allowed` stands for every workspace.
+create or replace function may_reach(allowed uuid[], workspace_id uuid) returns boolean
+language sql immutable
+return allowed is null or workspace_id = any (allowed);
+
+-- Whoever reads the view worker_overview runs it. It reads no table.
+grant execute on function may_reach to public;
+
+-- The webhook event for a job that ends with this status. An item sends none, apart from release events.
+create or replace function event_of(kind text, status text, release_status text, parent_id uuid) returns text
+language sql immutable
+return case
+    when kind = 'release' and status = 'completed' then 'release.released'
+    when kind = 'release' and release_status = 'rejected' then 'release.rejected'
+    when status = 'completed' and release_status = 'pending' then 'release.requested'
+    when parent_id is null then 'job.' || status
+end;
+
+-- Whether an endpoint that subscribes to `events` gets this one.
+create or replace function wants(events text[], event text) returns boolean
+language sql immutable
+return event is not null and (events is null or event = any (events));
+
+-- `row.key === wanted` means `=`, for a join in which the row must be looked up by its index. Given `=`, the planner
+-- reads all of a table that it believes to be empty, and a queue can fill long before its statistics say so. Given
+-- `===`, it can only use the index. For a key of several columns, the first is enough.
+create or replace function is_looked_up_by(key uuid, wanted uuid) returns boolean
+language sql immutable
+return key = any (array[wanted]);
+
+do $$ begin
+    if to_regoperator('===(uuid, uuid)') is null then
+        create operator === (leftarg = uuid, rightarg = uuid, function = is_looked_up_by);
+    end if;
+end $$;

@@ -1,0 +1,95 @@
+-- Whether a request makes a new job: its workspace must have room, and its idempotency key must be unused.
+
+-- Gives each request a job id and an outcome: created, replayed, mismatch, full or gone. Each request stands for
+-- `weight` jobs.
+create or replace function admit(
+    at timestamptz, requests new_job[], weight int, out job_ids uuid[], out outcomes text[])
+language plpgsql as $$
+declare
+    id_prefix text := id_time(at);
+    first_family bigint := random_family();
+    request new_job;
+    workspaces uuid[];
+    rooms bigint[];
+    place int;
+    any_has_key boolean := false;
+begin
+    foreach request in array requests loop
+        place := array_position(workspaces, request.workspace_id);
+        if place is null then
+            workspaces := workspaces || request.workspace_id;
+            place := cardinality(workspaces);
+            rooms[place] := pending_room(request.workspace_id, weight * cardinality(requests));
+        end if;
+        rooms[place] := rooms[place] - weight;
+        outcomes := outcomes
+            || case when rooms[place] is null then 'gone' when rooms[place] < 0 then 'full' else 'created' end;
+        job_ids := job_ids || root_id(id_prefix, first_family + cardinality(outcomes));
+        any_has_key := any_has_key or request.idempotency_key is not null;
+    end loop;
+
+    if any_has_key then
+        select keyed.job_ids, keyed.outcomes into job_ids, outcomes
+        from use_idempotency_keys(requests, job_ids, outcomes) keyed;
+    end if;
+end $$;
+
+-- How many more jobs a workspace may have pending. Null once it is deleted.
+create or replace function pending_room(workspace uuid, wanted bigint) returns bigint
+language plpgsql as $$
+declare
+    room bigint;
+begin
+    -- The lock keeps the workspace's row until what is inserted now has been removed with it.
+    select coalesce(max_pending_jobs, (select max_pending_jobs from settings))
+        - (select coalesce(sum(jobs), 0) from open_counts where workspace_id = workspace)
+    into room
+    from workspaces
+    where id = workspace and deleted_at is null
+    for key share;
+
+    -- Open jobs include the running ones, which are slow to count. So they are counted only when it matters.
+    if room < wanted then
+        room := room + count_running(workspace);
+    end if;
+    return room;
+end $$;
+
+-- A request's `fingerprint` is one or two hashes of 32 bytes: see `Fingerprint` in the Rust source.
+create or replace function rounded_part(fingerprint bytea) returns bytea
+language sql immutable
+return substr(fingerprint, 1, 32);
+
+create or replace function exact_part(fingerprint bytea) returns bytea
+language sql immutable
+return nullif(substr(fingerprint, 33), '');
+
+-- An older server has no exact part, and then the rounded one decides.
+create or replace function is_same_request(used idempotency_keys, fingerprint bytea) returns boolean
+language sql immutable
+return (used).fingerprint = rounded_part(fingerprint)
+    and ((used).exact_fingerprint = exact_part(fingerprint)) is not false;
+
+-- Stores the keys that are new. A request whose key was used before gets that job's id, and another outcome.
+create or replace function use_idempotency_keys(requests new_job[], inout job_ids uuid[], inout outcomes text[])
+language plpgsql as $$
+begin
+    -- In key order, so that two calls with the same keys cannot wait for each other.
+    insert into idempotency_keys (workspace_id, key, job_id, fingerprint, exact_fingerprint)
+    select workspace_id, idempotency_key, job_ids[ordinality], rounded_part(fingerprint), exact_part(fingerprint)
+    from unnest(requests) with ordinality
+    where idempotency_key is not null and outcomes[ordinality] = 'created'
+    order by workspace_id, idempotency_key, ordinality
+    on conflict do nothing;
+
+    select
+        array_agg(coalesce(used.job_id, job_ids[ordinality]) order by ordinality),
+        array_agg(case
+            when used.job_id is null or used.job_id = job_ids[ordinality] then outcomes[ordinality]
+            when is_same_request(used, request.fingerprint) then 'replayed'
+            else 'mismatch'
+        end order by ordinality)
+    into job_ids, outcomes
+    from unnest(requests) with ordinality request
+    left join idempotency_keys used on (used.workspace_id, used.key) = (request.workspace_id, request.idempotency_key);
+end $$;

@@ -1,0 +1,109 @@
+-- Attempts that did not complete: the job either gets another, or ends.
+
+-- The `action` of each closing is fail, cancelled, requeue, lapse or timeout. Its `status` is how the job ends unless
+-- it gets another attempt or was asked to stop.
+create or replace function close_attempts(closings ending[], retryable uuid[]) returns change[]
+language plpgsql as $$
+declare
+    returning_to_queue ending[];
+    endings ending[];
+    changes change[];
+begin
+    if closings is null then
+        return null;
+    end if;
+    select
+        array_agg(closing) filter (where gets_another_attempt),
+        array_agg(last_ending(job, closing)) filter (where not gets_another_attempt)
+    into returning_to_queue, endings
+    from unnest(closings) closing
+    join jobs job on job.id === closing.job_id
+    cross join lateral (
+        select job.cancel_requested_at is null and not job.committed
+            and (closing.action = 'requeue' or (job.id = any (retryable) and job.attempt < job.max_attempts))
+    ) fate(gets_another_attempt);
+
+    if returning_to_queue is not null then
+        perform log_closed_attempts(returning_to_queue);
+        perform drop_output_files(array(select job_id from unnest(returning_to_queue)));
+        changes := requeue_jobs(returning_to_queue);
+    end if;
+    return changes || end_jobs(endings);
+end $$;
+
+-- How a job ends when this attempt is its last.
+create or replace function last_ending(job jobs, closing ending) returns ending
+language plpgsql immutable as $$
+begin
+    if job.cancel_requested_at is not null then
+        return ending(job_id => job.id, status => 'cancelled', action => closing.action, metrics => closing.metrics);
+    end if;
+    if job.committed then
+        closing.error_details := closing.error_details || '{"committed": true}';
+    end if;
+    return closing;
+end $$;
+
+create or replace function log_closed_attempts(closings ending[]) returns void
+language plpgsql as $$
+declare
+    job_ids uuid[] := array(select job_id from unnest(closings));
+begin
+    -- The job's row is about to forget this attempt, so the entry for its start moves to the stored log.
+    insert into job_logs (workspace_id, job_id, entry, at, attempt, kind, actor, message)
+    select workspace_id, job_id, entry, at, attempt, kind, actor, message
+    from log_entries
+    where job_id = any (job_ids) and kind = 'attempt'
+    on conflict do nothing;
+
+    perform append_log(array(
+        select log_line(
+            job_id => job.id, kind => 'attempt', actor => job.worker,
+            message => format('Attempt %s ended: %s', job.attempt, closing.error))
+        from unnest(closings) closing
+        join jobs job on job.id === closing.job_id));
+end $$;
+
+-- The pause after a failed attempt doubles each time, up to a day, and is then stretched by up to a quarter at random.
+create or replace function backoff(first_seconds float8, attempt int) returns interval
+language sql volatile
+return make_interval(secs => least(first_seconds * 2 ^ least(attempt - 1, 30), 86400) * (1 + random() / 4));
+
+-- Moves jobs from running_jobs back to pending_jobs, and forgets what their attempts had reported.
+create or replace function requeue_jobs(closings ending[]) returns change[]
+language plpgsql as $$
+declare
+    now timestamptz := clock_timestamp();
+    changes change[];
+begin
+    with returned as (
+        update jobs job set
+            status = 'pending',
+            version = job.version + 1,
+            updated_at = now,
+            attempt = case when closing.action = 'requeue' then job.attempt - 1 else job.attempt end,
+            run_at = case
+                when closing.action = 'fail' then now + backoff(type.backoff_seconds, job.attempt)
+                else job.run_at
+            end,
+            lease_closed_by = closing.action,
+            attempt_entry = null, stage = null, progress = 0, status_message = null, output_files = null,
+            total_items = null, processed_items = null, success_items = null, failed_items = null
+        from unnest(closings) closing, job_types type
+        where job.id === closing.job_id and type.name = job.type
+        returning job.workspace_id, job.id, job.type, job.priority, job.run_at,
+            wait_reason(checked => true, run_at => job.run_at, now => now) as awaits
+    ), stopped as (
+        delete from running_jobs running using returned
+        where running.workspace_id === returned.workspace_id and running.job_id = returned.id
+    ), queued as (
+        insert into pending_jobs (workspace_id, job_id, type, priority, awaits, run_at)
+        select workspace_id, id, type, priority, awaits, run_at from returned
+    )
+    select array_agg(changed_job(workspace_id, id))
+        || array_agg(distinct wake_for(workspace_id, type, awaits))
+        || array_agg(distinct signal(workspace_id, 'slots')) filter (where is_capped(workspace_id, type))
+    into changes
+    from returned;
+    return changes;
+end $$;

@@ -1,0 +1,137 @@
+-- However a job ends, it passes through end_jobs. The caller has locked the families.
+
+create or replace function end_jobs(endings ending[]) returns change[]
+language plpgsql as $$
+declare
+    now timestamptz := clock_to_the_millisecond();
+    ended ended_group[];
+    changes change[];
+begin
+    if coalesce(cardinality(endings), 0) = 0 then
+        return null;
+    end if;
+    ended := write_endings(endings, now);
+    perform move_to_ended_jobs(ended, now);
+    perform tally_usage(ended, now);
+
+    changes := changes_of_ending(ended);
+    changes := changes || queue_job_events(ended);
+    changes := changes || update_releases(ended);
+    changes := changes || update_batches(ended);
+    return changes || run_end_hooks(ended);
+end $$;
+
+-- Writes each ending into its job's row, unless the job has ended already. It answers the jobs in groups, so that the
+-- steps that follow cost little more for a thousand jobs than for one.
+create or replace function write_endings(endings ending[], now timestamptz) returns ended_group[]
+language plpgsql as $$
+declare
+    prices jsonb := (select jsonb_object_agg(name, credits) from job_types where credits > 0);
+    groups ended_group[];
+begin
+    with ended as (
+        update jobs job set
+            status = ending.status,
+            version = job.version + 1,
+            updated_at = now,
+            ended_at = now,
+            started_at = coalesce(job.started_at, case when ending.status = 'completed' then now end),
+            progress = case when ending.status = 'completed' then 100 else job.progress end,
+            lease_closed_by = ending.action,
+            log_entries = job.log_entries + 1,
+            end_entry = job.log_entries + 1,
+            result = ending.result,
+            metrics = coalesce(ending.metrics, job.metrics),
+            degraded = ending.degraded,
+            error = ending.error,
+            error_details = ending.error_details,
+            failed_ids = coalesce(ending.failed_ids, job.failed_ids),
+            credits = case when ending.status = 'completed' and job.kind = 'work'
+                then coalesce(ending.credits, (prices -> job.type)::float8, 0) end,
+            release_status = case when job.release_status = 'pending' and ending.status <> 'completed'
+                then 'withdrawn' else job.release_status end
+        from unnest(endings) ending
+        where job.id === ending.job_id and job.ended_at is null
+        returning job.workspace_id, job.id, job.type, job.kind, job.status, job.release_status, job.parent_id,
+            ending.action is not null as had_worker, job.credits, job.size, job.created_at, job.started_at
+    )
+    select array(
+        select ended_group(
+            workspace_id => workspace_id, type => type, kind => kind, status => status,
+            release_status => release_status, batch_id => parent_id, had_worker => had_worker, job_ids => array_agg(id),
+            credits => sum(credits::numeric) filter (where credits > 0), input_bytes => sum(size)::bigint,
+            waited => sum(coalesce(started_at, now) - created_at), ran => sum(now - started_at))
+        from ended
+        group by workspace_id, type, kind, status, release_status, parent_id, had_worker)
+    into groups;
+    return groups;
+end $$;
+
+-- Moves the jobs from running_jobs or pending_jobs to ended_jobs, and stops counting them as open.
+create or replace function move_to_ended_jobs(ended ended_group[], now timestamptz) returns void
+language plpgsql as $$
+declare
+    closed record;
+begin
+    for closed in
+        with job as (
+            select workspace_id, type, kind, status, batch_id, had_worker, unnest(job_ids) as id from unnest(ended)
+        ), stopped as (
+            delete from running_jobs running using job
+            where running.workspace_id === job.workspace_id and running.job_id = job.id
+        ), unqueued as (
+            delete from pending_jobs pending using job
+            where not job.had_worker
+                and pending.workspace_id === job.workspace_id and (pending.type, pending.job_id) = (job.type, job.id)
+            returning pending.workspace_id, pending.awaits
+        ), filed as (
+            -- A family expires as one, so only its root is given a time.
+            insert into ended_jobs (workspace_id, job_id, type, status, retain_from)
+            select workspace_id, id, type, status, case when batch_id is null and kind <> 'release' then now end
+            from job
+        )
+        select workspace_id, sum(jobs) as jobs
+        from (
+            select workspace_id, cardinality(job_ids) as jobs from unnest(ended) where kind = 'work'
+            union all
+            -- A job is not counted as open until its input has been checked.
+            select workspace_id, -1 from unqueued where awaits = 'check'
+        ) counted
+        group by workspace_id
+    loop
+        perform add_open_jobs(closed.workspace_id, -closed.jobs);
+    end loop;
+end $$;
+
+-- Wakes whoever waits for the jobs, and the claims that wait for the slots that they have freed.
+create or replace function changes_of_ending(ended ended_group[]) returns change[]
+language plpgsql stable as $$
+begin
+    return (
+        select array_agg(changed_jobs(workspace_id, job_ids))
+            || array_agg(signal(workspace_id, 'slots')) filter (where kind = 'work' and is_capped(workspace_id, type))
+        from unnest(ended));
+end $$;
+
+-- The queue's one hook. A built-in type can name a function `(job_ids uuid[]) returns change[]` as its end_hook, which
+-- then runs in the transaction that ends its jobs, however they end.
+create or replace function run_end_hooks(ended ended_group[]) returns change[]
+language plpgsql as $$
+declare
+    hook record;
+    hook_changes change[];
+    changes change[];
+begin
+    for hook in
+        select type.end_hook as name, array_agg(job_id) as job_ids
+        from unnest(ended) alike
+        join job_types type on type.name = alike.type and type.end_hook is not null
+        cross join unnest(alike.job_ids) job_id
+        group by type.end_hook
+        order by type.end_hook
+    loop
+        execute format('select jobdock.%I($1)', hook.name) into hook_changes using hook.job_ids;
+        changes := changes || hook_changes;
+    end loop;
+    return changes;
+end $$;

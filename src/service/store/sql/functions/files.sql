@@ -1,0 +1,73 @@
+-- Files, and the jobs that read and write them.
+
+create or replace function stored_bytes(workspace uuid) returns bigint
+language plpgsql set search_path = jobdock, pg_temp as $$
+begin
+    return (select coalesce(sum(size), 0) from files where workspace_id = workspace and state = 'stored');
+end $$;
+
+-- Makes a received file readable, within the workspace's limit. With a job, it becomes that job's output.
+create or replace function finish_file(
+    workspace uuid, file uuid, bytes bigint, digest text, most_stored bigint,
+    of_job uuid default null, held_lease uuid default null)
+returns change[]
+language plpgsql set search_path = jobdock, pg_temp as $$
+declare
+    stored files;
+begin
+    if of_job is not null then
+        perform lock_families(array[of_job]);
+    end if;
+    if most_stored is not null then
+        -- Taken last and held briefly, so that two uploads cannot both fit into the same room.
+        perform pg_advisory_xact_lock(hashtext('jobdock.storage'), hashtext(workspace::text));
+        if bytes + stored_bytes(workspace) > most_stored then
+            perform refuse('storage_full', format('The workspace may store %s bytes (maxStoredBytes).', most_stored));
+        end if;
+    end if;
+
+    update files set state = 'stored', size = bytes, sha256 = digest, job_id = of_job, idle_since = clock_timestamp()
+    where id = file and workspace_id = workspace and state = 'receiving'
+    returning * into stored;
+    if not found then
+        perform refuse('not_found', 'The upload has expired.');
+    end if;
+    return case when of_job is not null then add_output_file(stored, held_lease) end;
+end $$;
+
+create or replace function add_output_file(file files, held_lease uuid) returns change[]
+language plpgsql as $$
+declare
+    most_outputs constant int := 1000;
+    outputs int;
+begin
+    update jobs set
+        version = version + 1,
+        updated_at = clock_timestamp(),
+        output_files = coalesce(output_files, '[]')
+            || jsonb_build_object('fileId', file.id, 'name', file.name, 'size', file.size)
+    where id = file.job_id and workspace_id = file.workspace_id and status = 'processing' and lease = held_lease
+    returning jsonb_array_length(output_files) into outputs;
+    if not found then
+        perform refuse('lease_lost', 'This lease is no longer the job''s current one.');
+    elsif outputs > most_outputs then
+        perform refuse('limit_exceeded', format('A job may have %s output files.', most_outputs));
+    end if;
+    return array[changed_job(file.workspace_id, file.job_id)];
+end $$;
+
+-- Retention keeps these files for as long as the jobs.
+create or replace function keep_input_files(job_ids uuid[]) returns void
+language plpgsql as $$
+begin
+    insert into file_uses (job_id, file_id, workspace_id)
+    select id, unnest(input_file_ids), workspace_id from jobs where id = any (job_ids)
+    on conflict do nothing;
+end $$;
+
+-- Hides jobs' output files at once. Retention removes them when nothing uses them as input.
+create or replace function drop_output_files(job_ids uuid[]) returns void
+language plpgsql as $$
+begin
+    update files set state = 'dropped', job_id = null, idle_since = '-infinity' where job_id = any (job_ids);
+end $$;

@@ -1,0 +1,84 @@
+-- PostgreSQL has no JSON Schema. So a job that is submitted in SQL, or retried, waits until the service has checked
+-- its input.
+
+-- An equal share of each workspace's jobs whose input is still to be checked.
+create or replace function unchecked_jobs(most int) returns uuid[]
+language plpgsql stable set search_path = jobdock, pg_temp as $$
+begin
+    return array(
+        -- Hops along the index from one workspace to the next, however many jobs wait in each.
+        with recursive waiting(id) as (
+            (select workspace_id from pending_jobs where awaits = 'check' order by workspace_id limit 1)
+            union all
+            select (
+                select workspace_id from pending_jobs
+                where awaits = 'check' and workspace_id > waiting.id
+                order by workspace_id
+                limit 1)
+            from waiting
+            where waiting.id is not null
+        )
+        select share.job_id
+        from waiting
+        cross join lateral (
+            select job_id from pending_jobs
+            where awaits = 'check' and workspace_id = waiting.id
+            order by job_id
+            limit most / greatest((select count(id) from waiting), 1) + 1
+        ) share
+        limit 2 * most);
+end $$;
+
+-- Lets through the jobs whose input the service has now checked, and fails those that it refused. `passed` goes with
+-- `passed_ids`, and `reasons` with `refused_ids`.
+create or replace function settle_checks(passed_ids uuid[], passed new_job[], refused_ids uuid[], reasons text[])
+returns change[]
+language plpgsql set search_path = jobdock, pg_temp as $$
+declare
+    changes change[];
+begin
+    perform lock_families(passed_ids || refused_ids);
+    changes := pass_checked_jobs(passed_ids, passed);
+    return changes || end_jobs(array(
+        select failure(job.id, 'failed', 'invalid_input', reason)
+        from unnest(refused_ids, reasons) refused(id, reason)
+        join job_details job on job.id === refused.id
+        where job.awaits = 'check'));
+end $$;
+
+create or replace function pass_checked_jobs(job_ids uuid[], requests new_job[]) returns change[]
+language plpgsql as $$
+declare
+    alike record;
+    manual_jobs ending[];
+    changes change[];
+begin
+    for alike in
+        with passed as (
+            update pending_jobs pending
+            set awaits = wait_reason(checked => true, run_at => pending.run_at, now => clock_timestamp())
+            from unnest(requests) with ordinality request
+            where pending.workspace_id === request.workspace_id
+                and (pending.type, pending.job_id) = (request.type, job_ids[request.ordinality])
+                and pending.awaits = 'check'
+            returning pending.job_id, pending.awaits, request.*
+        ), filled_in as (
+            update jobs set
+                spec_id = passed.spec_id,
+                spec_revision = passed.spec_revision,
+                input_file_ids = passed.input_file_ids,
+                size = passed.size
+            from passed
+            where jobs.id === passed.job_id
+        )
+        select workspace_id, type, awaits, array_agg(job_id) as ids from passed group by workspace_id, type, awaits
+    loop
+        changes := changes || wake_for(alike.workspace_id, alike.type, alike.awaits);
+        perform add_open_jobs(alike.workspace_id, cardinality(alike.ids));
+        if (select manual from job_types where name = alike.type) then
+            manual_jobs := manual_jobs || array(select success(id) from unnest(alike.ids) id);
+        end if;
+    end loop;
+    perform keep_input_files(job_ids);
+    return changes || end_jobs(manual_jobs);
+end $$;

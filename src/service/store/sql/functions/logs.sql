@@ -1,0 +1,35 @@
+-- A job's log has the worker's lines, and what Jobdock and people did to the job. The view log_entries reads it.
+
+-- Workers' lines stop at the size limit, with one entry that says so. Other entries always fit.
+create or replace function append_log(lines log_line[]) returns void
+language plpgsql as $$
+declare
+    -- Charged for each line, so that empty lines count too.
+    overhead constant int := 16;
+    most bigint := (select max_log_bytes from settings);
+    notice text := format(
+        'The log has reached its limit of %s bytes (JOBDOCK_MAX_LOG_BYTES). Later lines are dropped.', most);
+begin
+    with sized as (
+        select *, case when kind = 'log' then octet_length(message) + overhead else 0 end as bytes
+        from unnest(lines) with ordinality
+    ), measured as (
+        select line.*, job.workspace_id, job.attempt, job.log_entries,
+            job.log_bytes + sum(line.bytes) over (partition by line.job_id order by line.ordinality) as total
+        from sized line
+        join jobs job on job.id === line.job_id
+    ), kept as (
+        select *, kind = 'log' and total > most as overflows,
+            log_entries + row_number() over (partition by job_id order by ordinality) as entry
+        from measured
+        where kind <> 'log' or total - bytes <= most
+    ), stored as (
+        insert into job_logs (workspace_id, job_id, at, entry, attempt, kind, actor, message)
+        select workspace_id, job_id, clock_timestamp(), entry, attempt,
+            case when overflows then 'truncated' else kind end, actor, case when overflows then notice else message end
+        from kept
+    )
+    update jobs set log_entries = grown.entry, log_bytes = grown.total
+    from (select job_id, max(entry) as entry, max(total) as total from kept group by job_id) grown
+    where id === grown.job_id;
+end $$;

@@ -1,0 +1,102 @@
+-- The five functions that operators call in psql. Each runs the service's own transition, with the rights of the
+-- schema's owner, and announces it from inside the caller's transaction.
+
+create or replace function submit(workspace text, type text, input jsonb default '{}') returns uuid
+language plpgsql security definer set search_path = jobdock, pg_temp as $$
+declare
+    target uuid;
+    known text[];
+    made record;
+begin
+    perform require_grant('submit');
+    target := (
+        select id from workspaces where deleted_at is null and lower(submit.workspace) in (lower(name), id::text));
+    known := array(select name from job_types where made_by is null order by name);
+    if target is null then
+        perform refuse('not_found', format('There is no workspace %L.', workspace));
+    elsif type is null or type <> all (known) then
+        perform refuse('unknown_type',
+            format('There is no job type %L. The known types are: %s.', type, array_to_string(known, ', ')));
+    end if;
+
+    select * into made
+    from create_jobs(array[job_request(target, type, session_user, coalesce(input, '{}')::text)], checked => false);
+    perform require_admitted(made.outcome);
+    perform announce(made.changes);
+    return made.id;
+end $$;
+comment on function submit is
+    'Submits a job with the calling transaction, and returns its id. Its input is checked before a worker gets it.';
+
+create or replace function cancel(job_id uuid) returns text
+language plpgsql security definer set search_path = jobdock, pg_temp as $$
+declare
+    done record;
+begin
+    perform require_grant('cancel');
+    done := cancel_job(workspace => null, job => job_id, actor => session_user);
+    perform announce(done.changes);
+    return done.answer;
+end $$;
+comment on function cancel is 'Cancels a job, and returns accepted, pending, too_late or not_active.';
+
+create or replace function retry(job_id uuid) returns uuid
+language plpgsql security definer set search_path = jobdock, pg_temp as $$
+declare
+    made record;
+begin
+    perform require_grant('retry');
+    made := create_retry(workspace => null, job_id => job_id, actor => session_user, key => null);
+    perform require_admitted(made.outcome);
+    perform announce(made.changes);
+    return (made.job).id;
+end $$;
+comment on function retry is 'Makes an ended job again, or a batch''s unsuccessful items, and returns the new id.';
+
+create or replace function release(job_id uuid, reason text default null) returns uuid
+language plpgsql security definer set search_path = jobdock, pg_temp as $$
+begin
+    perform require_grant('release');
+    return decide_as_operator(job_id, 'released', reason);
+end $$;
+comment on function release is
+    'Releases a held job, given its id or its release job''s. Returns the release job''s id.';
+
+create or replace function reject(job_id uuid, reason text default null) returns uuid
+language plpgsql security definer set search_path = jobdock, pg_temp as $$
+begin
+    perform require_grant('reject');
+    return decide_as_operator(job_id, 'rejected', reason);
+end $$;
+comment on function reject is 'Rejects a held job, given its id or its release job''s. Returns the release job''s id.';
+
+create or replace function decide_as_operator(job_id uuid, decision text, reason text) returns uuid
+language plpgsql as $$
+begin
+    perform announce(
+        decide_release(workspace => null, job => job_id, decision => decision, actor => session_user, note => reason));
+    return (select coalesce(release_id, id) from jobs where id = job_id);
+end $$;
+
+-- Sends the notices that a server would send after its commit.
+create or replace function announce(changes change[]) returns void
+language plpgsql as $$
+declare
+    -- Keeps a payload under NOTIFY's 8,000 bytes.
+    per_message constant int := 90;
+begin
+    perform pg_notify('jobdock', json_build_object(
+        'workspaceId', workspace_id,
+        'jobIds', coalesce(array_agg(job_id) filter (where job_id is not null), '{}'),
+        'specIds', coalesce(array_agg(spec_id) filter (where spec_id is not null), '{}'),
+        'signals', coalesce(array_agg(signal) filter (where signal is not null), '{}'))::text)
+    from (
+        select *, (row_number() over (partition by workspace_id) - 1) / per_message as message
+        from (
+            select distinct workspace_id, job_id, spec_id, signal
+            from unnest(changes) change
+            left join unnest(change.job_ids) job_id on true
+        ) distinct_changes
+    ) numbered
+    group by workspace_id, message;
+end $$;

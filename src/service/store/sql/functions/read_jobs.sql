@@ -1,0 +1,99 @@
+-- Reading and listing jobs.
+
+-- Those that exist, each once, oldest first.
+create or replace function read_job_details(job_ids uuid[]) returns setof job_details
+language plpgsql stable set search_path = jobdock, pg_temp as $$
+begin
+    return query select * from job_details where id = any (job_ids) order by id;
+end $$;
+
+-- The newest jobs of a workspace that match. Each branch has an index of its own.
+create or replace function find_jobs(
+    workspace uuid, statuses text[], of_type text, of_ref text, of_spec uuid, of_parent uuid,
+    since timestamptz, until timestamptz, before uuid, most int)
+returns uuid[]
+language plpgsql stable set search_path = jobdock, pg_temp as $$
+declare
+    low uuid := first_id_at(coalesce(since, 'epoch'));
+    high uuid := least(before, first_id_at(coalesce(until, '9999-01-01')));
+begin
+    if of_parent is not null then
+        return array(
+            select id from jobs
+            where is_in_family(id, of_parent) and parent_id = of_parent and workspace_id = workspace
+                and id >= low and id < high and status = any (statuses) and type = coalesce(of_type, type)
+                and (of_ref is null or ref = of_ref) and (of_spec is null or spec_id = of_spec)
+            order by id desc
+            limit most);
+    elsif of_ref is not null then
+        return array(
+            select id from jobs
+            where workspace_id = workspace and ref = of_ref
+                and id >= low and id < high and status = any (statuses) and type = coalesce(of_type, type)
+                and (of_spec is null or spec_id = of_spec)
+            order by id desc
+            limit most);
+    elsif of_spec is not null then
+        return array(
+            select id from jobs
+            where workspace_id = workspace and spec_id = of_spec
+                and id >= low and id < high and status = any (statuses) and type = coalesce(of_type, type)
+            order by id desc
+            limit most);
+    end if;
+    return find_jobs_by_status(workspace, statuses, of_type, low, high, most);
+end $$;
+
+-- Takes the top of each type and status from the three narrow tables, and merges them. So the cost grows only with the
+-- number of jobs that are running.
+create or replace function find_jobs_by_status(
+    workspace uuid, statuses text[], of_type text, low uuid, high uuid, most int)
+returns uuid[]
+language plpgsql stable as $$
+declare
+    types text[] := array[of_type];
+begin
+    if of_type is null then
+        types := array(select unnest(array[name, name || '_release']) from job_types) || array['batch'];
+    end if;
+    return array(
+        select pending.job_id
+        from unnest(types) wanted(type)
+        cross join lateral (
+            select job_id from pending_jobs
+            where workspace_id = workspace and type = wanted.type and job_id >= low and job_id < high
+            order by job_id desc
+            limit most
+        ) pending
+        where 'pending' = any (statuses)
+
+        union all (
+            select job_id from running_jobs
+            where 'processing' = any (statuses)
+                and workspace_id = workspace and type = any (types) and job_id >= low and job_id < high
+            order by job_id desc
+            limit most
+        )
+
+        union all
+        select ended.job_id
+        from unnest(statuses) ending(status)
+        cross join unnest(types) wanted(type)
+        cross join lateral (
+            select job_id from ended_jobs
+            where workspace_id = workspace and type = wanted.type and status = ending.status
+                and job_id >= low and job_id < high
+            order by job_id desc
+            limit most
+        ) ended
+        where not is_open(ending.status)
+
+        order by job_id desc
+        limit most);
+end $$;
+
+create or replace function family_of(root uuid) returns uuid[]
+language plpgsql stable set search_path = jobdock, pg_temp as $$
+begin
+    return array(select id from jobs where is_in_family(id, root));
+end $$;

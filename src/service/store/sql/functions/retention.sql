@@ -1,0 +1,132 @@
+-- Removing what has expired. Each function takes one small step and answers how much it did, so that the caller knows
+-- whether to call again.
+
+-- Replicas take turns at this.
+create or replace function retention_step(most int, out done int, out changes change[])
+language plpgsql set search_path = jobdock, pg_temp as $$
+begin
+    done := 0;
+    if not pg_try_advisory_xact_lock(hashtext('jobdock.retention'), 0) then
+        return;
+    end if;
+    -- The purge goes first, as it alone waits for families.
+    select purged.done, purged.changes into done, changes from purge_workspace(most) purged;
+    done := done + expire_jobs(most) + expire_deliveries(most) + expire_files(greatest(most / 20, 1));
+    delete from workers where last_seen_at < statement_timestamp() - interval '1 day';
+    perform fold_tallies();
+    perform fold_open_counts();
+end $$;
+
+-- A family expires as one, counted from its last member to end.
+create or replace function expire_jobs(most int) returns int
+language plpgsql as $$
+declare
+    root record;
+    family uuid[];
+    last_end timestamptz;
+    expired uuid[] := '{}';
+    looked_at int := 0;
+begin
+    for root in
+        select old.*, cutoff
+        from retention_cutoffs workspace
+        cross join lateral (
+            select * from ended_jobs where workspace_id = workspace.workspace_id and retain_from < cutoff limit most
+        ) old
+        where cutoff < 'infinity'
+        limit most
+    loop
+        perform from jobs where id = root.job_id for no key update skip locked;
+        continue when not found;
+        family := family_of(root.job_id);
+        last_end := (select max(coalesce(ended_at, statement_timestamp())) from jobs where id = any (family));
+        if last_end < root.cutoff then
+            expired := expired || family;
+        else
+            update ended_jobs set retain_from = last_end
+            where (workspace_id, type, status, job_id) = (root.workspace_id, root.type, root.status, root.job_id);
+        end if;
+        looked_at := looked_at + cardinality(family);
+        exit when looked_at >= most;
+    end loop;
+    perform delete_jobs(expired);
+    return looked_at;
+end $$;
+
+create or replace function delete_jobs(job_ids uuid[]) returns change[]
+language plpgsql as $$
+declare
+    changes change[];
+begin
+    with deleted as (
+        delete from jobs where id = any (job_ids) returning workspace_id, id, type, status
+    ), unfiled as (
+        delete from ended_jobs ended using deleted
+        where ended.workspace_id === deleted.workspace_id
+            and (ended.type, ended.status, ended.job_id) = (deleted.type, deleted.status, deleted.id)
+    ), unqueued as (
+        delete from pending_jobs pending using deleted
+        where deleted.status = 'pending' and pending.workspace_id === deleted.workspace_id
+            and (pending.type, pending.job_id) = (deleted.type, deleted.id)
+    ), stopped as (
+        delete from running_jobs running using deleted
+        where deleted.status = 'processing' and running.workspace_id === deleted.workspace_id
+            and running.job_id = deleted.id
+    )
+    select array_agg(changed_job(workspace_id, id)) filter (where is_open(status)) into changes from deleted;
+
+    delete from job_logs where job_id = any (job_ids);
+    delete from idempotency_keys where job_id = any (job_ids);
+    delete from file_uses where job_id = any (job_ids);
+    perform drop_output_files(job_ids);
+    return changes;
+end $$;
+
+create or replace function expire_files(most int) returns int
+language plpgsql as $$
+declare
+    idle uuid[] := array(
+        select old.id
+        from retention_cutoffs workspace
+        cross join lateral (
+            select id from files
+            where workspace_id = workspace.workspace_id and job_id is null and idle_since < cutoff
+                and (state in ('stored', 'dropped') or cutoff = 'infinity')
+            order by idle_since
+            limit most
+            for update skip locked
+        ) old
+        limit most);
+    never_finished uuid[] := array(
+        select id from files
+        where state in ('awaited', 'receiving') and created_at < statement_timestamp() - interval '1 day'
+        limit most
+        for update skip locked);
+    candidates uuid[] := idle || never_finished;
+begin
+    -- A new statement, to see the uses that were committed before the locks were taken.
+    delete from files file where id = any (candidates) and not exists (select from file_uses where file_id = file.id);
+    -- What is still there is in use, and is looked at again after another retention period.
+    update files set idle_since = statement_timestamp() where id = any (candidates);
+    return cardinality(candidates);
+end $$;
+
+create or replace function expire_deliveries(most int) returns int
+language plpgsql as $$
+declare
+    expired int;
+begin
+    delete from deliveries where id = any (array(
+        select old.id
+        from retention_cutoffs workspace
+        cross join lateral (
+            select id from deliveries
+            where workspace_id = workspace.workspace_id and id < first_id_at(least(cutoff, '9999-01-01'))
+                and (next_attempt_at is null or cutoff = 'infinity')
+            limit most
+            for update skip locked
+        ) old
+        limit most));
+    get diagnostics expired = row_count;
+    return expired;
+end $$;

@@ -1,0 +1,148 @@
+-- Making jobs and batches.
+
+-- A request with every option at its default, for SQL that submits a job. Set other fields on it by name.
+create or replace function job_request(workspace uuid, type text, actor text, input text) returns new_job
+language plpgsql immutable as $$
+declare
+    request new_job;
+begin
+    request.workspace_id := workspace;
+    request.type := type;
+    request.created_by := actor;
+    request.input := input;
+    request.size := octet_length(input);
+    request.priority := 0;
+    request.requires_release := false;
+    return request;
+end $$;
+
+-- Unrelated requests share this statement, so a refusal is an outcome, never an error. It answers a row for each
+-- request, in order, and the first row carries the changes. `awaits` and the columns after it say what was decided
+-- here, which spares reading a new job back whole.
+create or replace function create_jobs(requests new_job[], checked boolean)
+returns table (
+    outcome text, changes change[], id uuid, awaits text, created_at timestamptz, run_at timestamptz,
+    start_by timestamptz, max_attempts int, release_id uuid, webhook_expected boolean)
+language plpgsql set search_path = jobdock, pg_temp as $$
+declare
+    at timestamptz := clock_timestamp();
+    admitted record := admit(at, requests, weight => 1);
+    new_ids uuid[] := admitted.job_ids;
+    made change[];
+begin
+    if 'created' <> any (admitted.outcomes) then
+        new_ids := array(
+            select case when request.outcome = 'created' then request.job_id end
+            from unnest(admitted.outcomes, admitted.job_ids) request(outcome, job_id));
+    end if;
+    made := insert_jobs(requests, new_ids, batch => null, now => date_trunc('milliseconds', at), checked => checked);
+
+    return query
+    select admitted.outcomes[request.place], case when request.place = 1 then made end, request.job_id, job.awaits,
+        job.created_at, job.run_at, job.start_by, job.max_attempts, job.release_id, job.webhook_expected
+    from unnest(admitted.job_ids) with ordinality request(job_id, place)
+    left join job_details job on job.id === request.job_id
+    order by request.place;
+end $$;
+
+-- `job` is the batch: the new one, or the one that its idempotency key made before.
+create or replace function create_batch(
+    batch new_job, items new_job[], checked boolean, out outcome text, out changes change[], out job job_details)
+language plpgsql set search_path = jobdock, pg_temp as $$
+declare
+    at timestamptz := clock_timestamp();
+    now timestamptz := date_trunc('milliseconds', at);
+    admitted record := admit(at, array[batch], weight => cardinality(items));
+    batch_id uuid := admitted.job_ids[1];
+begin
+    outcome := admitted.outcomes[1];
+    if outcome = 'created' then
+        insert into jobs (
+            id, workspace_id, kind, type, created_by, created_at, updated_at,
+            ref, metadata, input, size, priority,
+            run_at, retry_of, on_error, total_items, processed_items, success_items, failed_items)
+        values (
+            batch_id, batch.workspace_id, 'batch', 'batch', batch.created_by, now, now,
+            batch.ref, batch.metadata::json, batch.input::json, batch.size, batch.priority,
+            batch.run_at, batch.retry_of, batch.input::json ->> 'onError', cardinality(items), 0, 0, 0);
+        insert into pending_jobs (workspace_id, job_id, type, awaits)
+        values (batch.workspace_id, batch_id, 'batch', 'items');
+
+        changes := changed_job(batch.workspace_id, batch_id)
+            || insert_jobs(items, root_ids => null, batch => batch_id, now => now, checked => checked);
+    end if;
+    select * into job from job_details where id = batch_id;
+end $$;
+
+-- Stores either the items of a `batch`, or jobs with the `root_ids` given, where a null leaves one out. Input that is
+-- not `checked` waits until the service has held it against its type's schema.
+create or replace function insert_jobs(
+    new_jobs new_job[], root_ids uuid[], batch uuid, now timestamptz, checked boolean)
+returns change[]
+language plpgsql as $$
+declare
+    alike record;
+    changes change[];
+begin
+    for alike in select * from write_new_jobs(new_jobs, root_ids, batch, now, checked) loop
+        changes := changes || changed_jobs(alike.workspace_id, alike.job_ids)
+            || wake_for(alike.workspace_id, alike.type, alike.awaits);
+        -- An unchecked job is counted later: one long transaction in SQL would pile up versions of the counter's row.
+        if checked then
+            perform add_open_jobs(alike.workspace_id, cardinality(alike.job_ids));
+        end if;
+        if alike.has_files then
+            perform keep_input_files(alike.job_ids);
+        end if;
+        if alike.is_held then
+            changes := changes || insert_release_jobs(alike.job_ids);
+            -- A manual job has nothing to run.
+            if checked and (select manual from job_types where name = alike.type) then
+                changes := changes || end_jobs(array(select success(id) from unnest(alike.job_ids) id));
+            end if;
+        end if;
+    end loop;
+    return changes;
+end $$;
+
+-- Writes the rows in jobs and pending_jobs, and answers the jobs in groups of like ones.
+create or replace function write_new_jobs(
+    new_jobs new_job[], root_ids uuid[], batch uuid, now timestamptz, checked boolean)
+returns table (workspace_id uuid, type text, awaits text, has_files boolean, is_held boolean, job_ids uuid[])
+language plpgsql as $$
+#variable_conflict use_column
+declare
+    batch_stem text := id_stem(batch);
+begin
+    return query
+    with request as (
+        select job.*, type.max_attempts,
+            coalesce(batch, root_ids[ordinality]) as root,
+            case when batch is null then 0 else item_member(ordinality - 1) end as member,
+            case when batch is not null then ordinality - 1 end as item_index,
+            job.requires_release or type.requires_release or type.manual as is_held
+        from unnest(new_jobs) with ordinality job
+        join job_types type on type.name = job.type
+    ), stored as (
+        insert into jobs (
+            id, workspace_id, type, created_by, created_at, updated_at,
+            ref, metadata, input, input_file_ids, size, priority, max_attempts, run_at, start_by,
+            parent_id, item_index, spec_id, spec_revision, retry_of,
+            release_id, release_status)
+        select coalesce(root_ids[ordinality], member_id(batch_stem, member)), workspace_id, type, created_by, now, now,
+            ref, metadata::json, input::json, input_file_ids, size, priority, max_attempts, run_at, start_by,
+            batch, item_index, spec_id, spec_revision, retry_of,
+            case when is_held then member_id(id_stem(root), member + 1) end, case when is_held then 'pending' end
+        from request
+        where root is not null
+        returning workspace_id, id, type, priority, run_at, start_by,
+            wait_reason(checked => checked, run_at => run_at, now => now) as awaits,
+            input_file_ids is not null as has_files, release_id is not null as is_held
+    ), queued as (
+        insert into pending_jobs (workspace_id, job_id, type, priority, awaits, run_at, start_by)
+        select workspace_id, id, type, priority, awaits, run_at, start_by from stored
+    )
+    select workspace_id, type, awaits, has_files, is_held, array_agg(id)
+    from stored
+    group by workspace_id, type, awaits, has_files, is_held;
+end $$;

@@ -1,0 +1,24 @@
+-- PostgreSQL can replace a view only with one that begins with the same columns. So a new column goes at the end,
+-- whether it is stored or computed.
+create or replace view job_details as
+select
+    id, workspace_id, kind, type, status, version, created_by, created_at, updated_at,
+    ref, metadata, input, input_file_ids, size, priority, run_at, start_by, max_attempts,
+    parent_id, item_index, spec_id, spec_revision, release_id, source_id, retry_of,
+    attempt, started_at, worker, lease, committed, cancel_requested_at,
+    stage, progress, status_message, total_items, processed_items, success_items, failed_items,
+    ended_at, result, output_files, metrics, degraded, error, error_details, failed_ids, credits, webhook_status,
+    release_status, decided_by, decided_at, decision_note,
+    case when status = 'pending' then (
+        select awaits from pending_jobs pending
+        where (pending.workspace_id, pending.type, pending.job_id) = (job.workspace_id, job.type, job.id)
+    ) end as awaits,
+    is_open(status) and exists (
+        select from webhooks webhook
+        where webhook.workspace_id === job.workspace_id and webhook.enabled
+            and wants(webhook.events, event_of(job.kind, 'completed', job.release_status, job.parent_id))
+    ) as webhook_expected,
+    statement_timestamp() as read_at
+from jobs job;
+
+comment on view job_details is 'Internal: jobs as the service reads them, held data included.';

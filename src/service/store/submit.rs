@@ -1,0 +1,146 @@
+//! Submitting and retrying. The rules are in `submit.sql`, `admission.sql` and `retry.sql`.
+
+use futures_util::future::BoxFuture;
+use sqlx::{FromRow, PgConnection, Row, postgres::PgRow};
+
+use super::{JobRow, NewJob, Store, job_row::select_job, new_job::Receipt};
+use crate::{
+    auth::Tenant,
+    database::{Announcer, Change, Changes, Query},
+    model::{error::Result, id::JobId, job_state::WaitReason},
+};
+
+/// A larger job would hold up those that share its statement.
+const LARGEST_SHARED_BYTES: i64 = 16 << 10;
+
+#[derive(Clone, Copy, PartialEq, sqlx::Type)]
+#[sqlx(type_name = "text", rename_all = "lowercase")]
+pub enum Admission {
+    Created,
+    /// Its idempotency key was used by the same request.
+    Replayed,
+    /// Its idempotency key was used by another request.
+    Mismatch,
+    /// The workspace has too many pending jobs.
+    Full,
+    /// The workspace has been deleted.
+    Gone,
+}
+
+pub struct Submitted {
+    pub admission: Admission,
+    pub job: Option<JobRow>,
+    changes: Option<Vec<Change>>,
+}
+
+impl FromRow<'_, PgRow> for Submitted {
+    fn from_row(row: &PgRow) -> sqlx::Result<Self> {
+        let job = row.try_get::<Option<JobId>, _>("id")?.map(|_| JobRow::from_row(row)).transpose()?;
+        Ok(Self { admission: row.try_get("outcome")?, job, changes: row.try_get("changes")? })
+    }
+}
+
+impl Changes for Submitted {
+    fn take_changes(&mut self) -> Option<Vec<Change>> {
+        self.changes.take()
+    }
+}
+
+/// The answer of `create_jobs` to one request.
+pub(super) struct Decided {
+    admission: Admission,
+    id: JobId,
+    receipt: Option<Receipt>,
+    changes: Option<Vec<Change>>,
+}
+
+impl FromRow<'_, PgRow> for Decided {
+    fn from_row(row: &PgRow) -> sqlx::Result<Self> {
+        let admission = row.try_get("outcome")?;
+        let is_pending = row.try_get::<Option<WaitReason>, _>("awaits")?.is_some();
+        let receipt =
+            (admission == Admission::Created && is_pending).then(|| Receipt::from_row(row)).transpose()?;
+        Ok(Self { admission, id: row.try_get("id")?, receipt, changes: row.try_get("changes")? })
+    }
+}
+
+impl Changes for Decided {
+    fn take_changes(&mut self) -> Option<Vec<Change>> {
+        self.changes.take()
+    }
+}
+
+fn create_jobs(jobs: &[NewJob]) -> Query<'_, Decided> {
+    sqlx::query_as(
+        "select outcome, changes, id, awaits, created_at, run_at, start_by, max_attempts, release_id, webhook_expected
+        from jobdock.create_jobs($1, checked => true)",
+    )
+    .bind(jobs)
+}
+
+/// Hands each job back with its answer.
+pub(super) fn submit_together<'a>(
+    connection: &'a mut PgConnection,
+    announcer: &'a Announcer,
+    jobs: Vec<NewJob>,
+) -> BoxFuture<'a, Result<Vec<(Decided, NewJob)>>> {
+    Box::pin(async move {
+        let answers = announcer.after(create_jobs(&jobs).fetch_all(connection)).await?;
+        Ok(answers.into_iter().zip(jobs).collect())
+    })
+}
+
+impl Store {
+    pub async fn submit(&self, job: NewJob) -> Result<Submitted> {
+        // A file can vanish at the last moment, which must not fail other callers' jobs.
+        let (decided, job) = if job.size > LARGEST_SHARED_BYTES || job.input_file_ids.is_some() {
+            (Box::pin(self.database.transition_one(create_jobs(std::slice::from_ref(&job)))).await?, job)
+        } else {
+            self.submits.call(job).await?
+        };
+        let job = match (decided.receipt, decided.admission) {
+            (Some(receipt), _) => Some(job.into_row(receipt)),
+            // It was made earlier, or is manual and has completed at once.
+            (None, Admission::Replayed | Admission::Created) => self.reads.call(decided.id).await?,
+            (None, _) => None,
+        };
+        Ok(Submitted { admission: decided.admission, job, changes: None })
+    }
+
+    pub async fn submit_batch(&self, batch: NewJob, items: &[NewJob]) -> Result<Submitted> {
+        let query = sqlx::query_as(select_job!(
+            ", outcome, changes
+            from (select outcome, changes, (job).* from jobdock.create_batch($1, $2, checked => true)) made"
+        ));
+        self.database.transition_one(query.bind(batch).bind(items)).await
+    }
+
+    /// The job that this very request made before.
+    pub async fn replayed_job(&self, job: &NewJob) -> Result<Option<JobRow>> {
+        let query = sqlx::query_as(select_job!(
+            "from jobdock.read_job_details(array(
+                select job_id from jobdock.idempotency_keys used
+                where workspace_id = $1 and key = $2 and jobdock.is_same_request(used, $3)))"
+        ));
+        Ok(query
+            .bind(job.workspace_id)
+            .bind(&job.idempotency_key)
+            .bind(&job.fingerprint)
+            .fetch_optional(self.database.pool())
+            .await?)
+    }
+
+    pub async fn retry(
+        &self,
+        tenant: Tenant,
+        job: JobId,
+        actor: &str,
+        key: Option<&str>,
+    ) -> Result<Submitted> {
+        let query = sqlx::query_as(select_job!(
+            ", outcome, changes
+            from (select outcome, changes, (job).* from jobdock.create_retry($1, $2, $3, $4)) made"
+        ));
+        self.database.transition_one(query.bind(tenant.id()).bind(job).bind(actor).bind(key)).await
+    }
+}

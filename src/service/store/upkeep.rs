@@ -1,0 +1,103 @@
+//! The SQL that spans all workspaces: what the background loops and the metrics need.
+
+use std::time::Duration;
+
+use super::{
+    JobRow, NewJob, Store,
+    job_row::select_job,
+    usage::{select_queues, totals},
+};
+use crate::model::{
+    error::Result,
+    id::JobId,
+    limits::Limits,
+    usage::{DailyUsage, Queue},
+};
+
+/// How many jobs one statement of upkeep takes, so that it holds its locks briefly.
+const STEP: i32 = 1_000;
+
+impl Store {
+    pub async fn save_limits(&self, limits: &Limits) -> Result<()> {
+        let query = sqlx::query(
+            "update jobdock.settings set max_running_jobs = $1, max_pending_jobs = $2, max_log_bytes = $3",
+        );
+        let query =
+            query.bind(limits.max_running_jobs.map(i64::from)).bind(i64::from(limits.max_pending_jobs));
+        Ok(query.bind(limits.max_log_bytes).execute(self.database.pool()).await.map(drop)?)
+    }
+
+    /// True if there may be more to reap.
+    pub async fn reap(&self, in_touch_for: Duration) -> Result<bool> {
+        let query = sqlx::query_as("select done, changes from jobdock.reap(make_interval(secs => $1), $2)");
+        let (done, _): (i32, _) =
+            self.database.transition_one(query.bind(in_touch_for.as_secs_f64()).bind(STEP)).await?;
+        Ok(done >= STEP)
+    }
+
+    pub async fn fail_late_jobs(&self) -> Result<()> {
+        self.database.apply(sqlx::query_as("select jobdock.fail_late_jobs($1)").bind(STEP)).await
+    }
+
+    pub async fn stage_due_jobs(&self) -> Result<()> {
+        self.database.apply(sqlx::query_as("select jobdock.stage_due_jobs($1)").bind(STEP)).await
+    }
+
+    /// Until the next `runAt` or `startBy`.
+    pub async fn time_until_next_due(&self) -> Result<Option<Duration>> {
+        let query = sqlx::query_scalar(
+            "select extract(epoch from least(
+                (select min(run_at) from jobdock.pending_jobs where awaits = 'time'),
+                (select min(start_by) from jobdock.pending_jobs)) - now())::float8",
+        );
+        let seconds: Option<f64> = query.fetch_one(self.database.pool()).await?;
+        Ok(seconds.map(|seconds| Duration::from_secs_f64(seconds.max(0.0))))
+    }
+
+    /// Jobs from psql or from a retry, whose input nobody has checked yet.
+    pub async fn unchecked_jobs(&self) -> Result<Vec<JobRow>> {
+        let query = sqlx::query_as(select_job!("from jobdock.read_job_details(jobdock.unchecked_jobs(100))"));
+        Ok(query.fetch_all(self.database.pool()).await?)
+    }
+
+    pub async fn settle_checks(
+        &self,
+        passed: Vec<(JobId, NewJob)>,
+        refused: Vec<(JobId, String)>,
+    ) -> Result<()> {
+        let (passed_ids, passed): (Vec<_>, Vec<_>) = passed.into_iter().unzip();
+        let (refused_ids, reasons): (Vec<_>, Vec<_>) = refused.into_iter().unzip();
+        let query = sqlx::query_as("select jobdock.settle_checks($1, $2, $3, $4)");
+        self.database.apply(query.bind(passed_ids).bind(passed).bind(refused_ids).bind(reasons)).await
+    }
+
+    /// True if there may be more to remove.
+    pub async fn retention_step(&self) -> Result<bool> {
+        let query = sqlx::query_as("select done, changes from jobdock.retention_step($1)");
+        let (done, _): (i32, _) = self.database.transition_one(query.bind(STEP)).await?;
+        Ok(done > 0)
+    }
+
+    pub async fn all_queues(&self) -> Result<Vec<Queue>> {
+        Ok(sqlx::query_as(select_queues!("")).fetch_all(self.database.pool()).await?)
+    }
+
+    /// By type, since the beginning.
+    pub async fn all_usage(&self) -> Result<Vec<DailyUsage>> {
+        let query = sqlx::query_as(concat!(
+            "select current_date as day, type, ",
+            totals!(),
+            " from jobdock.tallies group by type"
+        ));
+        Ok(query.fetch_all(self.database.pool()).await?)
+    }
+
+    /// Release jobs that can be decided, and deliveries that are still to be made.
+    pub async fn all_backlogs(&self) -> Result<(i64, i64)> {
+        let query = sqlx::query_as(
+            "select (select count(*) from jobdock.pending_jobs where awaits = 'decision'),
+                (select count(*) from jobdock.deliveries where next_attempt_at is not null)",
+        );
+        Ok(query.fetch_one(self.database.pool()).await?)
+    }
+}

@@ -1,0 +1,74 @@
+//! Usage totals and queue figures.
+
+use super::Store;
+use crate::{
+    auth::Tenant,
+    model::{
+        error::Result,
+        usage::{Bucket, DailyUsage, GetUsage, Period, Queue},
+    },
+};
+
+macro_rules! totals {
+    () => {
+        "coalesce(sum(completed), 0)::bigint as completed, coalesce(sum(failed), 0)::bigint as failed,
+        coalesce(sum(cancelled), 0)::bigint as cancelled, coalesce(sum(interrupted), 0)::bigint as interrupted,
+        coalesce(sum(credits), 0)::float8 as credits_charged, coalesce(sum(input_bytes), 0)::bigint as input_bytes,
+        coalesce(sum(wait_ms), 0)::bigint as wait_ms, coalesce(sum(run_ms), 0)::bigint as run_ms"
+    };
+}
+pub(super) use totals;
+
+macro_rules! select_queues {
+    ($filter:literal) => {
+        concat!(
+            "select type, sum(runnable)::bigint as runnable, sum(scheduled)::bigint as scheduled, sum(running)::bigint as running,
+                (extract(epoch from max(oldest_wait)) * 1000)::bigint as oldest_wait_ms
+            from jobdock.queue_overview ", $filter, " group by type order by type"
+        )
+    };
+}
+pub(super) use select_queues;
+
+impl Store {
+    /// The rows by day and type, and last their sum.
+    pub async fn usage(&self, tenant: Tenant, range: &GetUsage) -> Result<Vec<DailyUsage>> {
+        let query = sqlx::query_as(concat!(
+            "select coalesce(day, current_date) as day, coalesce(type, '') as type, ",
+            totals!(),
+            "
+            from (select (at at time zone 'UTC')::date as day, * from jobdock.tallies where workspace_id = $1
+                and at >= date_trunc('day', coalesce($2, now() - interval '30 days'), 'UTC')
+                and at < date_trunc('day', coalesce($3, now()), 'UTC') + interval '24 hours') tally
+            group by grouping sets ((day, type), ()) order by tally.day nulls last, tally.type"
+        ));
+        Ok(query.bind(tenant.id()).bind(range.from).bind(range.to).fetch_all(self.database.pool()).await?)
+    }
+
+    pub async fn series(&self, tenant: Tenant, period: Period) -> Result<Vec<Bucket>> {
+        let (seconds, count) = period.buckets();
+        let query = sqlx::query_as(concat!(
+            "select start, ", totals!(), "
+            from make_interval(secs => $2) width, generate_series($3 - 1, 0, -1) back,
+                lateral (select date_bin(width, now(), 'epoch') - back * width) bucket(start)
+            left join lateral (
+                select * from jobdock.tallies where workspace_id = $1 and at >= start and at < start + width) tally on true
+            group by start order by start"
+        ));
+        Ok(query.bind(tenant.id()).bind(seconds).bind(count).fetch_all(self.database.pool()).await?)
+    }
+
+    pub async fn queues(&self, tenant: Tenant) -> Result<Vec<Queue>> {
+        Ok(sqlx::query_as(select_queues!("where workspace_id = $1"))
+            .bind(tenant.id())
+            .fetch_all(self.database.pool())
+            .await?)
+    }
+
+    pub async fn count_undecided(&self, tenant: Tenant) -> Result<i64> {
+        let query = sqlx::query_scalar(
+            "select count(*) from jobdock.pending_jobs where awaits = 'decision' and workspace_id = $1",
+        );
+        Ok(query.bind(tenant.id()).fetch_one(self.database.pool()).await?)
+    }
+}

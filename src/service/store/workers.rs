@@ -1,0 +1,47 @@
+//! Which workers have been seen.
+
+use super::Store;
+use crate::{
+    auth::{Reach, Tenant},
+    model::{error::Result, worker::Worker},
+};
+
+impl Store {
+    pub async fn note_worker(
+        &self,
+        reach: &Reach,
+        subject: &str,
+        name: &str,
+        types: &[String],
+    ) -> Result<()> {
+        sqlx::query(
+            "insert into jobdock.workers (token_subject, name, scope_hash, types, workspace_ids, last_seen_at)
+            values ($1, $2, md5($3::text[]::text || coalesce($4::uuid[]::text, '')), $3, $4, now())
+            on conflict (token_subject, name, scope_hash) do update set last_seen_at = now()",
+        )
+        .bind(subject)
+        .bind(name)
+        .bind(types)
+        .bind(reach.ids())
+        .execute(self.database.pool())
+        .await?;
+        Ok(())
+    }
+
+    pub async fn workers(&self, tenant: Tenant, after: Option<&str>, most: i32) -> Result<Vec<Worker>> {
+        let query = sqlx::query_as(
+            "with sightings as (
+                select name as worker, unnest(types) as type, 0 as running, last_seen_at from jobdock.workers
+                where jobdock.may_reach(workspace_ids, $1) and last_seen_at > now() - interval '5 minutes'
+                union all
+                select job.worker, job.type, 1, lease_expires_at - make_interval(secs => lease_seconds)
+                from jobdock.running_jobs running join jobdock.jobs job on job.id = running.job_id
+                where running.workspace_id = $1 and lease_seconds is not null
+            )
+            select worker, array_agg(distinct type) as types, sum(running) as running, max(last_seen_at) as last_seen_at
+            from sightings where $2::text is null or worker > $2
+            group by worker order by worker limit $3",
+        );
+        Ok(query.bind(tenant.id()).bind(after).bind(most).fetch_all(self.database.pool()).await?)
+    }
+}

@@ -1,0 +1,150 @@
+//! Taking in a file's bytes, a chunk at a time.
+
+use std::sync::Arc;
+
+use aws_lc_rs::digest;
+use uuid::Uuid;
+
+use super::{Service, store::Store};
+use crate::{
+    auth::Tenant,
+    model::{
+        error::{Code, Error, Result},
+        file::StoredFile,
+        id::{FileId, JobId},
+    },
+};
+
+const CHUNK_BYTES: usize = 512 << 10;
+
+/// A file on its way in. Dropped before [`Self::finish`], it leaves nothing behind.
+pub struct IncomingFile {
+    unfinished: Unfinished,
+    name: String,
+    output_of: Option<(JobId, Uuid)>,
+    most_bytes: u64,
+    most_stored: i64,
+    room: i64,
+    size: u64,
+    buffer: Vec<u8>,
+    chunks: i32,
+    digest: digest::Context,
+}
+
+struct Unfinished {
+    store: Arc<Store>,
+    tenant: Tenant,
+    file: FileId,
+    finished: bool,
+    /// Its upload link is to go on working.
+    keep_link: bool,
+}
+
+impl Drop for Unfinished {
+    fn drop(&mut self) {
+        if !self.finished {
+            let (store, tenant, file, keep_link) =
+                (self.store.clone(), self.tenant, self.file, self.keep_link);
+            // If this fails too, retention removes the file.
+            tokio::spawn(async move { store.abandon_file(tenant, file, keep_link).await });
+        }
+    }
+}
+
+impl Service {
+    /// Begins a new file. With `output_of`, a job and its lease, it becomes that job's output.
+    pub async fn receive_new(
+        &self,
+        tenant: Tenant,
+        name: &str,
+        created_by: &str,
+        output_of: Option<(JobId, Uuid)>,
+    ) -> Result<IncomingFile> {
+        let file = self.store.expect_file(tenant, name, created_by).await?;
+        Ok(IncomingFile { output_of, ..self.receive(tenant, file, false).await? })
+    }
+
+    pub(super) async fn receive(
+        &self,
+        tenant: Tenant,
+        file: FileId,
+        keep_link: bool,
+    ) -> Result<IncomingFile> {
+        let most_stored = self
+            .workspace_by_id(tenant.id())
+            .await?
+            .max_stored_bytes
+            .unwrap_or(self.limits().max_stored_bytes);
+        let room = most_stored - self.store.stored_bytes(tenant).await?;
+        let name = self.store.begin_receiving(tenant, file).await?;
+        Ok(IncomingFile {
+            name: name.ok_or_else(|| Error::new(Code::AlreadyExists, "This upload link has been used."))?,
+            unfinished: Unfinished { store: self.store.clone(), tenant, file, finished: false, keep_link },
+            output_of: None,
+            most_bytes: self.limits().max_file_bytes,
+            most_stored,
+            room,
+            size: 0,
+            buffer: Vec::new(),
+            chunks: 0,
+            digest: digest::Context::new(&digest::SHA256),
+        })
+    }
+}
+
+impl IncomingFile {
+    /// Lets a file of known size be refused before any of it is sent.
+    pub fn check_size(&self, size: u64) -> Result<()> {
+        if size > self.most_bytes {
+            let message = format!(
+                "The file is larger than the limit of {} bytes (JOBDOCK_MAX_FILE_BYTES).",
+                self.most_bytes
+            );
+            Err(Error::new(Code::TooLarge, message))
+        } else if size as i64 > self.room {
+            Err(Error::new(
+                Code::StorageFull,
+                format!("The workspace may store {} bytes (maxStoredBytes).", self.most_stored),
+            ))
+        } else {
+            Ok(())
+        }
+    }
+
+    pub async fn write(&mut self, bytes: &[u8]) -> Result<()> {
+        self.size += bytes.len() as u64;
+        self.check_size(self.size)?;
+        self.digest.update(bytes);
+        for piece in bytes.chunks(CHUNK_BYTES) {
+            self.buffer.extend_from_slice(piece);
+            if self.buffer.len() >= CHUNK_BYTES {
+                self.flush().await?;
+            }
+        }
+        Ok(())
+    }
+
+    async fn flush(&mut self) -> Result<()> {
+        let Unfinished { store, tenant, file, .. } = &self.unfinished;
+        if !self.buffer.is_empty() {
+            store.put_chunk(*tenant, *file, self.chunks, &self.buffer).await?;
+            self.chunks += 1;
+            self.buffer.clear();
+        }
+        Ok(())
+    }
+
+    pub async fn finish(mut self) -> Result<StoredFile> {
+        self.flush().await?;
+        let Unfinished { store, tenant, file, finished, .. } = &mut self.unfinished;
+        let stored = StoredFile {
+            file_id: *file,
+            name: self.name,
+            size: self.size as i64,
+            sha256: hex::encode(self.digest.finish()),
+        };
+        store.finish_file(*tenant, &stored, self.most_stored, self.output_of).await?;
+        *finished = true;
+        Ok(stored)
+    }
+}

@@ -1,0 +1,62 @@
+//! Holding an answer until something changes.
+
+use std::time::Duration;
+
+use tokio::time::{Instant, sleep_until};
+
+use super::{Caller, Service};
+use crate::{
+    database::{Subscription, Topic},
+    model::error::Result,
+};
+
+/// Rows are the truth and notices only hints, so a waiter also looks now and then.
+const SLOW_POLL: Duration = Duration::from_secs(5);
+
+pub struct Waiter<'a> {
+    service: &'a Service,
+    caller: &'a Caller,
+    /// `None` once the time is up.
+    subscription: Option<Subscription>,
+    deadline: Instant,
+}
+
+impl Service {
+    /// Make this before the first read, so that no change falls between the two.
+    pub fn waiter<'a>(
+        &'a self,
+        caller: &'a Caller,
+        topics: impl IntoIterator<Item = Topic>,
+        wait: Duration,
+    ) -> Waiter<'a> {
+        let subscription = (!wait.is_zero()).then(|| self.subscribe(topics));
+        Waiter { service: self, caller, subscription, deadline: Instant::now() + wait }
+    }
+}
+
+impl Waiter<'_> {
+    /// True when it is worth reading again, which it is one last time as the wait runs out.
+    pub async fn woken(&mut self) -> Result<bool> {
+        let Some(subscription) = &self.subscription else { return Ok(false) };
+        // Spread out, so that waiters who came together do not all look at once.
+        let next_poll = Instant::now() + SLOW_POLL.mul_f32(rand::random_range(0.7..1.0));
+        tokio::select! {
+            () = subscription.changed() => {}
+            () = sleep_until(self.deadline.min(next_poll)) => {}
+            () = self.service.stopping.cancelled() => self.deadline = Instant::now(),
+        }
+        if Instant::now() >= self.deadline {
+            self.subscription = None;
+        }
+        self.service.reconfirm(self.caller).await?;
+        Ok(true)
+    }
+
+    pub fn shorten(&mut self, wait: Duration) {
+        self.deadline = self.deadline.min(Instant::now() + wait);
+    }
+
+    pub fn deadline(&self) -> Instant {
+        self.deadline
+    }
+}
