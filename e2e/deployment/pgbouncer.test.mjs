@@ -1,12 +1,13 @@
 // Needs PgBouncer 1.21 or later, which can pool prepared statements: on the PATH, or named by PGBOUNCER_BIN.
 import assert from "node:assert/strict";
-import { execFileSync, spawn } from "node:child_process";
+import { execFile, execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
 import { existsSync } from "node:fs";
-import { stat, writeFile } from "node:fs/promises";
+import { rm, stat, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { test } from "node:test";
-import { eventually, startDatabase } from "../support/jobdock.mjs";
+import { promisify } from "node:util";
+import { binary, cleanEnv, eventually, jobdock, secret, startDatabase } from "../support/jobdock.mjs";
 import { awaitCompletion, cleanupOf, completeNext, deploy, mainFlow } from "./support/flow.mjs";
 
 const program = process.env.PGBOUNCER_BIN ?? "pgbouncer";
@@ -34,12 +35,14 @@ server_round_robin = 1
   const { uid, gid } = await stat(socketDir);
   const child = spawn(program, ["--quiet", config], { uid, gid, stdio: "inherit" });
   const exited = once(child, "exit");
-  await eventually("PgBouncer listens", () => existsSync(join(socketDir, ".s.PGSQL.6432")));
+  const socket = join(socketDir, ".s.PGSQL.6432");
+  await eventually("PgBouncer listens", () => existsSync(socket));
   return {
     url: `postgres:///postgres?host=${socketDir}&port=6432&user=jobdock`,
     async stop() {
       child.kill("SIGKILL");
       await exited;
+      await rm(socket, { force: true });
     },
   };
 }
@@ -66,4 +69,25 @@ test("behind transaction pooling without a listener URL, all still works", async
   const pooler = keep(await startPgBouncer(keep(await startDatabase())));
 
   await mainFlow(await deploy(keep, pooler));
+});
+
+test("behind a pooler, a stricter isolation level is refused with advice, and all works once it is followed", async (t) => {
+  const keep = cleanupOf(t);
+  const database = keep(await startDatabase());
+  const sql = (text) => jobdock(database, "psql", "--", "-XAtc", text);
+  await sql("alter database postgres set default_transaction_isolation = 'repeatable read'");
+  const pooler = keep(await startPgBouncer(database));
+
+  const env = cleanEnv({ DATABASE_URL: pooler.url, JOBDOCK_SECRET: secret, JOBDOCK_LISTEN: "127.0.0.1:0" });
+  const serving = promisify(execFile)(binary, ["serve"], { env, cwd: database.dataDir, timeout: 20_000 });
+  const { code, stderr } = await serving.catch((error) => error);
+  assert.equal(code, 1, stderr);
+  const advice = stderr.match(/alter role ROLE set .*'read committed'/);
+  assert(advice, stderr);
+
+  await sql(advice[0].replace("ROLE", "jobdock"));
+  // The pooler's open connections keep the old level, so the advice must say if they have to go.
+  const isToldToRestart = /restart|reconnect/i.test(stderr);
+  if (isToldToRestart) await pooler.stop();
+  await mainFlow(await deploy(keep, isToldToRestart ? keep(await startPgBouncer(database)) : pooler));
 });

@@ -53,3 +53,57 @@ test("jobs, files, tables, tokens and webhooks go on working after pg_dump and p
     assert.equal(await jobdock(restored, "psql", "--", "-XAtc", open), "f");
   });
 });
+
+test("after pg_restore --no-acl, a role may call only what it is granted", async (t) => {
+  const keep = flow.cleanupOf(t);
+  const [original, restored] = [keep(await startDatabase()), keep(await startDatabase())];
+  const { call, servers } = await flow.deploy(keep, original);
+  const held = await call("POST", "/v1/jobs", { type: "chore", requiresRelease: true });
+  await flow.completeNext(call);
+  const ended = await call("POST", "/v1/jobs", { type: "chore" });
+  await call("POST", `/v1/jobs/${ended.jobId}/cancel`);
+  const waiting = await call("POST", "/v1/jobs", { type: "chore" });
+  await Promise.all(servers.map((server) => server.stop()));
+
+  const dump = join(original.dataDir, "backup.dump");
+  await run("pg_dump", ["--format=custom", "--schema=jobdock", "--file", dump, original.url]);
+  await run("pg_restore", ["--exit-on-error", "--no-acl", "--dbname", restored.url, dump]);
+
+  // Not through `jobdock psql`, so that no command of Jobdock's has touched the database.
+  const sql = async (role, text) => (await run("psql", ["-XAtc", text, `${restored.url}&user=${role}`])).stdout.trim();
+  await sql("jobdock", "create role app login; create role visitor login");
+  await sql(
+    "jobdock",
+    "grant usage on schema jobdock to app, visitor; grant execute on function jobdock.submit to app",
+  );
+  const submit = "select jobdock.submit('main', 'chore')";
+  const targets = { release: held, reject: held, cancel: waiting, retry: ended };
+
+  async function onlyTheGrantHolds() {
+    assert.match(await sql("app", submit), /^[\da-f-]{36}$/);
+    for (const [name, { jobId }] of Object.entries(targets)) {
+      const denied = new RegExp(`permission denied for function ${name}`);
+      await assert.rejects(sql("app", `select jobdock.${name}('${jobId}')`), denied);
+    }
+    await assert.rejects(sql("visitor", submit), /permission denied for function submit/);
+  }
+
+  await t.test("it submits, and cannot release, reject, cancel or retry, before Jobdock has run", onlyTheGrantHolds);
+
+  await t.test("it cannot go round them by way of an internal function", async () => {
+    const decide = `set search_path = jobdock; select decide_as_operator('${held.jobId}', 'released', null)`;
+    await assert.rejects(sql("app", decide), /permission denied/);
+  });
+
+  await t.test("the same holds after jobdock migrate", async () => {
+    await jobdock(restored, "migrate");
+    await onlyTheGrantHolds();
+  });
+
+  await t.test("a grant of submit to everyone survives a later start, and opens nothing else", async () => {
+    await sql("jobdock", "grant execute on function jobdock.submit to public");
+    keep(await startServer(restored));
+    assert.match(await sql("visitor", submit), /^[\da-f-]{36}$/);
+    await assert.rejects(sql("visitor", `select jobdock.cancel('${waiting.jobId}')`), /permission denied for function/);
+  });
+});
