@@ -45,7 +45,7 @@ create or replace function is_in_family(job_id uuid, root uuid) returns boolean
 language sql immutable
 return job_id between root and (id_stem(root) || 'ffffff')::uuid;
 
--- Gives each root once. The first thirteen bytes are the stem, and far cheaper to come by than its text.
+-- Gives each root once. The first thirteen bytes are the stem, and cheaper to come by than its text.
 create or replace function roots_of(job_ids uuid[]) returns table (root uuid)
 language sql immutable
 begin atomic

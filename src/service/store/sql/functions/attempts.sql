@@ -92,7 +92,7 @@ begin
         from unnest(closings) closing, job_types type
         where job.id === closing.job_id and type.name = job.type
         returning job.workspace_id, job.id, job.type, job.priority, job.run_at,
-            wait_reason(checked => true, run_at => job.run_at, now => now) as awaits
+            wait_reason(job, checked => true, now => now) as awaits
     ), stopped as (
         delete from running_jobs running using returned
         where running.workspace_id === returned.workspace_id and running.job_id = returned.id

@@ -29,14 +29,14 @@ begin
         round := plan_round(types.names, allowed, turn, passed_over, most);
         exit when round.workspaces is null;
 
-        locked := lock_shares(round.workspaces, round.shares, types.names, types.free_slots, bytes_left, now);
-        if locked.job_rows is null then
+        locked := lock_offers(round.workspaces, round.shares, types.names, types.free_slots, bytes_left, now);
+        if locked.pending_rows is null then
             passed_over := passed_over || round.workspaces;
             continue;
         end if;
 
         return query select * from start_attempts(
-            locked.job_rows, locked.pending_rows, types.names, types.timeouts, seconds, worker_name, now);
+            locked.pending_rows, types.names, types.timeouts, seconds, worker_name, now);
         get diagnostics started = row_count;
 
         most := most - started;
@@ -55,12 +55,12 @@ end $$;
 -- that another claim has locked. `type_place` counts in `types`, from 1.
 create or replace function lock_best_jobs(
     workspace uuid, share bigint, types text[], type_rooms bigint[], now timestamptz)
-returns table (type_place bigint, job_row tid, pending_row tid, input_bytes bigint)
+returns table (type_place bigint, pending_row tid, input_bytes bigint)
 language sql stable as $$
-    select wanted.place, best.job_row, best.pending_row, best.input_bytes
+    select wanted.place, best.pending_row, best.input_bytes
     from unnest(types, type_rooms) with ordinality wanted(type, room, place)
     cross join lateral (
-        select pending.priority, pending.job_id, job.ctid as job_row, pending.ctid as pending_row,
+        select pending.priority, pending.job_id, pending.ctid as pending_row,
             case when job.input_file_ids is null then job.size else octet_length(job.input::text) end as input_bytes
         from pending_jobs pending
         join jobs job on job.id === pending.job_id
@@ -75,11 +75,11 @@ language sql stable as $$
 $$;
 
 -- Takes each workspace's best jobs in turn, until a type's slots or `most_bytes` of input are used up. It answers where
--- the rows are, which saves looking each up again: a locked row stays where it is. `filled_by` is the workspace that
--- got a type's last slot.
-create or replace function lock_shares(
+-- their rows in pending_jobs are, which saves looking each up again. `filled_by` is the workspace that got a type's
+-- last slot.
+create or replace function lock_offers(
     workspaces uuid[], shares bigint[], types text[], type_rooms bigint[], most_bytes bigint, now timestamptz,
-    out job_rows tid[], out pending_rows tid[], out bytes bigint, out last_turn uuid, out filled_by uuid)
+    out pending_rows tid[], out bytes bigint, out last_turn uuid, out filled_by uuid)
 language plpgsql as $$
 declare
     offer record;
@@ -97,7 +97,6 @@ begin
                 filled_by := coalesce(filled_by, offer.workspace_id);
             end if;
         end if;
-        job_rows := array_append(job_rows, offer.job_row);
         pending_rows := array_append(pending_rows, offer.pending_row);
         bytes := bytes + offer.input_bytes;
         last_turn := offer.workspace_id;
@@ -107,7 +106,7 @@ end $$;
 
 -- Moves locked jobs from pending_jobs to running_jobs, and gives each a lease. `timeouts` go with `types`.
 create or replace function start_attempts(
-    job_rows tid[], pending_rows tid[], types text[], timeouts int[], seconds int, worker_name text, now timestamptz)
+    pending_rows tid[], types text[], timeouts int[], seconds int, worker_name text, now timestamptz)
 returns table (
     job_id uuid, workspace_id uuid, type text, input json, input_file_ids uuid[], attempt int,
     lease uuid, lease_expires_at timestamptz, changes change[])
@@ -117,6 +116,7 @@ declare
     expires_at timestamptz := now + make_interval(secs => seconds);
 begin
     return query
+    -- A job that ran and came back while it was being locked has another pending row, and so is left alone.
     with unqueued as (
         delete from pending_jobs where ctid = any (pending_rows) returning job_id
     ), started as (
@@ -132,8 +132,7 @@ begin
             lease_closed_by = null,
             log_entries = log_entries + 1,
             attempt_entry = log_entries + 1
-        -- A job that ran and came back while it was being locked has another pending row, and is left alone.
-        where ctid = any (job_rows) and (id in (select job_id from unqueued)) is true
+        where id = any (array(select job_id from unqueued))
         returning id, workspace_id, type, priority, parent_id, attempt, lease, input, input_file_ids
     ), running as (
         insert into running_jobs (workspace_id, job_id, type, lease_seconds, lease_expires_at, times_out_at)

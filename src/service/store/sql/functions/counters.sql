@@ -46,10 +46,10 @@ begin
         delete from tallies where ctid = any (array(
             -- The conditions are spelled as the index unfolded_tallies is.
             select ctid from tallies
-            where writer >= 0 and (writer > 0) = true and at < statement_timestamp() - interval '2 minutes'
+            where writer >= 0 and (writer > 0) is true and at < statement_timestamp() - interval '2 minutes'
             union all
             select ctid from tallies
-            where writer >= 0 and (writer > 0) = false and at < statement_timestamp() - interval '2 days'
+            where writer >= 0 and (writer > 0) is false and at < statement_timestamp() - interval '2 days'
             limit 10000))
         returning *,
             case when writer > 0 then at else date_trunc('day', at, 'UTC') end as folded_at,

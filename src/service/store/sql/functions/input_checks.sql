@@ -56,11 +56,11 @@ begin
     for alike in
         with passed as (
             update pending_jobs pending
-            set awaits = wait_reason(checked => true, run_at => pending.run_at, now => clock_timestamp())
+            set awaits = wait_reason(job, checked => true, now => clock_timestamp())
             from unnest(requests) with ordinality request
-            where pending.workspace_id === request.workspace_id
-                and (pending.type, pending.job_id) = (request.type, job_ids[request.ordinality])
-                and pending.awaits = 'check'
+            join job_details details on details.id === job_ids[request.ordinality] and details.awaits = 'check'
+            join jobs job on job.id === details.id
+            where pending.workspace_id === job.workspace_id and (pending.type, pending.job_id) = (job.type, job.id)
             returning pending.job_id, pending.awaits, request.*
         ), filled_in as (
             update jobs set

@@ -2,7 +2,11 @@
 -- table is ruinous on a full one. So each statement is planned once, along its indexes. See also `===`.
 --
 -- A function that is called from outside says `set search_path = jobdock, pg_temp`, and this adds the planner's
--- settings to it. The functions that it calls inherit both. Setting them again in each would slow a claim by a tenth.
+-- settings to it. The functions that it calls inherit both. Setting them again in each would be slower.
+--
+-- tests/it/plans guards the five `enable_` settings: without any one of them, some operation reads far more. The other
+-- two save time and not reads. Planning a statement takes longer than running it, and a scan that is switched off but
+-- cannot be avoided looks so dear that PostgreSQL would compile the statement each time.
 create or replace function steer_planner() returns void
 language plpgsql as $$
 declare

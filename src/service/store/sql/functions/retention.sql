@@ -31,7 +31,10 @@ begin
         select old.*, cutoff
         from retention_cutoffs workspace
         cross join lateral (
-            select * from ended_jobs where workspace_id = workspace.workspace_id and retain_from < cutoff limit most
+            select * from ended_jobs
+            where workspace_id = workspace.workspace_id and retain_from < cutoff
+            order by retain_from
+            limit most
         ) old
         where cutoff < 'infinity'
         limit most

@@ -4,19 +4,19 @@
 create or replace function stage_due_jobs(most int) returns change[]
 language plpgsql set search_path = jobdock, pg_temp as $$
 declare
-    now timestamptz := statement_timestamp();
     changes change[];
 begin
     with due as materialized (
         select workspace_id, type, job_id from pending_jobs
-        where awaits = 'time' and run_at <= now
+        where awaits = 'time' and run_at <= statement_timestamp()
         order by run_at
         limit most
         for no key update skip locked
     ), staged as (
         update pending_jobs pending
-        set awaits = wait_reason(checked => true, run_at => pending.run_at, now => now)
+        set awaits = wait_reason(job, checked => true, now => job.run_at)
         from due
+        join jobs job on job.id === due.job_id
         where pending.workspace_id === due.workspace_id and (pending.type, pending.job_id) = (due.type, due.job_id)
         returning pending.workspace_id, pending.type, pending.awaits
     )

@@ -124,7 +124,7 @@ begin
         from unnest(new_jobs) with ordinality job
         join job_types type on type.name = job.type
     ), stored as (
-        insert into jobs (
+        insert into jobs as job (
             id, workspace_id, type, created_by, created_at, updated_at,
             ref, metadata, input, input_file_ids, size, priority, max_attempts, run_at, start_by,
             parent_id, item_index, spec_id, spec_revision, retry_of,
@@ -136,7 +136,7 @@ begin
         from request
         where root is not null
         returning workspace_id, id, type, priority, run_at, start_by,
-            wait_reason(checked => checked, run_at => run_at, now => now) as awaits,
+            wait_reason(job, checked, now) as awaits,
             input_file_ids is not null as has_files, release_id is not null as is_held
     ), queued as (
         insert into pending_jobs (workspace_id, job_id, type, priority, awaits, run_at, start_by)

@@ -1,5 +1,8 @@
 -- Equal turns for workspaces, at the same cost for any backlog. Workspaces stand in a ring, in the order of their ids.
 -- Claims that ask for the same types and workspaces share a cursor, which says whose turn came last.
+--
+-- The probes of pending_jobs ask for the order of the index runnable_jobs, though any row would do. Otherwise the
+-- planner may take the primary key, and walk through all the jobs that wait for something else.
 
 create or replace function read_turn(cursor_key int, most int) returns uuid
 language plpgsql as $$
@@ -28,9 +31,16 @@ returns table (workspace_id uuid)
 language sql stable as $$
     select ring.id
     from (select id from unnest(allowed) id order by id <= turn, id) ring
-    where exists (
-        select from pending_jobs pending
-        where pending.awaits = 'worker' and pending.type = any (types) and pending.workspace_id === ring.id)
+    cross join lateral (
+        select from unnest(types) wanted(type)
+        cross join lateral (
+            select from pending_jobs pending
+            where pending.awaits = 'worker' and pending.type = wanted.type and pending.workspace_id = ring.id
+            order by pending.priority desc, pending.job_id
+            limit 1
+        ) best
+        limit 1
+    ) any_job
 $$;
 
 -- The same among all workspaces. It hops along the index, one probe for each type and workspace, however many jobs
@@ -46,7 +56,7 @@ language sql stable as $$
             select (
                 select pending.workspace_id from pending_jobs pending
                 where pending.awaits = 'worker' and pending.type = wanted.type and pending.workspace_id > ring.id
-                order by pending.workspace_id
+                order by pending.workspace_id, pending.priority desc, pending.job_id
                 limit 1
             ) as id
             from unnest(types) wanted(type)

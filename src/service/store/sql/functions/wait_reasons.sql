@@ -8,11 +8,11 @@
 --   decision   (a release job) a person                releases.sql
 
 -- The first thing that stands between a job and a worker. Whatever queues a job, or ends one of its waits, asks this.
-create or replace function wait_reason(checked boolean, run_at timestamptz, now timestamptz) returns text
+create or replace function wait_reason(job jobs, checked boolean, now timestamptz) returns text
 language sql immutable
 return case
     when not checked then 'check'
-    when run_at > now then 'time'
+    when (job).run_at > now then 'time'
     else 'worker'
 end;
 

@@ -1,0 +1,34 @@
+-- Makes every table of the queue large, mostly in the workspace in which the operations run.
+
+select count(*)
+from generate_series(0, 9999, 1000) page,
+    jobdock.create_jobs(checked => true, requests => array(
+        select request(jsonb_build_object('idempotency_key', n, 'ref', n)) from generate_series(page, page + 999) n));
+select count(jobdock.apply_reports(reports, null))
+from generate_series(1, 10) page,
+    lateral (
+        select array_agg(report(job_id, lease, 'complete'))
+        from jobdock.claim('{echo}', null, 1000, 600, 'worker ' || page)
+    ) claimed(reports);
+
+-- These leave dead entries in the indexes, as a queue does between two vacuums.
+select batch(10000, '{"start_by": "2000-01-01"}');
+select cardinality(jobdock.fail_late_jobs(10000));
+
+select batch(10000);
+select count(*) from jobdock.claim('{echo}', null, 10000, 600, 'worker');
+
+select batch(10000, '{"held": true, "start_by": "2999-01-01"}');
+select batch(10000, '{"run_at": "2999-01-01"}');
+select batch(10000, checked => false);
+
+insert into jobdock.webhooks (workspace_id, id, url, sealed_secret)
+select id, jobdock.new_id(), repeat('x', 200), '' from jobdock.workspaces, generate_series(1, 10000) where name = 'other';
+
+insert into jobdock.files (id, workspace_id, name, state, job_id, created_by)
+select jobdock.new_id(), main(), 'output', 'stored', job_id, 'worker' from jobdock.ended_jobs;
+
+insert into jobdock.tallies (
+    workspace_id, at, type, writer, completed, failed, cancelled, interrupted, credits, input_bytes, wait_ms, run_ms)
+select main(), now() - minute * interval '1 minute', type, 0, 1, 0, 0, 0, 0, 0, 0, 0
+from generate_series(10, 1009) minute, generate_series(1, 30) type;

@@ -1,0 +1,123 @@
+//! A queue can fill long before its statistics say so. Whatever they say, an operation on a few jobs must cost about
+//! the same beside tens of thousands as it does alone. The cost is counted in buffers, which a busy machine leaves alone.
+//!
+//! These tests call the SQL functions, so that no background loop of a server comes between.
+
+use sqlx::{AssertSqlSafe, Connection, PgConnection};
+
+use crate::support::*;
+
+/// Each has a comment with its name, and a blank line after it. A later one may use what an earlier one kept.
+const OPERATIONS: &str = include_str!("operations.sql");
+
+type Costs = Vec<(&'static str, u64)>;
+
+async fn connect(database: &Database) -> PgConnection {
+    PgConnection::connect(&database.url).await.unwrap()
+}
+
+async fn execute(connection: &mut PgConnection, statements: &str) {
+    sqlx::raw_sql(AssertSqlSafe(statements)).execute(connection).await.unwrap();
+}
+
+async fn empty_queue() -> Database {
+    let database = Database::create();
+    stdout(on_database(&database.url).arg("migrate").output().unwrap());
+    let mut connection = connect(&database).await;
+    execute(&mut connection, include_str!("setup.sql")).await;
+    execute(&mut connection, "vacuum analyze").await;
+    database
+}
+
+/// Then waits for the older transactions of other tests, during which the rows that this deleted do not count as dead.
+async fn fill(database: &Database, statements: &str) {
+    let pool = sqlx::PgPool::connect(&database.url).await.unwrap();
+    sqlx::raw_sql(AssertSqlSafe(statements)).execute(&pool).await.unwrap();
+    let now: String = sqlx::query_scalar("select pg_current_xact_id()::text").fetch_one(&pool).await.unwrap();
+    let have_ended =
+        || sqlx::query_scalar("select pg_snapshot_xmin(pg_current_snapshot()) > $1::xid8").bind(&now);
+    eventually("older transactions have ended", async || have_ended().fetch_one(&pool).await.unwrap()).await;
+}
+
+/// Runs the operations twice and gives the costs of the second run, as the first also reads the catalogue.
+async fn measure(connection: &mut PgConnection) -> Costs {
+    let mut costs = Costs::new();
+    for _ in 0..2 {
+        costs.clear();
+        execute(connection, "begin").await;
+        for operation in OPERATIONS.split("\n\n") {
+            let (name, statement) = operation.split_once('\n').unwrap();
+            costs.push((name.trim_start_matches("-- "), buffers_touched(connection, statement).await));
+        }
+        execute(connection, "rollback").await;
+    }
+    costs
+}
+
+/// Deeper indexes cost a few buffers more. Walking through any one of the large tables or indexes costs over a hundred.
+fn overruns(when: &str, alone: &Costs, beside_many: &Costs) -> Vec<String> {
+    let pairs = alone.iter().zip(beside_many);
+    let overruns = pairs.filter(|((_, alone), (_, beside_many))| *beside_many > 2 * alone + 30);
+    overruns
+        .map(|((name, alone), (_, beside_many))| format!("{name}, {when}: {beside_many}, not {alone}"))
+        .collect()
+}
+
+/// The operations that have become dear, when `tampering` is done to the functions while the tables are empty.
+async fn overruns_after(tampering: &str) -> Vec<String> {
+    let database = empty_queue().await;
+    let mut early = connect(&database).await;
+    execute(&mut early, tampering).await;
+    let alone = measure(&mut early).await;
+    fill(&database, include_str!("fill.sql")).await;
+    let mut found = overruns("planned when empty", &alone, &measure(&mut early).await);
+
+    let with_stale_statistics = measure(&mut connect(&database).await).await;
+    found.extend(overruns("planned with stale statistics", &alone, &with_stale_statistics));
+    execute(&mut early, "analyze").await;
+    found.extend(overruns(
+        "planned with fresh statistics",
+        &alone,
+        &measure(&mut connect(&database).await).await,
+    ));
+    found
+}
+
+#[tokio::test]
+async fn every_operation_costs_about_the_same_on_large_tables_whatever_their_statistics() {
+    assert_eq!(overruns_after("").await, Vec::<String>::new());
+}
+
+#[tokio::test]
+async fn without_the_lookup_operator_a_report_walks_through_whole_tables() {
+    let plain_equality =
+        "create or replace function jobdock.is_looked_up_by(key uuid, wanted uuid) returns boolean
+        language sql immutable return key = wanted";
+    let overruns = overruns_after(plain_equality).await;
+    assert!(overruns.iter().any(|overrun| overrun.starts_with("complete,")), "{overruns:#?}");
+}
+
+#[tokio::test]
+async fn without_the_planner_settings_a_read_walks_through_whole_tables() {
+    let overruns = overruns_after("alter function jobdock.read_job_details reset enable_seqscan").await;
+    assert!(overruns.iter().any(|overrun| overrun.starts_with("read jobs,")), "{overruns:#?}");
+}
+
+/// An index scan marks the entries of dead rows, so that later scans skip them. A bitmap scan does not.
+#[tokio::test]
+async fn counting_running_jobs_does_not_visit_the_ended_ones_again_and_again() {
+    let mut costs = Vec::new();
+    for tampering in ["", "alter function jobdock.claim reset enable_bitmapscan"] {
+        let database = empty_queue().await;
+        let run_many = "select batch(10001);
+            select count(*) from jobdock.claim('{echo}', null, 10000, 600, 'worker');
+            delete from jobdock.running_jobs;
+            update jobdock.workspaces set max_running_jobs = 0";
+        fill(&database, &format!("{run_many}; {tampering}")).await;
+        let mut connection = connect(&database).await;
+        let claim = "select from jobdock.claim('{echo}', null, 1, 30, 'worker')";
+        execute(&mut connection, claim).await;
+        costs.push(buffers_touched(&mut connection, claim).await);
+    }
+    assert!(costs[0] + 50 < costs[1], "{costs:?}");
+}

@@ -1,0 +1,95 @@
+-- submit with a key
+select keep('single', id)
+from jobdock.create_jobs(array[request('{"idempotency_key": "key", "ref": "mine", "priority": 1}')], true);
+
+-- submit a held batch
+select keep('batch', batch(2, '{"held": true, "priority": 2}'));
+
+-- claim in any workspace
+select keep('first', job_id), keep('first_lease', lease) from jobdock.claim('{echo}', null, 1, 30, 'worker');
+
+-- claim in a named workspace
+select keep('second', job_id), keep('second_lease', lease) from jobdock.claim('{echo}', array[main()], 1, 30, 'worker');
+
+-- claim a type that has no jobs
+select from jobdock.claim('{data_analysis}', array[main()], 1, 30, 'worker');
+
+-- heartbeat
+select jobdock.apply_reports(array[report(kept('first'), kept('first_lease'), 'heartbeat')], null);
+
+-- find the shortest lease
+select jobdock.shortest_lease(array[kept('first')], null);
+
+-- complete
+select jobdock.apply_reports(array[report(kept('first'), kept('first_lease'), 'complete')], null);
+
+-- fail
+select jobdock.apply_reports(array[report(kept('second'), kept('second_lease'), 'fail')], null);
+
+-- release
+select jobdock.decide_release(main(), kept('first'), 'released', 'tester', null);
+
+-- cancel a batch
+select jobdock.cancel_job(main(), kept('batch'), 'tester');
+
+-- cancel a job
+select jobdock.cancel_job(main(), kept('single'), 'tester');
+
+-- retry a batch
+select jobdock.create_retry(main(), kept('batch'), 'tester', null);
+
+-- retry a job
+select keep('retry', (job).id) from jobdock.create_retry(main(), kept('single'), 'tester', null);
+
+-- find unchecked jobs
+select jobdock.unchecked_jobs(1);
+
+-- pass a check
+select jobdock.settle_checks(array[kept('retry')], array[request()], '{}', '{}');
+
+-- read jobs
+select from jobdock.read_job_details(array[kept('retry'), kept('single')]);
+
+-- read jobs as an older server
+select from jobdock.read_jobs(array[kept('retry'), kept('single')]);
+
+-- read items
+select from jobdock.read_items(main(), kept('batch'), '{completed, cancelled}', -1, 2);
+
+-- list by status
+select jobdock.find_jobs(main(), '{pending, completed}', null, null, null, null, null, null, null, 2);
+
+-- list by ref
+select jobdock.find_jobs(main(), '{pending, cancelled}', null, 'mine', null, null, null, null, null, 2);
+
+-- list by batch
+select jobdock.find_jobs(main(), '{completed}', null, null, null, kept('batch'), null, null, null, 2);
+
+-- submit a job that is due in a moment
+select from jobdock.create_jobs(array[request(jsonb_build_object('run_at', clock_timestamp() + '20 ms'))], true),
+    pg_sleep(0.02);
+
+-- stage due jobs
+select jobdock.stage_due_jobs(1000);
+
+-- submit a job that is late
+select from jobdock.create_jobs(array[request('{"start_by": "2000-01-01"}')], true);
+
+-- fail late jobs
+select jobdock.fail_late_jobs(1000);
+
+-- claim a delivery
+select keep('delivery', id) from jobdock.claim_deliveries('{}', 1, 1, '20 seconds');
+
+-- record an attempt
+select jobdock.record_attempt(kept('delivery'), 1, true, null, '{}');
+
+-- make a job old
+with old as (
+    update jobdock.jobs set ended_at = '2000-01-01' where id = kept('single') returning workspace_id, type, status, id
+)
+update jobdock.ended_jobs set retain_from = '2000-01-01'
+where (workspace_id, type, status, job_id) = (select * from old);
+
+-- remove what has expired
+select jobdock.retention_step(1000);

@@ -1,0 +1,33 @@
+-- An empty queue whose statistics stay as they are, and shorthand for the other two files.
+
+do $$
+declare
+    name regclass;
+begin
+    for name in select oid from pg_class where relnamespace = 'jobdock'::regnamespace and relkind = 'r' loop
+        execute format('alter table %s set (autovacuum_enabled = off)', name);
+    end loop;
+end $$;
+
+create function public.main() returns uuid immutable return '01000000-0000-7000-8000-000000000000'::uuid;
+
+insert into jobdock.workspaces (id, name) values (public.main(), 'main'), (jobdock.new_id(), 'other');
+insert into jobdock.job_types (name) values ('echo');
+insert into jobdock.webhooks (workspace_id, id, url, sealed_secret) values (public.main(), jobdock.new_id(), '', '');
+
+create function public.request(options jsonb default '{}') returns jobdock.new_job
+return jsonb_populate_record(null::jobdock.new_job, options || jsonb_build_object(
+    'workspace_id', public.main(), 'type', 'echo', 'created_by', 'tester', 'input', '{}', 'size', 2, 'fingerprint', 'x',
+    'priority', coalesce(options -> 'priority', '0'), 'requires_release', coalesce(options -> 'held', 'false')));
+
+create function public.batch(items int, options jsonb default '{}', checked boolean default true) returns uuid
+return ((jobdock.create_batch(public.request(), array_fill(public.request(options), array[items]), checked)).job).id;
+
+create function public.report(job uuid, lease uuid, action text) returns jobdock.report
+return jsonb_populate_record(null::jobdock.report, jsonb_build_object(
+    'job_id', job, 'lease', lease, 'action', action, 'logs', array['A line.'], 'error', 'No.', 'degraded', false,
+    'retry', true));
+
+-- One operation passes an id to the next under a name.
+create function public.keep(name text, id uuid) returns text return set_config('kept.' || name, id::text, true);
+create function public.kept(name text) returns uuid stable return current_setting('kept.' || name)::uuid;
