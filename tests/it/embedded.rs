@@ -85,3 +85,24 @@ async fn operator_commands_find_the_private_database_whether_or_not_the_server_i
             && !Path::new(&running[4]).exists()
     );
 }
+
+#[test]
+fn a_postgresql_that_lacks_a_library_is_refused_with_the_name_of_the_library() {
+    let folder = tempfile::Builder::new().permissions(PermissionsExt::from_mode(0o755)).tempdir().unwrap();
+    let complaint =
+        "postgres: error while loading shared libraries: libxml2.so.2: cannot open shared object file";
+    for (program, script) in [
+        ("pg_ctl", "echo 'pg_ctl (PostgreSQL) 18.1'".to_owned()),
+        ("initdb", "echo 'initdb (PostgreSQL) 18.1'".to_owned()),
+        ("postgres", format!("echo '{complaint}' >&2; exit 127")),
+    ] {
+        let path = folder.path().join(program);
+        std::fs::write(&path, format!("#!/bin/sh\n{script}\n")).unwrap();
+        std::fs::set_permissions(&path, PermissionsExt::from_mode(0o755)).unwrap();
+    }
+    let mut migrate = in_folder(&folder.path().join("data"), &["migrate"]);
+    let error =
+        String::from_utf8(migrate.env("JOBDOCK_POSTGRES_BIN", folder.path()).output().unwrap().stderr)
+            .unwrap();
+    assert!(error.contains("its program postgres needs the library libxml2.so.2. Install"), "{error}");
+}

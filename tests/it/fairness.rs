@@ -121,6 +121,26 @@ async fn caps_hold_across_replicas_and_a_freed_slot_is_taken() {
 }
 
 #[tokio::test]
+async fn caps_hold_and_no_call_fails_whatever_the_databases_default_isolation() {
+    for level in ["repeatable read", "serializable"] {
+        let world = World::new().await;
+        world.define("echo", json!({"maxRunning": 1})).await;
+        let database = text(&world.sql("select current_database()").await[0]).to_owned();
+        world
+            .execute(&format!("alter database {database} set default_transaction_isolation = '{level}'"))
+            .await;
+        let (_server, api) = world.replica();
+        api.submit_batch(10, json!({})).await;
+        for _ in 0..10 {
+            let claimed = join_all((0..8).map(|_| api.claim_with(json!({})))).await.concat();
+            assert_eq!(claimed.len(), 1, "{level}");
+            join_all((0..4).map(|_| api.report(&claimed[0], "heartbeat", json!({"progress": 1})))).await;
+            assert_eq!(api.report(&claimed[0], "complete", json!({})).await, "ok");
+        }
+    }
+}
+
+#[tokio::test]
 async fn the_slots_of_a_capped_type_go_round_however_other_jobs_are_shared() {
     let world = World::new().await;
     world.define("scarce", json!({"maxRunning": 1})).await;

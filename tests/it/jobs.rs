@@ -303,3 +303,28 @@ async fn credits_are_charged_once_and_only_on_completion() {
         (60, 2)
     );
 }
+
+#[tokio::test]
+async fn an_idempotency_key_tells_apart_requests_that_differ_only_in_a_late_digit() {
+    let world = World::new().await;
+    for (path, body) in
+        [("/v1/jobs", r#""input": {"n": NUMBER}"#), ("/v1/batches", r#""items": [{"input": NUMBER}]"#)]
+    {
+        for (first, same, other) in [
+            ("12345678901234567890123", "12345678901234567890123", "12345678901234567890124"),
+            ("0.5", "0.50", "0.500000000000000000001"),
+        ] {
+            let send = |number| {
+                let body = body.replace("NUMBER", number);
+                world.send(
+                    "POST",
+                    path,
+                    format!(r#"{{"type": "echo", "idempotencyKey": "{path}{first}", {body}}}"#),
+                )
+            };
+            let job = send(first).await.ok();
+            assert_eq!(send(same).await.ok()["jobId"], job["jobId"]);
+            send(other).await.refused(422, "idempotency_mismatch");
+        }
+    }
+}

@@ -164,3 +164,19 @@ async fn sigterm_ends_waits_and_streams_and_exits_cleanly() {
     while stream.next().await.is_some() {}
     assert!(exit.success() && !log.contains("still open"), "{log}");
 }
+
+#[tokio::test]
+async fn a_workspaces_stream_shows_the_progress_of_a_specs_analysis() {
+    let world = World::new().await;
+    let spec = world.post("/v1/specs", json!({"name": "parts", "content": "a\n1\n"})).await.ok();
+    // The analysis takes this lock before it makes the table.
+    let mut in_the_way = world.pool.begin().await.unwrap();
+    let lock =
+        sqlx::query("select pg_advisory_xact_lock(hashtextextended($1, 0))").bind(text(&spec["specId"]));
+    lock.execute(&mut *in_the_way).await.unwrap();
+
+    let mut stream = world.events("/v1/events").await;
+    world.spec("POST", &spec, "/analyze", None).await.ok();
+    let shown = stream.until("spec", |spec| spec["stage"] == "making the table").await;
+    assert_has(&shown, json!({"status": "processing", "progress": 80}));
+}
