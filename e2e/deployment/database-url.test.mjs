@@ -18,6 +18,7 @@ const startWith = (name, certificate) => site.startCopy(name, plain, { certifica
 // Every certificate is for localhost, so 127.0.0.1 is a wrong name for the same server.
 const secure = await startWith("secure", certificates.server);
 const selfSigned = await startWith("selfSigned", certificates.selfSignedServer);
+const advised = await startWith("advised", certificates.advisedServer);
 const commonName = await startWith("commonName", certificates.commonNameServer);
 const versionOne = await startWith("versionOne", certificates.versionOneServer);
 const standby = await site.startCopy("standby", plain, { standby: true });
@@ -97,7 +98,7 @@ describe("the server's certificate", () => {
     home: { "empty.crt": "" },
   });
   const distrusted = url(secure, `sslmode=prefer&sslrootcert=${stranger.crt}`, { login: "tls_only" });
-  check("prefer does not use TLS with a server that sslrootcert does not vouch for", distrusted, REFUSED);
+  check("prefer does not check the certificate, unlike in psql", distrusted, TLS, { psql: REFUSED });
 
   const verifying = (mode, { crt } = authority) => `sslmode=${mode}&sslrootcert=${crt}`;
   const wrongName = { host: "127.0.0.1" };
@@ -113,14 +114,20 @@ describe("the server's certificate", () => {
 
   for (const mode of ["require", "verify-full"]) {
     const own = url(selfSigned, verifying(mode, certificates.selfSignedServer));
-    check(`${mode} accepts a self-signed certificate that is named as sslrootcert`, own, "selfSigned with TLS");
-    const named = url(commonName, verifying(mode));
-    check(`${mode} accepts a certificate that has the host as its common name only`, named, "commonName with TLS");
+    check(`${mode} refuses a certificate that is marked as an authority's, with advice`, own, REFUSED, {
+      psql: "selfSigned with TLS",
+      says: /basicConstraints=CA:FALSE/,
+    });
+    const mended = url(advised, verifying(mode, certificates.advisedServer));
+    check(`${mode} accepts a self-signed certificate that follows the advice`, mended, "advised with TLS");
   }
+  const [BY_NAME, byName] = ["commonName with TLS", (mode) => url(commonName, verifying(mode))];
+  check("require accepts a certificate that has the host as its common name only", byName("require"), BY_NAME);
+  check("verify-full wants the host in subjectAltName, unlike psql", byName("verify-full"), REFUSED, { psql: BY_NAME });
   const unchecked = url(selfSigned, "sslmode=require");
   check("require without sslrootcert accepts a self-signed certificate", unchecked, "selfSigned with TLS");
 
-  const old = { psql: "versionOne with TLS", says: /X\.509 version 1.*openssl req/ };
+  const old = { psql: "versionOne with TLS", says: /X\.509 version 1.*openssl/ };
   check("by default, version 1 is used without TLS, with advice", url(versionOne), "versionOne without TLS", old);
   check("require refuses version 1, with advice", url(versionOne, "sslmode=require"), REFUSED, old);
 });
@@ -155,7 +162,10 @@ describe("client certificates", () => {
   check("sslcert and sslkey log in", showing(client), TLS);
   check("PGSSLCERT and PGSSLKEY log in", bare, TLS, { env: { PGSSLCERT: client.crt, PGSSLKEY: client.key } });
   check("the files in ~/.postgresql log in", bare, TLS, { home });
-  check("a certificate of version 1 logs in", showing(certificates.versionOneClient), TLS);
+  check("a certificate of version 1 is refused, with advice", showing(certificates.versionOneClient), REFUSED, {
+    psql: TLS,
+    says: /sslcert, is of X\.509 version 1/,
+  });
   check("a login without a certificate is refused", bare, REFUSED);
   check("a certificate from a wrong authority is refused", showing(certificates.strangeClient), REFUSED);
   check("a certificate with a wrong key is refused", showing({ ...client, key: stranger.key }), REFUSED);
@@ -237,7 +247,8 @@ describe("several hosts", () => {
   check("one that is down is passed over", url([down, secure]), TLS);
   check("one that is silent is passed over after connect_timeout", url([silent, secure], "connect_timeout=2"), TLS);
   check("one that is read-only is passed over, unlike in psql", url([standby, secure]), TLS, { psql: STANDBY });
-  check("one without TLS ends the search under require", url([plain, secure], "sslmode=require"), REFUSED);
+  const required = url([plain, secure], "sslmode=require");
+  check("one without TLS is passed over under require, unlike in psql", required, TLS, { psql: REFUSED });
   const pairs = "host=127.0.0.1,localhost user=anyhow dbname=postgres";
   check("pairs list hosts and ports", `${pairs} port=${down.port},${secure.port}`, TLS);
   check("one port serves for all hosts", `${pairs} port=${secure.port}`, TLS);

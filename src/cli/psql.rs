@@ -3,6 +3,7 @@ use std::{ffi::OsString, process::ExitCode};
 use anyhow::Context;
 
 use super::{Exit, settings::DatabaseSettings, stop_signal};
+use crate::database::ConnectionString;
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  jobdock psql -- -c 'select * from jobdock.queue_overview'")]
@@ -24,13 +25,14 @@ pub async fn run(args: Args) -> Exit {
         .map(|embedded| embedded.binaries().join("psql"))
         .filter(|psql| psql.exists());
     let mut psql = tokio::process::Command::new(matching.unwrap_or("psql".into()));
+    let connection_string = ConnectionString::parse(&opened.url)?;
     // A password among the arguments would show in every user's process list.
-    if let Some(password) = opened.connection_string.get("password") {
+    if let Some(password) = connection_string.get("password") {
         psql.env("PGPASSWORD", password);
     }
     let status = psql
         .arg("--dbname")
-        .arg(opened.connection_string.without_password())
+        .arg(connection_string.for_psql())
         .args(args.arguments)
         .status()
         .await

@@ -42,7 +42,6 @@ pub struct DatabaseSettings {
 /// A database that can be reached for as long as this lives.
 pub struct Opened {
     pub url: String,
-    pub connection_string: ConnectionString,
     pub database: database::Settings,
     pub embedded: Option<Embedded>,
 }
@@ -88,7 +87,7 @@ impl DatabaseSettings {
             listener_connector: listener_connector.into(),
             pool_size: self.pool_size,
         };
-        Ok(Opened { url, connection_string, database, embedded })
+        Ok(Opened { url, database, embedded })
     }
 
     pub fn secret(&self, opened: &Opened) -> anyhow::Result<Secret> {

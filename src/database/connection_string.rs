@@ -7,7 +7,7 @@ use anyhow::{Context, bail};
 use percent_encoding::percent_decode_str;
 
 /// The variables that stand in for a parameter that is left out. sqlx reads the others, such as `PGUSER`, itself.
-const ENVIRONMENT: [(&str, &str); 10] = [
+const ENVIRONMENT: [(&str, &str); 18] = [
     ("host", "PGHOST"),
     ("hostaddr", "PGHOSTADDR"),
     ("port", "PGPORT"),
@@ -18,6 +18,14 @@ const ENVIRONMENT: [(&str, &str); 10] = [
     ("channel_binding", "PGCHANNELBINDING"),
     ("target_session_attrs", "PGTARGETSESSIONATTRS"),
     ("connect_timeout", "PGCONNECT_TIMEOUT"),
+    ("require_auth", "PGREQUIREAUTH"),
+    ("requirepeer", "PGREQUIREPEER"),
+    ("requiressl", "PGREQUIRESSL"),
+    ("sslcrl", "PGSSLCRL"),
+    ("sslcrldir", "PGSSLCRLDIR"),
+    ("sslcertmode", "PGSSLCERTMODE"),
+    ("ssl_min_protocol_version", "PGSSLMINPROTOCOLVERSION"),
+    ("gssencmode", "PGGSSENCMODE"),
 ];
 
 /// It has no `Debug`, and its errors quote nothing, because it holds a password.
@@ -51,12 +59,17 @@ impl ConnectionString {
         self.0.iter().map(|(key, value)| (key.as_str(), value.as_str()))
     }
 
-    /// As `key='value'` pairs, for psql.
-    pub fn without_password(&self) -> String {
-        let pair = |(key, value): (&str, &str)| {
-            format!("{key}='{}'", value.replace('\\', r"\\").replace('\'', r"\'"))
-        };
-        self.parameters().filter(|(key, _)| *key != "password").map(pair).collect::<Vec<_>>().join(" ")
+    /// As `key='value'` pairs that lead psql to the same host. Secrets are left out, since every user can read a
+    /// process's arguments.
+    pub fn for_psql(&self) -> String {
+        let mut shown = self.clone();
+        shown.0.retain(|key, _| !key.ends_with("password"));
+        if self.get("host").is_some_and(|hosts| hosts.contains(',')) {
+            shown.set("target_session_attrs", "read-write");
+        }
+        let quoted = |value: &str| value.replace('\\', r"\\").replace('\'', r"\'");
+        let pairs = shown.parameters().map(|(key, value)| format!("{key}='{}'", quoted(value)));
+        pairs.collect::<Vec<_>>().join(" ")
     }
 
     /// A later value replaces an earlier one, and an empty one stands for the default.
@@ -79,7 +92,7 @@ impl ConnectionString {
 
     /// `USER:PASSWORD@HOST:PORT,HOST:PORT/DATABASE?KEY=VALUE&KEY=VALUE`, of which every part is optional.
     fn read_url(&mut self, url: &str) -> anyhow::Result<()> {
-        let (url, query) = url.split_once('?').unwrap_or((url, ""));
+        let (url, query) = split_off_query(url);
         let (authority, database) = url.split_once('/').unwrap_or((url, ""));
         let (login, addresses) = authority.rsplit_once('@').unwrap_or(("", authority));
         let (user, password) = login.split_once(':').unwrap_or((login, ""));
@@ -115,6 +128,13 @@ impl ConnectionString {
         }
         Ok(())
     }
+}
+
+/// A question mark begins the query unless it is in the password, where no `key=` follows it before the `@`.
+fn split_off_query(url: &str) -> (&str, &str) {
+    let is_in_password = |after: &str| after.split(['=', '/']).next().is_some_and(|key| key.contains('@'));
+    let mut splits = url.match_indices('?').map(|(place, _)| (&url[..place], &url[place + 1..]));
+    splits.find(|(_, after)| !is_in_password(after)).unwrap_or((url, ""))
 }
 
 /// An IPv6 address stands in brackets.
@@ -156,7 +176,10 @@ mod tests {
         for (text, expected) in [
             ("postgres://", ""),
             ("postgresql://a%40b@db:6432/my%20db", "dbname='my db' host='db' port='6432' user='a@b'"),
-            ("postgres://one:1,two,[::1]:3/x", "dbname='x' host='one,two,::1' port='1,,3'"),
+            (
+                "postgres://one:1,two,[::1]:3/x",
+                "dbname='x' host='one,two,::1' port='1,,3' target_session_attrs='read-write'",
+            ),
             ("postgres://%2Frun%2Fpg/x?ssl=true", "dbname='x' host='/run/pg' sslmode='require'"),
             (
                 "postgres://db?host=other&user=a+b&options=-c+x%3D1",
@@ -165,14 +188,14 @@ mod tests {
             (r"host = db  user='it\'s me' port=''", r"host='db' user='it\'s me'"),
             ("host=db password=a://b", "host='db'"),
         ] {
-            assert_eq!(ConnectionString::parse(text).unwrap().without_password(), expected, "{text}");
+            assert_eq!(ConnectionString::parse(text).unwrap().for_psql(), expected, "{text}");
         }
     }
 
     #[test]
     fn a_password_keeps_its_punctuation() {
-        let parsed = ConnectionString::parse("postgres://me:p:a@s+s%2F@db").unwrap();
-        assert_eq!((parsed.get("password"), parsed.get("host")), (Some("p:a@s+s/"), Some("db")));
+        let parsed = ConnectionString::parse("postgres://me:p:a@s+s?%2F@db?user=me@db").unwrap();
+        assert_eq!((parsed.get("password"), parsed.get("host")), (Some("p:a@s+s?/"), Some("db")));
     }
 
     #[test]

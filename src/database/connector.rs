@@ -24,9 +24,22 @@ use super::{
 /// Caps on running jobs are counted after a lock has been taken. A stricter level would count from before it.
 const ISOLATION: &str = "read committed";
 const CANNOT_SET_ISOLATION: &str = "Jobdock needs the isolation level read committed, and cannot ask for it through \
-    this connection pooler. Run: alter role ROLE set default_transaction_isolation = 'read committed'";
-const OLD_CERTIFICATE: &str = "The server's certificate is of X.509 version 1, which Jobdock cannot use. Give the \
-    server one of version 3, as `openssl req -x509 -addext subjectAltName=DNS:HOST` makes";
+    this connection pooler. Run `alter role ROLE set default_transaction_isolation = 'read committed'`, and have \
+    the pooler reconnect";
+/// What to do about the errors that rustls names so.
+const CERTIFICATE_ADVICE: [(&str, &str); 3] = [
+    (
+        "UnsupportedCertVersion",
+        "The server's certificate, or the one in sslcert, is of X.509 version 1, which Jobdock cannot use. Make one \
+        of version 3, with openssl's `-addext subjectAltName=DNS:HOST -addext basicConstraints=CA:FALSE`",
+    ),
+    (
+        "CaUsedAsEndEntity",
+        "The server's certificate is marked as an authority's, so Jobdock cannot check it. Make one with openssl's \
+        `-addext basicConstraints=CA:FALSE`",
+    ),
+    ("UnknownIssuer", "Name the file with the certificate of the server's authority as sslrootcert"),
+];
 const NOT_IN_PG_HBA: &str = "28000";
 
 pub struct Connector {
@@ -184,11 +197,8 @@ fn explain(error: &sqlx::Error) -> String {
         sqlx::Error::Database(cause) => cause.message().to_owned(),
         error => error.to_string(),
     };
-    if cause.contains("UnsupportedCertVersion") {
-        OLD_CERTIFICATE.to_owned()
-    } else if cause.contains("UnknownIssuer") {
-        format!("{cause}. Name the file with the certificate of the server's authority as sslrootcert")
-    } else {
-        cause
+    match CERTIFICATE_ADVICE.iter().find(|(name, _)| cause.contains(name)) {
+        Some((_, advice)) => format!("{cause}. {advice}"),
+        None => cause,
     }
 }

@@ -18,7 +18,7 @@ export function makeCertificates(folder) {
   }
 
   function selfSigned(name, commonName, ...extensions) {
-    const added = ["basicConstraints=critical,CA:TRUE", ...extensions].flatMap((line) => ["-addext", line]);
+    const added = extensions.flatMap((line) => ["-addext", line]);
     return request(name, commonName, "-x509", "-days", "1", "-out", `${name}.crt`, ...added);
   }
 
@@ -38,15 +38,17 @@ export function makeCertificates(folder) {
     return request(name, commonName, ...signing, "-out", `${name}.crt`);
   }
 
-  const authority = selfSigned("authority", "The authority");
-  const stranger = selfSigned("stranger", "Another authority");
+  const anAuthority = "basicConstraints=critical,CA:TRUE";
+  const authority = selfSigned("authority", "The authority", anAuthority);
+  const stranger = selfSigned("stranger", "Another authority", anAuthority);
   const forLocalhost = "subjectAltName=DNS:localhost";
   const notAnAuthority = "basicConstraints=CA:FALSE";
   return {
     authority,
     stranger,
     server: signed(authority, "server", "localhost", forLocalhost),
-    selfSignedServer: selfSigned("self-signed-server", "localhost", forLocalhost),
+    selfSignedServer: selfSigned("self-signed-server", "localhost", forLocalhost, anAuthority),
+    advisedServer: selfSigned("advised-server", "localhost", forLocalhost, notAnAuthority),
     commonNameServer: signed(authority, "common-name-server", "localhost", notAnAuthority),
     versionOneServer: versionOne(authority, "version-one-server", "localhost"),
     client: signed(authority, "client", "by_certificate", notAnAuthority),
