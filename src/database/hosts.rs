@@ -84,6 +84,7 @@ fn check_parameters(given: &ConnectionString) -> anyhow::Result<Vec<String>> {
     for (key, value) in given.parameters() {
         match (key, value) {
             _ if is_passed_on(key) || READ_HERE.contains(&key) => {}
+            ("gssencmode", "disable" | "prefer") | ("sslcertmode", "allow") | ("requiressl", "0") => {}
             ("service" | "passfile" | "require_auth" | "requirepeer" | "sslcrl" | "sslcrldir", _)
             | ("gssencmode" | "sslcertmode", "require")
             | ("requiressl", "1")

@@ -7,11 +7,14 @@
 mod routines;
 mod steps;
 
-use std::time::{Duration, Instant};
+use std::{
+    error::Error,
+    time::{Duration, Instant},
+};
 
-use anyhow::{Context, ensure};
+use anyhow::{Context, bail, ensure};
 use include_dir::Dir;
-use sqlx::{Connection, PgConnection};
+use sqlx::{Connection, PgConnection, migrate::MigrateError};
 
 use self::{routines::Routines, steps::Step};
 use super::{Connector, errors::has_state};
@@ -68,7 +71,7 @@ async fn take(step: &Step<'_>, connection: &mut PgConnection) -> anyhow::Result<
         match step.run(&mut transaction).await {
             Ok(()) => return Ok(transaction.commit().await?),
             Err(error) if is_about_a_lock(&error) => transaction.rollback().await?,
-            Err(error) => return Err(error.context(format!("cannot {step}"))),
+            Err(error) => bail!("cannot {step}: {}", explain(&error)),
         }
         if Instant::now() >= next_complaint {
             tracing::warn!("waiting to {step}, behind {}", oldest_lock_holder(connection).await?);
@@ -109,6 +112,13 @@ async fn begin_step(connection: &mut PgConnection, lock_wait: Duration) -> sqlx:
 fn is_about_a_lock(error: &anyhow::Error) -> bool {
     let mut causes = error.chain().filter_map(|cause| cause.downcast_ref::<sqlx::Error>());
     causes.any(|cause| has_state(cause, &LOCK_TIMEOUT_OR_DEADLOCK))
+}
+
+/// Each of sqlx's errors repeats its cause, so only the last is kept.
+fn explain(error: &anyhow::Error) -> String {
+    let wrappers = |cause: &&(dyn Error + 'static)| cause.is::<sqlx::Error>() || cause.is::<MigrateError>();
+    let causes = error.chain().filter(|cause| cause.source().is_none() || !wrappers(cause));
+    causes.map(ToString::to_string).collect::<Vec<_>>().join(": ")
 }
 
 /// The oldest transaction that is using Jobdock's tables. The age of another role's transaction may be hidden.

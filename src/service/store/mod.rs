@@ -15,6 +15,7 @@ mod new_job;
 mod outbox;
 mod releases;
 mod reports;
+mod retry;
 mod submit;
 mod upkeep;
 mod usage;

@@ -1,11 +1,10 @@
-//! Submitting and retrying. The rules are in `submit.sql`, `admission.sql` and `retry.sql`.
+//! Submitting. The rules are in `submit.sql` and `admission.sql`, in `sql/functions/`.
 
 use futures_util::future::BoxFuture;
 use sqlx::{FromRow, PgConnection, Row, postgres::PgRow};
 
 use super::{JobRow, NewJob, Store, job_row::select_job, new_job::Receipt};
 use crate::{
-    auth::Tenant,
     database::{Announcer, Change, Changes, Query},
     model::{error::Result, id::JobId, job_state::WaitReason},
 };
@@ -128,19 +127,5 @@ impl Store {
             .bind(&job.fingerprint)
             .fetch_optional(self.database.pool())
             .await?)
-    }
-
-    pub async fn retry(
-        &self,
-        tenant: Tenant,
-        job: JobId,
-        actor: &str,
-        key: Option<&str>,
-    ) -> Result<Submitted> {
-        let query = sqlx::query_as(select_job!(
-            ", outcome, changes
-            from (select outcome, changes, (job).* from jobdock.create_retry($1, $2, $3, $4)) made"
-        ));
-        self.database.transition_one(query.bind(tenant.id()).bind(job).bind(actor).bind(key)).await
     }
 }

@@ -23,7 +23,8 @@ select batch(10000, '{"run_at": "2999-01-01"}');
 select batch(10000, checked => false);
 
 insert into jobdock.webhooks (workspace_id, id, url, sealed_secret)
-select id, jobdock.new_id(), repeat('x', 200), '' from jobdock.workspaces, generate_series(1, 10000) where name = 'other';
+select id, jobdock.new_id(), repeat('x', 200), ''
+from jobdock.workspaces, generate_series(1, 10000) where name = 'other';
 
 insert into jobdock.files (id, workspace_id, name, state, job_id, created_by)
 select jobdock.new_id(), main(), 'output', 'stored', job_id, 'worker' from jobdock.ended_jobs;

@@ -1,22 +1,23 @@
 -- Pending jobs and the clock.
 
--- Ends the wait of the jobs whose run_at has come.
+-- Ends the wait of the jobs whose run_at has come. Like a claim, it skips the jobs that others have locked.
 create or replace function stage_due_jobs(most int) returns change[]
 language plpgsql set search_path = jobdock, pg_temp as $$
 declare
     changes change[];
 begin
     with due as materialized (
-        select workspace_id, type, job_id from pending_jobs
-        where awaits = 'time' and run_at <= statement_timestamp()
-        order by run_at
+        select pending.workspace_id, pending.type, pending.job_id,
+            wait_reason(job, checked => true, now => greatest(job.run_at, statement_timestamp())) as next_reason
+        from pending_jobs pending
+        join jobs job on job.id === pending.job_id
+        where pending.awaits = 'time' and pending.run_at <= statement_timestamp()
+        order by pending.run_at
         limit most
-        for no key update skip locked
+        for no key update of job, pending skip locked
     ), staged as (
-        update pending_jobs pending
-        set awaits = wait_reason(job, checked => true, now => job.run_at)
+        update pending_jobs pending set awaits = due.next_reason
         from due
-        join jobs job on job.id === due.job_id
         where pending.workspace_id === due.workspace_id and (pending.type, pending.job_id) = (due.type, due.job_id)
         returning pending.workspace_id, pending.type, pending.awaits
     )

@@ -7,7 +7,8 @@
 --   source     (a release job) the held job, to end    releases.sql
 --   decision   (a release job) a person                releases.sql
 
--- The first thing that stands between a job and a worker. Whatever queues a job, or ends one of its waits, asks this.
+-- The first thing that stands between a job and a worker. Whatever queues a job, or ends one of its waits, asks this,
+-- and has locked the job's row. `check` stays first, because nothing but `awaits` remembers that a job is unchecked.
 create or replace function wait_reason(job jobs, checked boolean, now timestamptz) returns text
 language sql immutable
 return case
