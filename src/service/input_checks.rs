@@ -27,25 +27,13 @@ impl Service {
         jobs: &mut [NewJob],
         place: impl Fn(usize, Error) -> Error,
     ) -> Result<()> {
-        // Each with the index of its job.
-        let mut needed = Vec::new();
-        for (index, job) in jobs.iter_mut().enumerate() {
-            self.check_payloads(known, job).map_err(|error| place(index, error))?;
-            for (position, id) in job.input_file_ids.take().into_iter().flatten().enumerate() {
-                needed.push((index, NeededFile { id, field: Some(format!("inputFileIds[{position}]")) }));
-            }
-        }
-        if known.job_type.built_in {
-            let requests = jobs
-                .iter()
-                .map(|job| BuiltInRequest { input: &job.input, requires_release: job.requires_release });
-            let bindings = self.built_ins.bind(tenant, &known.job_type.name, &Vec::from_iter(requests)).await;
-            for (index, (job, binding)) in jobs.iter_mut().zip(bindings).enumerate() {
-                let binding = binding.map_err(|error| place(index, error))?;
-                job.spec_id = binding.spec_id;
-                job.spec_revision = binding.spec_revision;
-                needed.extend(binding.file.map(|file| (index, file)));
-            }
+        let mut checks = jobs.iter().map(|job| self.check_payloads(known, job)).enumerate();
+        let refused = checks.find_map(|(index, checked)| Some((index, checked.err()?)));
+        // The caller hears of the first job that is wrong, so those before this one are checked further.
+        let sound = refused.as_ref().map_or(jobs.len(), |(index, _)| *index);
+        let needed = self.needed_files(tenant, known, &mut jobs[..sound], &place).await?;
+        if let Some((index, refusal)) = refused {
+            return Err(place(index, refusal));
         }
         if needed.is_empty() {
             return Ok(());
@@ -71,6 +59,35 @@ impl Service {
         Ok(())
     }
 
+    /// Takes the files out of the jobs, and gives each with the index of its job. It also binds built-in jobs.
+    async fn needed_files(
+        &self,
+        tenant: Tenant,
+        known: &KnownType,
+        jobs: &mut [NewJob],
+        place: impl Fn(usize, Error) -> Error,
+    ) -> Result<Vec<(usize, NeededFile)>> {
+        let mut needed = Vec::new();
+        for (index, job) in jobs.iter_mut().enumerate() {
+            for (position, id) in job.input_file_ids.take().into_iter().flatten().enumerate() {
+                needed.push((index, NeededFile { id, field: Some(format!("inputFileIds[{position}]")) }));
+            }
+        }
+        if known.job_type.built_in {
+            let requests = jobs
+                .iter()
+                .map(|job| BuiltInRequest { input: &job.input, requires_release: job.requires_release });
+            let bindings = self.built_ins.bind(tenant, &known.job_type.name, &Vec::from_iter(requests)).await;
+            for (index, (job, binding)) in jobs.iter_mut().zip(bindings).enumerate() {
+                let binding = binding.map_err(|error| place(index, error))?;
+                job.spec_id = binding.spec_id;
+                job.spec_revision = binding.spec_revision;
+                needed.extend(binding.file.map(|file| (index, file)));
+            }
+        }
+        Ok(needed)
+    }
+
     fn check_payloads(&self, known: &KnownType, job: &NewJob) -> Result<()> {
         let input = job.input.check("input", self.limits().payload())?;
         if let Some(metadata) = &job.metadata {
@@ -92,18 +109,19 @@ impl Service {
 
     /// Checks some of the jobs that came from psql or from a retry. True if there may be more.
     pub async fn check_waiting_inputs(&self) -> Result<bool> {
-        let rows = self.store.unchecked_jobs().await?;
-        if rows.is_empty() {
-            return Ok(false);
-        }
         let (mut passed, mut refused) = (Vec::new(), Vec::new());
-        for row in rows {
+        for row in self.store.unchecked_jobs().await? {
             let id = row.id;
             match self.check_stored_job(row).await {
                 Ok(job) => passed.push((id, job)),
                 Err(error) if error.code == Code::Unavailable => return Err(error),
+                // A built-in type of a newer server, which will check the job itself.
+                Err(error) if error.code == Code::UnknownType => {}
                 Err(error) => refused.push((id, error.message.replace('\0', ""))),
             }
+        }
+        if passed.is_empty() && refused.is_empty() {
+            return Ok(false);
         }
         self.store.settle_checks(passed, refused).await?;
         Ok(true)

@@ -11,6 +11,7 @@ use crate::model::{
     webhook::{DeliveryAttempt, Event, EventData, JobEvent, TestEvent},
 };
 
+/// `snapshot_of` in SQL has the same limit. This one also covers a batch, whose result is read when it is sent.
 const LARGEST_RESULT: usize = 16 << 10;
 
 impl Service {

@@ -128,3 +128,13 @@ async fn a_page_of_large_results_holds_fewer_items() {
     let first = world.job(&batch).await["result"].take();
     assert_eq!((pluck(&first["items"], "index"), &first["nextCursor"]), (json!([0, 1]), &json!("1")));
 }
+
+#[tokio::test]
+async fn a_batch_is_refused_for_the_first_item_that_is_wrong_whatever_is_wrong_with_it() {
+    let world = World::new().await;
+    let batch = json!({"type": "data_load", "items": [{"input": {}}, {"metadata": 1}]});
+    assert_eq!(
+        world.post("/v1/batches", batch).await.refused(422, "invalid_input")["field"],
+        "items[0].input.specId"
+    );
+}

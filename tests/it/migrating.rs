@@ -205,3 +205,65 @@ async fn every_state_is_checked_in_old_rows_and_in_new() {
         }
     }
 }
+
+#[tokio::test]
+async fn a_job_of_a_built_in_type_that_only_a_newer_server_knows_is_left_for_that_server() {
+    let world = World::new().await;
+    world.execute("insert into jobdock.job_types (name, built_in) values ('data_newer', true)").await;
+    let newer = world.sql("select jobdock.submit('main', 'data_newer')").await.remove(0);
+    let later = world.sql("select jobdock.submit('main', 'echo')").await.remove(0);
+    assert_eq!(world.claim().await["jobId"], later);
+    assert_eq!(world.job(&json!({"jobId": newer})).await["status"], "pending");
+}
+
+#[tokio::test]
+async fn an_operators_function_that_an_upgrade_adds_is_closed_and_one_that_was_opened_stays_open() {
+    let world = World::new().await;
+    let earlier_release = "drop function jobdock.reject; grant execute on function jobdock.submit to public;
+        update jobdock.routines set checksum = 'older'";
+    world.execute(earlier_release).await;
+    migrate(&world.database.url);
+    let open = "select proname from pg_proc where pronamespace = 'jobdock'::regnamespace
+        and has_function_privilege('public', oid, 'execute') order by proname";
+    assert_eq!(world.sql(open).await, ["is_looked_up_by", "may_reach", "submit"]);
+}
+
+#[tokio::test]
+async fn a_server_whose_role_was_only_granted_the_schema_goes_on_after_an_upgrade() {
+    for release in Release::all() {
+        let role = format!("server_{}", uuid::Uuid::new_v4().simple());
+        let grants = format!(
+            "create role {role} login; grant all on schema jobdock to {role};
+            grant all on all tables in schema jobdock to {role}; grant all on all routines in schema jobdock to {role}"
+        );
+        let database = release.restore(&grants).await;
+        migrate(&database.url);
+
+        let contents: Value = release.json("contents.json");
+        let as_role = database.url.replace("user=jobdock", &format!("user={role}"));
+        let server = Server::start(&as_role, &[("JOBDOCK_SECRET", text(&contents["secret"]))]);
+        Api::new(&server.url, text(&contents["tokens"]["acme"])).loaded("a\n1\n").await;
+        drop(server);
+        let forget = AssertSqlSafe(format!("drop owned by {role} cascade; drop role {role}"));
+        sqlx::raw_sql(forget)
+            .execute(&mut PgConnection::connect(&database.url).await.unwrap())
+            .await
+            .unwrap();
+    }
+}
+
+#[tokio::test]
+async fn a_data_job_that_is_at_work_on_its_table_holds_up_no_upgrade() {
+    let world = World::new().await;
+    let spec = world.loaded("a\n1\n").await;
+    let mut in_the_way = world.pool.begin().await.unwrap();
+    in_the_way.execute(AssertSqlSafe(format!("lock table {}", text(&spec["table"])))).await.unwrap();
+    let export = world.submit(json!({"type": "data_export", "input": {"specId": spec["specId"]}})).await;
+    let waiting = "pg_stat_activity where wait_event = 'relation' and datname = current_database()";
+    eventually("the export waits for its table", async || world.count(waiting).await == 1).await;
+
+    world.execute(OUTDATE_EVERYTHING).await;
+    migrate(&world.database.url);
+    in_the_way.commit().await.unwrap();
+    assert_eq!(world.ended(&export).await["status"], "completed");
+}

@@ -160,15 +160,16 @@ impl Attempt {
             })
             .await?;
             *told = Some((stage, percent));
-            if let Some(spec) = *self.shown_in.lock() {
-                self.data.store.announce_spec(self.tenant, spec);
-            }
         }
         self.data.service.report_built_in(bare(), Some(HEARTBEAT)).await
     }
 
     async fn send(&self, report: Report) -> Result<Outcome> {
-        self.data.service.report_built_in(report, None).await
+        let outcome = self.data.service.report_built_in(report, None).await?;
+        if let Some(spec) = *self.shown_in.lock() {
+            self.data.store.announce_spec(self.tenant, spec);
+        }
+        Ok(outcome)
     }
 
     pub fn stage(&self, stage: &'static str, span: Range<u8>) {
@@ -189,20 +190,17 @@ impl Attempt {
     }
 
     /// The spec, if it is still as it was when the job was submitted.
-    fn unchanged(&self, spec: Option<SpecRow>) -> JobResult<SpecRow> {
-        spec.filter(|spec| Some(spec.revision) == self.spec_revision).ok_or_else(Failure::spec_changed)
-    }
-
     pub async fn read_spec(&self, id: SpecId) -> JobResult<SpecRow> {
-        self.unchanged(self.data.store.spec(&self.tenant.into(), id).await?)
+        let spec = self.data.store.spec(&self.tenant.into(), id).await?;
+        spec.filter(|spec| Some(spec.revision) == self.spec_revision).ok_or_else(Failure::spec_changed)
     }
 
     /// Begins the job's transaction, and waits until the spec's table is free.
     pub async fn take_table(&self, id: SpecId, access: Access) -> JobResult<(TableWriter, SpecRow)> {
         let transaction = self.data.service.begin_job_transaction(self.tenant, self.job.job_id).await?;
         *self.transaction.lock() = Some(transaction.handle());
-        let (writer, spec) = TableWriter::take(transaction, self.tenant, id, access).await?;
-        Ok((writer, self.unchanged(spec)?))
+        let writer = TableWriter::take(transaction, id, access).await?;
+        Ok((writer, self.read_spec(id).await?))
     }
 
     /// Keeps the spec from being edited until the job commits. Call it last: it blocks heartbeats.

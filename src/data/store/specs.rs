@@ -85,7 +85,6 @@ macro_rules! select_spec {
         )
     };
 }
-pub(super) use select_spec;
 
 impl Store {
     pub async fn spec(&self, reach: &Reach, id: SpecId) -> Result<Option<SpecRow>> {

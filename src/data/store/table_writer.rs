@@ -5,11 +5,9 @@ use sqlx::{AssertSqlSafe, PgConnection, postgres::PgCopyIn};
 
 use super::{
     Cells, SpecRow, Table,
-    specs::select_spec,
     tables::{SEARCH_CONFIG, SPELLING, quote, search_table},
 };
 use crate::{
-    auth::Tenant,
     data::model::table::{Column, Warning},
     database::has_state,
     model::{
@@ -34,13 +32,9 @@ pub struct TableWriter {
 }
 
 impl TableWriter {
-    /// Waits for the spec's other jobs, then reads the spec.
-    pub async fn take(
-        transaction: JobTransaction,
-        tenant: Tenant,
-        id: SpecId,
-        access: Access,
-    ) -> Result<(Self, Option<SpecRow>)> {
+    /// Waits for the spec's other jobs. Until the job pins its spec, the transaction touches no table but the spec's
+    /// own, so that it holds up no upgrade.
+    pub async fn take(transaction: JobTransaction, id: SpecId, access: Access) -> Result<Self> {
         let mut writer = Self { transaction };
         writer.execute(SPELLING.into()).await?;
         let lock = match access {
@@ -48,10 +42,7 @@ impl TableWriter {
             Access::Write => "select pg_advisory_xact_lock(hashtextextended($1::text, 0))",
         };
         sqlx::query(lock).bind(id).execute(writer.transaction.connection()).await?;
-        let query =
-            sqlx::query_as(select_spec!("from jobdock.spec_rows where id = $1 and workspace_id = $2"));
-        let spec = query.bind(id).bind(tenant.id()).fetch_optional(writer.transaction.connection()).await?;
-        Ok((writer, spec))
+        Ok(writer)
     }
 
     pub fn into_transaction(self) -> JobTransaction {

@@ -2,11 +2,12 @@
 
 use std::{fmt, sync::LazyLock};
 
-use anyhow::Context;
+use anyhow::{Context, ensure};
 use include_dir::{Dir, include_dir};
 use sqlx::{
     PgConnection, SqlSafeStr,
     migrate::{Migration, MigrationType, Migrator},
+    postgres::types::Oid,
 };
 
 use super::routines::{Routines, SqlFile, sql_files};
@@ -40,7 +41,7 @@ pub enum Step<'a> {
     Migration(i64),
     Foundations(&'a Routines),
     View(&'a Routines, &'a SqlFile),
-    /// All at once, because they call each other. Replacing a function locks nothing.
+    /// All at once, because they call each other. Replacing a function locks no table.
     Functions(&'a Routines),
     /// Gives the functions back the settings and privileges that a restore may have lost.
     Repair,
@@ -91,12 +92,8 @@ impl Step<'_> {
                 install(&routines.foundations, connection).await
             }
             Self::View(_, file) => install_view(file, connection).await,
-            Self::Functions(routines) => {
-                install(&routines.functions, connection).await?;
-                mark_installed(routines.revision, &routines.checksum, connection).await?;
-                repair(connection).await
-            }
-            Self::Repair => repair(connection).await,
+            Self::Functions(routines) => install_functions(routines, connection).await,
+            Self::Repair => repair(None, connection).await,
         }
     }
 }
@@ -152,7 +149,22 @@ async fn install_view(file: &SqlFile, connection: &mut PgConnection) -> anyhow::
     Ok(())
 }
 
-async fn repair(connection: &mut PgConnection) -> anyhow::Result<()> {
-    sqlx::raw_sql("select jobdock.steer_planner(), jobdock.close_functions()").execute(connection).await?;
+async fn install_functions(routines: &Routines, connection: &mut PgConnection) -> anyhow::Result<()> {
+    let earlier: Vec<Oid> =
+        sqlx::query_scalar("select oid from pg_proc where pronamespace = 'jobdock'::regnamespace")
+            .fetch_all(&mut *connection)
+            .await?;
+    install(&routines.functions, connection).await?;
+    mark_installed(routines.revision, &routines.checksum, connection).await?;
+    sqlx::query("select jobdock.extend_grants_of_servers()").execute(&mut *connection).await?;
+    repair(Some(earlier), connection).await
+}
+
+async fn repair(earlier_functions: Option<Vec<Oid>>, connection: &mut PgConnection) -> anyhow::Result<()> {
+    let is_installed = sqlx::query_scalar("select to_regproc('jobdock.steer_planner') is not null");
+    let is_installed: bool = is_installed.fetch_one(&mut *connection).await?;
+    ensure!(is_installed, "a newer version has begun to upgrade this database, and must finish first");
+    let query = sqlx::query("select jobdock.steer_planner(), jobdock.close_functions($1)");
+    query.bind(earlier_functions).execute(connection).await?;
     Ok(())
 }

@@ -21,22 +21,12 @@ async fn execute(connection: &mut PgConnection, statements: &str) {
 }
 
 async fn empty_queue() -> Database {
-    let database = Database::create();
+    let database = Database::create_alone();
     stdout(on_database(&database.url).arg("migrate").output().unwrap());
     let mut connection = connect(&database).await;
     execute(&mut connection, include_str!("setup.sql")).await;
     execute(&mut connection, "vacuum analyze").await;
     database
-}
-
-/// Then waits for the older transactions of other tests, during which the rows that this deleted do not count as dead.
-async fn fill(database: &Database, statements: &str) {
-    let pool = sqlx::PgPool::connect(&database.url).await.unwrap();
-    sqlx::raw_sql(AssertSqlSafe(statements)).execute(&pool).await.unwrap();
-    let now: String = sqlx::query_scalar("select pg_current_xact_id()::text").fetch_one(&pool).await.unwrap();
-    let have_ended =
-        || sqlx::query_scalar("select pg_snapshot_xmin(pg_current_snapshot()) > $1::xid8").bind(&now);
-    eventually("older transactions have ended", async || have_ended().fetch_one(&pool).await.unwrap()).await;
 }
 
 /// Runs the operations twice and gives the costs of the second run, as the first also reads the catalogue.
@@ -69,7 +59,7 @@ async fn overruns_after(tampering: &str) -> Vec<String> {
     let mut early = connect(&database).await;
     execute(&mut early, tampering).await;
     let alone = measure(&mut early).await;
-    fill(&database, include_str!("fill.sql")).await;
+    execute(&mut connect(&database).await, include_str!("fill.sql")).await;
     let mut found = overruns("planned when empty", &alone, &measure(&mut early).await);
 
     let with_stale_statistics = measure(&mut connect(&database).await).await;
@@ -113,8 +103,8 @@ async fn counting_running_jobs_does_not_visit_the_ended_ones_again_and_again() {
             select count(*) from jobdock.claim('{echo}', null, 10000, 600, 'worker');
             delete from jobdock.running_jobs;
             update jobdock.workspaces set max_running_jobs = 0";
-        fill(&database, &format!("{run_many}; {tampering}")).await;
         let mut connection = connect(&database).await;
+        execute(&mut connection, &format!("{run_many}; {tampering}")).await;
         let claim = "select from jobdock.claim('{echo}', null, 1, 30, 'worker')";
         execute(&mut connection, claim).await;
         costs.push(buffers_touched(&mut connection, claim).await);

@@ -1,8 +1,11 @@
 use std::{
     io::{BufRead, BufReader, Write},
+    path::Path,
     process::{Child, Stdio},
     sync::{Arc, Mutex, Weak},
 };
+
+use tempfile::TempDir;
 
 use super::jobdock;
 
@@ -18,14 +21,16 @@ impl Cluster {
         let mut running = RUNNING.lock().unwrap();
         running.upgrade().unwrap_or_else(|| {
             let data_dir = format!("{}/cluster-{}", env!("CARGO_TARGET_TMPDIR"), nix::unistd::geteuid());
-            let mut psql = jobdock();
-            psql.args(["psql", "--data-dir", &data_dir, "--", "-XAtq", "--set=ON_ERROR_STOP=1"]);
-            let cluster = Arc::new(Self {
-                psql: psql.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap().into(),
-            });
+            let cluster = Arc::new(Self::start(data_dir.as_ref()));
             *running = Arc::downgrade(&cluster);
             cluster
         })
+    }
+
+    fn start(data_dir: &Path) -> Self {
+        let mut psql = jobdock();
+        psql.args(["psql", "--data-dir"]).arg(data_dir).args(["--", "-XAtq", "--set=ON_ERROR_STOP=1"]);
+        Self { psql: psql.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap().into() }
     }
 
     /// Runs the statement, and gives the folder of the cluster's socket.
@@ -49,13 +54,30 @@ pub struct Database {
     pub url: String,
     name: String,
     cluster: Arc<Cluster>,
+    /// Removed after the cluster in it has stopped.
+    _own_folder: Option<TempDir>,
 }
 
 impl Database {
     pub fn create() -> Self {
-        let (cluster, name) = (Cluster::shared(), format!("test_{}", uuid::Uuid::new_v4().simple()));
+        Self::create_in(Cluster::shared(), None)
+    }
+
+    /// In a cluster of its own, where no other test holds a snapshot or has cached plans thrown away.
+    pub fn create_alone() -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        Self::create_in(Cluster::start(folder.path()).into(), Some(folder))
+    }
+
+    fn create_in(cluster: Arc<Cluster>, own_folder: Option<TempDir>) -> Self {
+        let name = format!("test_{}", uuid::Uuid::new_v4().simple());
         let folder = cluster.run(&format!("create database {name}"));
-        Self { url: format!("postgres:///{name}?host={folder}&user=jobdock"), name, cluster }
+        Self {
+            url: format!("postgres:///{name}?host={folder}&user=jobdock"),
+            name,
+            cluster,
+            _own_folder: own_folder,
+        }
     }
 
     /// Refuses new connections and ends the open ones, or lets them in again.

@@ -53,20 +53,3 @@ language plpgsql set search_path = jobdock, pg_temp as $$
 begin
     perform clean_up_specs();
 end $$;
-
--- Retention tries to delete a file that no job uses. This keeps it for as long as a spec does.
-create or replace function keep_file_of_spec() returns trigger
-language plpgsql set search_path = jobdock, pg_temp as $$
-begin
-    if exists (select from specs where file_id = old.id and workspace_id = old.workspace_id) then
-        return null;
-    end if;
-    return old;
-end $$;
-
--- Made only once, because making a trigger holds up the table's writers.
-do $$ begin
-    if not exists (select from pg_trigger where tgrelid = 'files'::regclass and tgname = 'keep_file_of_spec') then
-        create trigger keep_file_of_spec before delete on files for each row execute function keep_file_of_spec();
-    end if;
-end $$;

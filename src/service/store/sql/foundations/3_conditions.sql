@@ -9,9 +9,6 @@ create or replace function may_reach(allowed uuid[], workspace_id uuid) returns 
 language sql immutable
 return allowed is null or workspace_id = any (allowed);
 
--- Whoever reads the view worker_overview runs it. It reads no table.
-grant execute on function may_reach to public;
-
 -- The webhook event for a job that ends with this status. An item sends none, apart from release events.
 create or replace function event_of(kind text, status text, release_status text, parent_id uuid) returns text
 language sql immutable
@@ -39,3 +36,6 @@ do $$ begin
         create operator === (leftarg = uuid, rightarg = uuid, function = is_looked_up_by);
     end if;
 end $$;
+
+-- Whoever reads a view runs its functions. These read no table.
+grant execute on function may_reach, is_looked_up_by to public;

@@ -56,7 +56,9 @@ end $$;
 create or replace function lock_best_jobs(
     workspace uuid, share bigint, types text[], type_rooms bigint[], now timestamptz)
 returns table (type_place bigint, pending_row tid, input_bytes bigint)
-language sql stable as $$
+language plpgsql as $$
+begin
+    return query
     select wanted.place, best.pending_row, best.input_bytes
     from unnest(types, type_rooms) with ordinality wanted(type, room, place)
     cross join lateral (
@@ -71,8 +73,8 @@ language sql stable as $$
         for no key update of job skip locked
     ) best
     order by best.priority desc, best.job_id
-    limit share
-$$;
+    limit share;
+end $$;
 
 -- Takes each workspace's best jobs in turn, until a type's slots or `most_bytes` of input are used up. It answers where
 -- their rows in pending_jobs are, which saves looking each up again. `filled_by` is the workspace that got a type's

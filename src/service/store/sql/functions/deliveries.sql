@@ -30,7 +30,8 @@ begin
     return changes;
 end $$;
 
--- The job as it is now, less what no webhook carries: its input, and a large result.
+-- The job as it is now, less what no webhook carries: its input, and a result that is larger than
+-- `LARGEST_RESULT` of outbox.rs.
 create or replace function snapshot_of(job job_details) returns json
 language plpgsql stable as $$
 begin

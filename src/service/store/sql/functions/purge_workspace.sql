@@ -1,4 +1,5 @@
 -- Removing a deleted workspace, a step at a time. Its files and deliveries expire at once, in retention.sql.
+-- A feature removes its own rows, and the files that they keep hold the workspace back until it has.
 
 create or replace function purge_workspace(most int, out done int, out changes change[])
 language plpgsql as $$

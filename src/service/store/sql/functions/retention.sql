@@ -109,7 +109,8 @@ declare
 begin
     -- A new statement, to see the uses that were committed before the locks were taken.
     delete from files file where id = any (candidates) and not exists (select from file_uses where file_id = file.id);
-    -- What is still there is in use, and is looked at again after another retention period.
+    -- What is still there is in use: by a job, or by something whose trigger has kept it. It is looked at again after
+    -- another retention period.
     update files set idle_since = statement_timestamp() where id = any (candidates);
     return cardinality(candidates);
 end $$;
