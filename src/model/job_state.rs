@@ -17,7 +17,7 @@ pub enum JobKind {
     Release,
 }
 
-/// What a pending job waits for. `wait_reasons.sql` says what ends each wait.
+/// What a pending job waits for. `4_wait_reasons.sql` says what ends each wait.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumString)]
 #[strum(serialize_all = "snake_case")]
 pub enum WaitReason {

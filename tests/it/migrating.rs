@@ -125,6 +125,8 @@ async fn a_job_that_waits_for_something_that_only_a_newer_server_knows_is_read_a
     let world = World::new().await;
     let job = world.submit(json!({})).await;
     let newer = "alter table jobdock.pending_jobs drop constraint known_wait_reason;
+        create or replace function jobdock.wait_reason(job jobdock.jobs, checked boolean, now timestamptz)
+            returns text language sql immutable return 'full_moon';
         update jobdock.pending_jobs set awaits = 'full_moon'";
     world.execute(newer).await;
     assert!(text(&world.job(&job).await["pollHint"]).starts_with("It is waiting. "));

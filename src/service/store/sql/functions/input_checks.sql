@@ -29,6 +29,14 @@ begin
         limit 2 * most);
 end $$;
 
+-- Another server may have checked the job meanwhile, or it may have been cancelled.
+create or replace function is_unchecked(job jobs) returns boolean
+language plpgsql stable as $$
+begin
+    return 'check' = (
+        select awaits from pending_jobs where (workspace_id, type, job_id) = (job.workspace_id, job.type, job.id));
+end $$;
+
 -- Lets through the jobs whose input the service has now checked, and fails those that it refused. `passed` goes with
 -- `passed_ids`, and `reasons` with `refused_ids`.
 create or replace function settle_checks(passed_ids uuid[], passed new_job[], refused_ids uuid[], reasons text[])
@@ -42,8 +50,8 @@ begin
     return changes || end_jobs(array(
         select failure(job.id, 'failed', 'invalid_input', reason)
         from unnest(refused_ids, reasons) refused(id, reason)
-        join job_details job on job.id === refused.id
-        where job.awaits = 'check'));
+        join jobs job on job.id === refused.id
+        where is_unchecked(job)));
 end $$;
 
 create or replace function pass_checked_jobs(job_ids uuid[], requests new_job[]) returns change[]
@@ -58,8 +66,7 @@ begin
             update pending_jobs pending
             set awaits = wait_reason(job, checked => true, now => clock_timestamp())
             from unnest(requests) with ordinality request
-            join job_details details on details.id === job_ids[request.ordinality] and details.awaits = 'check'
-            join jobs job on job.id === details.id
+            join jobs job on job.id === job_ids[request.ordinality] and is_unchecked(job)
             where pending.workspace_id === job.workspace_id and (pending.type, pending.job_id) = (job.type, job.id)
             returning pending.job_id, pending.awaits, request.*
         ), filled_in as (

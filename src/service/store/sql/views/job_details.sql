@@ -9,10 +9,14 @@ select
     stage, progress, status_message, total_items, processed_items, success_items, failed_items,
     ended_at, result, output_files, metrics, degraded, error, error_details, failed_ids, credits, webhook_status,
     release_status, decided_by, decided_at, decision_note,
-    case when status = 'pending' then (
-        select awaits from pending_jobs pending
-        where (pending.workspace_id, pending.type, pending.job_id) = (job.workspace_id, job.type, job.id)
-    ) end as awaits,
+    case
+        when status <> 'pending' then null
+        -- Worked out, since looking it up would slow every read. So it does not tell of the moment of a check.
+        when kind = 'work' then wait_reason(job, checked => true, now => statement_timestamp())
+        else (
+            select awaits from pending_jobs pending
+            where (pending.workspace_id, pending.type, pending.job_id) = (job.workspace_id, job.type, job.id))
+    end as awaits,
     is_open(status) and exists (
         select from webhooks webhook
         where webhook.workspace_id === job.workspace_id and webhook.enabled
