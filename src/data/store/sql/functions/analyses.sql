@@ -10,10 +10,10 @@ language sql immutable
 return change(workspace_id => workspace_id, spec_id => spec_id);
 
 -- A request for a job that reads the spec's file.
-create or replace function built_in_job(spec specs, type text, actor text, input json) returns new_job
+create or replace function request_for_spec(spec specs, type text, actor text, input json) returns requested_job
 language plpgsql stable as $$
 declare
-    request new_job := job_request(spec.workspace_id, type, actor, input::text);
+    request requested_job := job_request(spec.workspace_id, type, actor, input::text);
 begin
     request.input_file_ids := array[spec.file_id];
     request.size := request.size + (select size from files where id = spec.file_id);
@@ -34,7 +34,7 @@ begin
         return null;
     end if;
     select * into made from create_jobs(
-        array[built_in_job(spec, 'data_analysis', actor, json_build_object('specId', spec.id))], checked => true);
+        array[request_for_spec(spec, 'data_analysis', actor, json_build_object('specId', spec.id))], checked => true);
     perform require_admitted(made.outcome);
 
     update specs set
@@ -101,7 +101,7 @@ begin
         return null;
     end if;
     return insert_jobs(
-        array[built_in_job(spec, 'data_load', actor, input)], root_ids => array[root_id(id_time(at), random_family())],
+        array[request_for_spec(spec, 'data_load', actor, input)], root_ids => array[root_id(id_time(at), random_family())],
         batch => null, now => date_trunc('milliseconds', at), checked => true);
 end $$;
 

@@ -64,11 +64,14 @@ create or replace function ended_group(
     credits numeric,
     input_bytes bigint,
     waited interval,
-    ran interval
+    ran interval,
+    requires_approval boolean,
+    is_followed boolean
 ) returns ended_group
 language sql immutable
 return (
-    workspace_id, type, kind, status, release_status, batch_id, had_worker, job_ids, credits, input_bytes, waited, ran
+    workspace_id, type, kind, status, release_status, batch_id, had_worker, job_ids, credits, input_bytes, waited, ran,
+    requires_approval, is_followed
 )::ended_group;
 
 create or replace function log_line(job_id uuid, kind text, actor text, message text) returns log_line

@@ -10,9 +10,16 @@ language sql immutable
 return allowed is null or workspace_id = any (allowed);
 
 -- The webhook event for a job that ends with this status. An item sends none, apart from release events.
-create or replace function event_of(kind text, status text, release_status text, parent_id uuid) returns text
+create or replace function event_of_ending(
+    kind text, status text, release_status text, parent_id uuid, requires_approval boolean)
+returns text
 language sql immutable
 return case
+    when requires_approval then case
+        when kind = 'release' and status = 'completed' then 'approval.granted'
+        when kind = 'release' and release_status = 'rejected' then 'approval.rejected'
+        when parent_id is null then 'job.' || status
+    end
     when kind = 'release' and status = 'completed' then 'release.released'
     when kind = 'release' and release_status = 'rejected' then 'release.rejected'
     when status = 'completed' and release_status = 'pending' then 'release.requested'

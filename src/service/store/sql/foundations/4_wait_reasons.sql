@@ -1,11 +1,16 @@
 -- What a pending job waits for, which is `pending_jobs.awaits`. A claim sees only the jobs that await `worker`.
 --
---   check      the service, to check its input         input_checks.sql
---   time       its run_at                              schedule.sql
---   worker     its turn                                claim.sql
---   items      (a batch) its first item, to start      batches.sql
---   source     (a release job) the held job, to end    releases.sql
---   decision   (a release job) a person                releases.sql
+--   check           the service, to check its input                input_checks.sql
+--   dependencies    the jobs in its `after`, to settle             dependencies.sql
+--   approval        a person, to let it start                      approvals.sql
+--   time            its run_at                                     schedule.sql
+--   children        the children that it suspended itself for      suspend.sql
+--   callback        an outside service                             steps.sql
+--   worker          its turn                                       claim.sql
+--   items           (a batch) its first item, to start             batches.sql
+--   source          (a release job) its source, to reach the gate  releases.sql
+--   decision        (a release job) a person, about a result       decisions.sql
+--   start_decision  (a release job) a person, about a start        decisions.sql
 
 -- The first thing that stands between a job and a worker. Whatever queues a job, or ends one of its waits, asks this,
 -- and has locked the job's row. `check` stays first, because nothing but `awaits` remembers that a job is unchecked.
@@ -13,7 +18,11 @@ create or replace function wait_reason(job jobs, checked boolean, now timestampt
 language sql immutable
 return case
     when not checked then 'check'
+    when (job).waits_for = 'dependencies' then 'dependencies'
+    when (job).requires_approval and (job).release_status <> 'released' then 'approval'
     when (job).run_at > now then 'time'
+    -- A suspended job that has a run_at wakes then, whatever else it waits for.
+    when (job).run_at is null then coalesce((job).waits_for, 'worker')
     else 'worker'
 end;
 

@@ -1,17 +1,18 @@
 -- Whether a request makes a new job: its workspace must have room, and its idempotency key must be unused.
 
--- Gives each request a job id and an outcome: created, replayed, mismatch, full or gone. Each request stands for
--- `weight` jobs.
+-- Gives each request a job id and an outcome: created, replayed, mismatch, full, gone, two_gates or
+-- unknown_dependency. Each request stands for `weight` jobs.
 create or replace function admit(
-    at timestamptz, requests new_job[], weight int, out job_ids uuid[], out outcomes text[])
+    at timestamptz, requests requested_job[], weight int, out job_ids uuid[], out outcomes text[])
 language plpgsql as $$
 declare
     id_prefix text := id_time(at);
     first_family bigint := random_family();
-    request new_job;
+    request requested_job;
     workspaces uuid[];
     rooms bigint[];
     place int;
+    objection text;
     any_has_key boolean := false;
 begin
     foreach request in array requests loop
@@ -21,9 +22,19 @@ begin
             place := cardinality(workspaces);
             rooms[place] := pending_room(request.workspace_id, weight * cardinality(requests));
         end if;
-        rooms[place] := rooms[place] - weight;
-        outcomes := outcomes
-            || case when rooms[place] is null then 'gone' when rooms[place] < 0 then 'full' else 'created' end;
+        objection := null;
+        if request.requires_release or request.options is not null then
+            objection := objection_to(request);
+        end if;
+        if objection is null then
+            rooms[place] := rooms[place] - weight;
+        end if;
+        outcomes := outcomes || case
+            when rooms[place] is null then 'gone'
+            when objection is not null then objection
+            when rooms[place] < 0 then 'full'
+            else 'created'
+        end;
         job_ids := job_ids || root_id(id_prefix, first_family + cardinality(outcomes));
         any_has_key := any_has_key or request.idempotency_key is not null;
     end loop;
@@ -32,6 +43,22 @@ begin
         select keyed.job_ids, keyed.outcomes into job_ids, outcomes
         from use_idempotency_keys(requests, job_ids, outcomes) keyed;
     end if;
+end $$;
+
+create or replace function objection_to(request requested_job) returns text
+language plpgsql as $$
+begin
+    return case
+        when has_two_gates(request) then 'two_gates'
+        when missing_dependency(request.workspace_id, dependencies_in(request.options)) is not null
+            then 'unknown_dependency'
+    end;
+end $$;
+
+create or replace function pending_limit(workspace uuid) returns bigint
+language plpgsql stable as $$
+begin
+    return coalesce((select max_pending_jobs from workspaces where id = workspace), (select max_pending_jobs from settings));
 end $$;
 
 -- How many more jobs a workspace may have pending. Null once it is deleted.
@@ -71,7 +98,7 @@ return (used).fingerprint = rounded_part(fingerprint)
     and ((used).exact_fingerprint = exact_part(fingerprint)) is not false;
 
 -- Stores the keys that are new. A request whose key was used before gets that job's id, and another outcome.
-create or replace function use_idempotency_keys(requests new_job[], inout job_ids uuid[], inout outcomes text[])
+create or replace function use_idempotency_keys(requests requested_job[], inout job_ids uuid[], inout outcomes text[])
 language plpgsql as $$
 begin
     -- In key order, so that two calls with the same keys cannot wait for each other.

@@ -18,14 +18,15 @@ begin
     into returning_to_queue, endings
     from unnest(closings) closing
     join jobs job on job.id === closing.job_id
+    left join job_contexts context on context.workspace_id === job.workspace_id and context.job_id = job.id
     cross join lateral (
         select job.cancel_requested_at is null and not job.committed
-            and (closing.action = 'requeue' or (job.id = any (retryable) and job.attempt < job.max_attempts))
+            and (closing.action = 'requeue' or (
+                job.id = any (retryable) and job.attempt - coalesce(context.attempts_forgiven, 0) < job.max_attempts))
     ) fate(gets_another_attempt);
 
     if returning_to_queue is not null then
         perform log_closed_attempts(returning_to_queue);
-        perform drop_output_files(array(select job_id from unnest(returning_to_queue)));
         changes := requeue_jobs(returning_to_queue);
     end if;
     return changes || end_jobs(endings);
@@ -52,7 +53,7 @@ begin
     -- The job's row is about to forget this attempt, so the entry for its start moves to the stored log.
     insert into job_logs (workspace_id, job_id, entry, at, attempt, kind, actor, message)
     select workspace_id, job_id, entry, at, attempt, kind, actor, message
-    from log_entries
+    from job_log_entries
     where job_id = any (job_ids) and kind = 'attempt'
     on conflict do nothing;
 
@@ -69,41 +70,34 @@ create or replace function backoff(first_seconds float8, attempt int) returns in
 language sql volatile
 return make_interval(secs => least(first_seconds * 2 ^ least(attempt - 1, 30), 86400) * (1 + random() / 4));
 
--- Moves jobs from running_jobs back to pending_jobs, and forgets what their attempts had reported.
+-- Makes jobs pending again, and forgets what their attempts had reported, apart from the output files that are kept.
 create or replace function requeue_jobs(closings ending[]) returns change[]
 language plpgsql as $$
 declare
     now timestamptz := clock_timestamp();
-    changes change[];
+    job_ids uuid[] := array(select job_id from unnest(closings));
 begin
-    with returned as (
-        update jobs job set
-            status = 'pending',
-            version = job.version + 1,
-            updated_at = now,
-            attempt = case when closing.action = 'requeue' then job.attempt - 1 else job.attempt end,
-            run_at = case
-                when closing.action = 'fail' then now + backoff(type.backoff_seconds, job.attempt)
-                else job.run_at
-            end,
-            lease_closed_by = closing.action,
-            attempt_entry = null, stage = null, progress = 0, status_message = null, output_files = null,
-            total_items = null, processed_items = null, success_items = null, failed_items = null
-        from unnest(closings) closing, job_types type
-        where job.id === closing.job_id and type.name = job.type
-        returning job.workspace_id, job.id, job.type, job.priority, job.run_at,
-            wait_reason(job, checked => true, now => now) as awaits
-    ), stopped as (
-        delete from running_jobs running using returned
-        where running.workspace_id === returned.workspace_id and running.job_id = returned.id
-    ), queued as (
-        insert into pending_jobs (workspace_id, job_id, type, priority, awaits, run_at)
-        select workspace_id, id, type, priority, awaits, run_at from returned
+    with closed as materialized (
+        select closing.job_id, closing.action, type.backoff_seconds,
+            coalesce(context.attempts_forgiven, 0) as attempts_forgiven, coalesce(context.kept_outputs, 0) as kept_outputs
+        from unnest(closings) closing
+        join jobs job on job.id === closing.job_id
+        join job_types type on type.name = job.type
+        left join job_contexts context on context.workspace_id === job.workspace_id and context.job_id = job.id
     )
-    select array_agg(changed_job(workspace_id, id))
-        || array_agg(distinct wake_for(workspace_id, type, awaits))
-        || array_agg(distinct signal(workspace_id, 'slots')) filter (where is_capped(workspace_id, type))
-    into changes
-    from returned;
-    return changes;
+    update jobs set
+        status = 'pending',
+        version = version + 1,
+        updated_at = now,
+        attempt = case when action = 'requeue' then attempt - 1 else attempt end,
+        run_at = case when action = 'fail' then now + backoff(backoff_seconds, attempt - attempts_forgiven) else run_at end,
+        lease_closed_by = action,
+        output_files = first_outputs(output_files, kept_outputs),
+        attempt_entry = null, stage = null, progress = 0, status_message = null,
+        total_items = null, processed_items = null, success_items = null, failed_items = null
+    from closed
+    where id === closed.job_id;
+
+    perform drop_unlisted_outputs(job_ids);
+    return return_to_queue(job_ids);
 end $$;

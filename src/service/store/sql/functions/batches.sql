@@ -100,6 +100,8 @@ end $$;
 create or replace function batch_ending(batch jobs) returns ending
 language sql stable
 return case
+    when (batch).error is not null then ending(
+        job_id => (batch).id, status => 'cancelled', error => (batch).error, error_details => (batch).error_details)
     when (batch).aborted_by is not null then failure(
         (batch).id, 'failed', 'batch_aborted',
         format('Item %s did not complete, so the rest were cancelled.', (batch).aborted_by))
@@ -118,18 +120,19 @@ begin
 end $$;
 
 -- A page of a batch's items. Once its results pass a megabyte it ends early, with a row that `overflows`.
-create or replace function read_items(workspace uuid, batch uuid, statuses text[], after int, most int)
+create or replace function read_batch_items(workspace uuid, batch uuid, statuses text[], after int, most int)
 returns table (
     item_index int, ref text, id uuid, status text, result json, error text, release_id uuid, release_status text,
-    overflows boolean)
+    requires_approval boolean, overflows boolean)
 language plpgsql stable set search_path = jobdock, pg_temp as $$
 declare
     last_member constant int := 16777215;
     after_id uuid := member_id(id_stem(batch), least(item_member(greatest(after, -1)), last_member));
     bytes bigint := 0;
 begin
-    for item_index, ref, id, status, result, error, release_id, release_status in
-        select job.item_index, job.ref, job.id, job.status, job.result, job.error, job.release_id, job.release_status
+    for item_index, ref, id, status, result, error, release_id, release_status, requires_approval in
+        select job.item_index, job.ref, job.id, job.status, job.result, job.error, job.release_id, job.release_status,
+            job.requires_approval
         from jobs job
         where is_in_family(job.id, batch) and job.id > after_id
             and job.parent_id = batch and job.workspace_id = workspace and job.status = any (statuses)

@@ -9,19 +9,30 @@ declare
         where exists (
             select from webhooks webhook
             where webhook.workspace_id === alike.workspace_id and webhook.enabled
-                and wants(webhook.events, event_of(alike.kind, alike.status, alike.release_status, alike.batch_id))));
-    changes change[];
+                and wants(webhook.events, event_of_ending(
+                    alike.kind, alike.status, alike.release_status, alike.batch_id, alike.requires_approval))));
 begin
     if job_ids is null then
         return null;
     end if;
     update jobs set webhook_status = 'pending' where id = any (job_ids);
+    return write_deliveries(job_ids, given_event => null);
+end $$;
 
+-- With no event given, each job sends that of its ending.
+create or replace function write_deliveries(job_ids uuid[], given_event text) returns change[]
+language plpgsql as $$
+declare
+    changes change[];
+begin
     with written as (
         insert into deliveries (id, workspace_id, webhook_id, event, job_id, subject, next_attempt_at, created_at)
-        select new_id(), job.workspace_id, webhook.id, event, job.id, snapshot_of(job), job.ended_at, job.ended_at
+        select new_id(), job.workspace_id, webhook.id, event, job.id, snapshot_of(job), at, at
         from job_details job
-        cross join event_of(job.kind, job.status, job.release_status, job.parent_id) event
+        cross join lateral (
+            select coalesce(job.ended_at, clock_to_the_millisecond()), coalesce(
+                given_event, event_of_ending(job.kind, job.status, job.release_status, job.parent_id, job.requires_approval))
+        ) happening(at, event)
         join webhooks webhook on webhook.workspace_id === job.workspace_id and webhook.enabled
         where job.id = any (job_ids) and wants(webhook.events, event)
         returning workspace_id
@@ -30,12 +41,13 @@ begin
     return changes;
 end $$;
 
--- The job as it is now, less what no webhook carries: its input, and a result that is larger than
+-- The job as it is now, less what no webhook carries: its input, what an edit replaced, and a result that is larger than
 -- `LARGEST_RESULT` of outbox.rs.
 create or replace function snapshot_of(job job_details) returns json
 language plpgsql stable as $$
 begin
     job.input := null;
+    job.original := null;
     if octet_length(job.result::text) > 16384 then
         job.result := null;
     end if;
@@ -136,7 +148,7 @@ begin
     update jobs set webhook_status = worst.status, version = version + 1, updated_at = clock_timestamp()
     from (
         select status from deliveries
-        where job_id = of_job
+        where job_id = of_job and event <> 'approval.requested'
         order by array_position(array['failed', 'retrying', 'pending', 'delivered'], status)
         limit 1
     ) worst

@@ -18,6 +18,7 @@ begin
     changes := changes || queue_job_events(ended);
     changes := changes || update_releases(ended);
     changes := changes || update_batches(ended);
+    changes := changes || follow_endings(ended);
     return changes || run_end_hooks(ended);
 end $$;
 
@@ -53,16 +54,18 @@ begin
         from unnest(endings) ending
         where job.id === ending.job_id and job.ended_at is null
         returning job.workspace_id, job.id, job.type, job.kind, job.status, job.release_status, job.parent_id,
-            ending.action is not null as had_worker, job.credits, job.size, job.created_at, job.started_at
+            ending.action is not null as had_worker, job.credits, job.size, job.created_at, job.started_at,
+            job.requires_approval, job.is_followed
     )
     select array(
         select ended_group(
             workspace_id => workspace_id, type => type, kind => kind, status => status,
             release_status => release_status, batch_id => parent_id, had_worker => had_worker, job_ids => array_agg(id),
             credits => sum(credits::numeric) filter (where credits > 0), input_bytes => sum(size)::bigint,
-            waited => sum(coalesce(started_at, now) - created_at), ran => sum(now - started_at))
+            waited => sum(coalesce(started_at, now) - created_at), ran => sum(now - started_at),
+            requires_approval => requires_approval, is_followed => is_followed)
         from ended
-        group by workspace_id, type, kind, status, release_status, parent_id, had_worker)
+        group by workspace_id, type, kind, status, release_status, parent_id, had_worker, requires_approval, is_followed)
     into groups;
     return groups;
 end $$;

@@ -71,3 +71,18 @@ language plpgsql as $$
 begin
     update files set state = 'dropped', job_id = null, idle_since = '-infinity' where job_id = any (job_ids);
 end $$;
+
+-- The same, but only those that a job's output_files no longer lists.
+create or replace function drop_unlisted_outputs(job_ids uuid[]) returns void
+language plpgsql as $$
+begin
+    update files file set state = 'dropped', job_id = null, idle_since = '-infinity'
+    where job_id = any (job_ids) and (
+        select output_files @> jsonb_build_array(jsonb_build_object('fileId', file.id)) from jobs where id = file.job_id
+    ) is not true;
+end $$;
+
+create or replace function first_outputs(output_files jsonb, kept int) returns jsonb
+language sql immutable
+return case when kept > 0
+    then jsonb_path_query_array(output_files, '$[0 to $last]', jsonb_build_object('last', kept - 1)) end;

@@ -39,7 +39,8 @@ end $$;
 
 -- Lets through the jobs whose input the service has now checked, and fails those that it refused. `passed` goes with
 -- `passed_ids`, and `reasons` with `refused_ids`.
-create or replace function settle_checks(passed_ids uuid[], passed new_job[], refused_ids uuid[], reasons text[])
+create or replace function finish_checks(
+    passed_ids uuid[], passed requested_job[], refused_ids uuid[], reasons text[])
 returns change[]
 language plpgsql set search_path = jobdock, pg_temp as $$
 declare
@@ -54,11 +55,10 @@ begin
         where is_unchecked(job)));
 end $$;
 
-create or replace function pass_checked_jobs(job_ids uuid[], requests new_job[]) returns change[]
+create or replace function pass_checked_jobs(job_ids uuid[], requests requested_job[]) returns change[]
 language plpgsql as $$
 declare
     alike record;
-    manual_jobs ending[];
     changes change[];
 begin
     for alike in
@@ -80,12 +80,10 @@ begin
         )
         select workspace_id, type, awaits, array_agg(job_id) as ids from passed group by workspace_id, type, awaits
     loop
-        changes := changes || wake_for(alike.workspace_id, alike.type, alike.awaits);
         perform add_open_jobs(alike.workspace_id, cardinality(alike.ids));
-        if (select manual from job_types where name = alike.type) then
-            manual_jobs := manual_jobs || array(select success(id) from unnest(alike.ids) id);
-        end if;
+        changes := changes || wake_for(alike.workspace_id, alike.type, alike.awaits)
+            || go_to_gate(alike.type, alike.awaits, alike.ids);
     end loop;
     perform keep_input_files(job_ids);
-    return changes || end_jobs(manual_jobs);
+    return changes;
 end $$;

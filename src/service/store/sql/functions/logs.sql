@@ -1,4 +1,4 @@
--- A job's log has the worker's lines, and what Jobdock and people did to the job. The view log_entries reads it.
+-- A job's log has the worker's lines, and what Jobdock and people did to the job. The view job_log_entries reads it.
 
 -- Workers' lines stop at the size limit, with one entry that says so. Other entries always fit.
 create or replace function append_log(lines log_line[]) returns void

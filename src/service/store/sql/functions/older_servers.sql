@@ -19,6 +19,10 @@ begin
     order by id desc;
 end $$;
 
+create or replace function without_options(requests new_job[]) returns requested_job[]
+language sql immutable
+return array(select row(request.*, null::jsonb)::requested_job from unnest(requests) request);
+
 create or replace function submit_jobs(requests new_job[], checked boolean default true)
 returns table (
     outcome text, changes change[], id uuid, is_pending boolean, created_at timestamptz, run_at timestamptz,
@@ -28,14 +32,14 @@ begin
     return query
     select made.outcome, made.changes, made.id, made.outcome = 'created' and made.awaits is not null, made.created_at,
         made.run_at, made.start_by, made.max_attempts, made.release_id, made.webhook_expected
-    from create_jobs(requests, checked) made;
+    from create_jobs(without_options(requests), checked) made;
 end $$;
 
 create or replace function submit_batch(batch new_job, items new_job[], checked boolean default true)
 returns setof submissions
 language plpgsql set search_path = jobdock, pg_temp as $$
 declare
-    made record := create_batch(batch, items, checked);
+    made record := create_batch((without_options(array[batch]))[1], without_options(items), checked);
 begin
     return query select made.outcome, made.changes, job.*
     from (select) one_row left join job_rows job on job.id = (made.job).id;
@@ -45,8 +49,50 @@ create or replace function retry_job(workspace uuid, job_id uuid, actor text, ke
 returns setof submissions
 language plpgsql set search_path = jobdock, pg_temp as $$
 declare
-    made record := create_retry(workspace, job_id, actor, key);
+    made record := create_retry(workspace, job_id, actor, key, resumes => true);
 begin
     return query select made.outcome, made.changes, job.*
     from (select) one_row left join job_rows job on job.id = (made.job).id;
+end $$;
+
+create or replace function settle_checks(passed_ids uuid[], passed new_job[], refused_ids uuid[], reasons text[])
+returns change[]
+language plpgsql set search_path = jobdock, pg_temp as $$
+begin
+    return finish_checks(passed_ids, without_options(passed), refused_ids, reasons);
+end $$;
+
+create or replace function claim(wanted_types text[], allowed uuid[], most int, seconds int, worker_name text)
+returns table (
+    job_id uuid, workspace_id uuid, type text, input json, input_file_ids uuid[], attempt int,
+    lease uuid, lease_expires_at timestamptz, changes change[])
+language plpgsql set search_path = jobdock, pg_temp as $$
+begin
+    return query
+    select job.job_id, job.workspace_id, job.type, job.input, job.input_file_ids, job.attempt,
+        job.lease, job.lease_expires_at, job.changes
+    from claim_jobs(wanted_types, allowed, most, seconds, worker_name, with_context => false) job;
+end $$;
+
+create or replace function read_items(workspace uuid, batch uuid, statuses text[], after int, most int)
+returns table (
+    item_index int, ref text, id uuid, status text, result json, error text, release_id uuid, release_status text,
+    overflows boolean)
+language plpgsql stable set search_path = jobdock, pg_temp as $$
+begin
+    return query
+    select item.item_index, item.ref, item.id, item.status, item.result, item.error, item.release_id,
+        item.release_status, item.overflows
+    from read_batch_items(workspace, batch, statuses, after, most) item;
+end $$;
+
+create or replace function decide_release(
+    workspace uuid, job uuid, decision text, actor text, note text, supplied_result json default null)
+returns change[]
+language plpgsql set search_path = jobdock, pg_temp as $$
+begin
+    if decision = 'rejected' then
+        return reject_release(workspace, job, actor, note);
+    end if;
+    return grant_release(workspace, job, actor, note, edited_result => supplied_result);
 end $$;

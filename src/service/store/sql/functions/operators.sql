@@ -1,4 +1,4 @@
--- The five functions that operators call in psql. Each runs the service's own transition, with the rights of the
+-- The functions that operators call in psql. Each runs the service's own transition, with the rights of the
 -- schema's owner, and announces it from inside the caller's transaction.
 
 create or replace function submit(workspace text, type text, input jsonb default '{}') returns uuid
@@ -46,7 +46,7 @@ declare
     made record;
 begin
     perform require_grant('retry');
-    made := create_retry(workspace => null, job_id => job_id, actor => session_user, key => null);
+    made := create_retry(workspace => null, job_id => job_id, actor => session_user, key => null, resumes => true);
     perform require_admitted(made.outcome);
     perform announce(made.changes);
     return (made.job).id;
@@ -57,7 +57,8 @@ create or replace function release(job_id uuid, reason text default null) return
 language plpgsql security definer set search_path = jobdock, pg_temp as $$
 begin
     perform require_grant('release');
-    return decide_as_operator(job_id, 'released', reason);
+    perform announce(grant_release(workspace => null, job => job_id, actor => session_user, note => reason));
+    return release_job_of(job_id);
 end $$;
 comment on function release is
     'Releases a held job, given its id or its release job''s. Returns the release job''s id.';
@@ -66,15 +67,27 @@ create or replace function reject(job_id uuid, reason text default null) returns
 language plpgsql security definer set search_path = jobdock, pg_temp as $$
 begin
     perform require_grant('reject');
-    return decide_as_operator(job_id, 'rejected', reason);
+    perform announce(reject_release(workspace => null, job => job_id, actor => session_user, note => reason));
+    return release_job_of(job_id);
 end $$;
 comment on function reject is 'Rejects a held job, given its id or its release job''s. Returns the release job''s id.';
 
-create or replace function decide_as_operator(job_id uuid, decision text, reason text) returns uuid
-language plpgsql as $$
+create or replace function request_changes(job_id uuid, note text) returns uuid
+language plpgsql security definer set search_path = jobdock, pg_temp as $$
+declare
+    done record;
 begin
-    perform announce(
-        decide_release(workspace => null, job => job_id, decision => decision, actor => session_user, note => reason));
+    perform require_grant('request_changes');
+    done := ask_for_changes(workspace => null, job => job_id, actor => session_user, note => note);
+    perform announce(done.changes);
+    return done.answer_id;
+end $$;
+comment on function request_changes is
+    'Rejects a held result and has the job done again with this note. Returns the new job''s id.';
+
+create or replace function release_job_of(job_id uuid) returns uuid
+language plpgsql stable as $$
+begin
     return (select coalesce(release_id, id) from jobs where id = job_id);
 end $$;
 

@@ -10,14 +10,25 @@ end $$;
 -- The newest jobs of a workspace that match. Each branch has an index of its own.
 create or replace function find_jobs(
     workspace uuid, statuses text[], of_type text, of_ref text, of_spec uuid, of_parent uuid,
-    since timestamptz, until timestamptz, before uuid, most int)
+    since timestamptz, until timestamptz, before uuid, most int, of_spawner uuid default null)
 returns uuid[]
 language plpgsql stable set search_path = jobdock, pg_temp as $$
 declare
     low uuid := first_id_at(coalesce(since, 'epoch'));
     high uuid := least(before, first_id_at(coalesce(until, '9999-01-01')));
 begin
-    if of_parent is not null then
+    if of_spawner is not null then
+        return array(
+            select linked_id from job_links
+            where workspace_id = workspace and job_id = of_spawner and role <> 'dependency'
+                and linked_id >= low and linked_id < high and (
+                    select spawned_by = of_spawner and status = any (statuses) and type = coalesce(of_type, type)
+                        and (of_ref is null or ref = of_ref) and (of_spec is null or spec_id = of_spec)
+                        and of_parent is null
+                    from jobs where id = linked_id)
+            order by linked_id desc
+            limit most);
+    elsif of_parent is not null then
         return array(
             select id from jobs
             where is_in_family(id, of_parent) and parent_id = of_parent and workspace_id = workspace

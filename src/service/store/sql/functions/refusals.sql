@@ -13,6 +13,9 @@ language plpgsql as $$
 begin
     if outcome = 'full' then
         perform refuse('too_many_pending', 'The workspace has reached its limit of pending jobs (maxPendingJobs).');
+    elsif outcome = 'two_gates' then
+        perform refuse('invalid_request',
+            'A job can wait for approval (requiresApproval) or have its result held (requiresRelease, manual), but not both.');
     elsif outcome = 'gone' then
         perform refuse('not_found', 'The workspace has been deleted.');
     end if;

@@ -8,9 +8,9 @@ begin
     with stored as (
         insert into jobs (
             id, workspace_id, kind, type, created_by, created_at, updated_at,
-            ref, metadata, spec_id, source_id, release_status)
+            ref, metadata, spec_id, source_id, release_status, requires_approval)
         select release_id, workspace_id, 'release', type || '_release', created_by, created_at, created_at,
-            ref, metadata, spec_id, id, 'pending'
+            ref, metadata, spec_id, id, 'pending', requires_approval
         from jobs
         where id = any (source_ids)
         returning workspace_id, id, type
@@ -59,61 +59,5 @@ begin
         end) filter (where kind = 'work' and status <> 'completed')
     into changes, withdrawn
     from pair;
-    return changes || end_jobs(withdrawn);
-end $$;
-
--- `decision` is `released` or `rejected`. `job` is the release job or its source. Deciding the same again does nothing.
-create or replace function decide_release(
-    workspace uuid, job uuid, decision text, actor text, note text, supplied_result json default null)
-returns change[]
-language plpgsql set search_path = jobdock, pg_temp as $$
-declare
-    named jobs := locked_job(workspace, job);
-    release jobs;
-    source jobs;
-    changes change[];
-begin
-    select * into release from jobs where id = coalesce(named.release_id, named.id);
-    if release.kind = 'release' and release.release_status = decision then
-        return null;
-    end if;
-    select * into source from jobs where id = release.source_id;
-    perform require_decidable(release, source, supplied_result);
-
-    update jobs set decided_by = actor, decided_at = clock_timestamp(), decision_note = note
-    where id in (source.id, release.id);
-    update jobs set release_status = decision where id = release.id;
-    perform append_log(array(
-        select log_line(
-            job_id => id, kind => decision, actor => actor, message => initcap(decision) || coalesce(': ' || note, '.'))
-        from unnest(array[source.id, release.id]) id));
-
-    if decision = 'rejected' then
-        return end_jobs(array[failure(release.id, 'failed', 'rejected', coalesce(note, 'The release was rejected.'))]);
-    end if;
-    update jobs set output_files = source.output_files, status_message = source.status_message where id = release.id;
-    -- The source's batch shows its result from now on.
-    update jobs set version = version + 1, updated_at = clock_timestamp() where id = source.parent_id
-    returning array[changed_job(workspace_id, id)] into changes;
-    return changes || end_jobs(array[ending(
-        job_id => release.id, status => 'completed', result => coalesce(supplied_result, source.result),
-        metrics => source.metrics, degraded => source.degraded, failed_ids => source.failed_ids)]);
-end $$;
-
-create or replace function require_decidable(release jobs, source jobs, supplied_result json) returns void
-language plpgsql as $$
-begin
-    if release.kind <> 'release' then
-        perform refuse('not_releasable',
-            'This job has no release job. For a batch, decide on each item''s releaseJobId.');
-    elsif release.release_status = 'withdrawn' then
-        perform refuse('withdrawn', 'This release was withdrawn, so there is nothing to decide.');
-    elsif release.release_status <> 'pending' then
-        perform refuse('already_decided',
-            format('This job was already %s by %s.', release.release_status, release.decided_by));
-    elsif source.status <> 'completed' then
-        perform refuse('not_ready', 'The job has not completed yet, so there is nothing to decide.');
-    elsif supplied_result is not null and source.attempt > 0 then
-        perform refuse('invalid_request', 'Only the release of a manual job takes a result.');
-    end if;
+    return changes || end_jobs(withdrawn) || act_on_approvals(ended);
 end $$;

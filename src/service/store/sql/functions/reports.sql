@@ -24,6 +24,7 @@ return case
     when (job).status <> 'processing' and (job).lease_closed_by = action then 'repeated'
     when (job).status <> 'processing' then 'lease_lost'
     when action = 'requeue' and (job).committed then 'requeue_after_commit'
+    when action = 'suspend' and (job).committed then 'suspend_after_commit'
     when action = 'cancelled' and (job).cancel_requested_at is null then 'cancelled_unasked'
     when action in ('heartbeat', 'commit') and (job).cancel_requested_at is not null then 'cancel_requested'
     else 'ok'

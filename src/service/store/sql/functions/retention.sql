@@ -17,7 +17,7 @@ begin
     perform fold_open_counts();
 end $$;
 
--- A family expires as one, counted from its last member to end.
+-- A family expires as one, counted from its last member to end, and not while another job still needs it.
 create or replace function expire_jobs(most int) returns int
 language plpgsql as $$
 declare
@@ -39,10 +39,13 @@ begin
         where cutoff < 'infinity'
         limit most
     loop
-        perform from jobs where id = root.job_id for no key update skip locked;
+        perform from jobs where id = root.job_id for update skip locked;
         continue when not found;
         family := family_of(root.job_id);
         last_end := (select max(coalesce(ended_at, statement_timestamp())) from jobs where id = any (family));
+        if is_still_needed(root.workspace_id, root.job_id) then
+            last_end := statement_timestamp();
+        end if;
         if last_end < root.cutoff then
             expired := expired || family;
         else
@@ -56,11 +59,45 @@ begin
     return looked_at;
 end $$;
 
+-- A child is kept as long as its parent, and a dependency until its dependents have settled.
+create or replace function is_still_needed(workspace uuid, root uuid) returns boolean
+language plpgsql as $$
+begin
+    return exists (
+        select from job_links link
+        where workspace_id = workspace and is_in_family(linked_id, root)
+            and (role <> 'dependency' or (select not is_settled(waiter) from jobs waiter where id = link.job_id)));
+end $$;
+
+-- The jobs that these had kept are looked at again, by their own age.
+create or replace function delete_contexts(job_ids uuid[]) returns void
+language plpgsql as $$
+declare
+    owner record;
+    no_longer_kept uuid[];
+begin
+    for owner in select workspace_id, id from jobs where id = any (job_ids) and has_context loop
+        delete from job_contexts where (workspace_id, job_id) = (owner.workspace_id, owner.id);
+        delete from job_steps where (workspace_id, job_id) = (owner.workspace_id, owner.id);
+        with unlinked as (
+            delete from job_links where (workspace_id, job_id) = (owner.workspace_id, owner.id) returning linked_id
+        )
+        select array(select root from roots_of(array(select linked_id from unlinked))) into no_longer_kept;
+
+        update ended_jobs ended set retain_from = job.ended_at
+        from jobs job
+        where job.id = any (no_longer_kept) and ended.workspace_id === job.workspace_id
+            and (ended.type, ended.status, ended.job_id) = (job.type, job.status, job.id)
+            and ended.retain_from > job.ended_at;
+    end loop;
+end $$;
+
 create or replace function delete_jobs(job_ids uuid[]) returns change[]
 language plpgsql as $$
 declare
     changes change[];
 begin
+    perform delete_contexts(job_ids);
     with deleted as (
         delete from jobs where id = any (job_ids) returning workspace_id, id, type, status
     ), unfiled as (

@@ -3,30 +3,71 @@
 -- For a batch, the new one has only the items that did not complete. Their input is checked again, because their type
 -- may have changed.
 create or replace function create_retry(
-    workspace uuid, job_id uuid, actor text, key text, out outcome text, out changes change[], out job job_details)
+    workspace uuid, job_id uuid, actor text, key text, resumes boolean,
+    out outcome text, out changes change[], out job job_details)
 language plpgsql set search_path = jobdock, pg_temp as $$
 declare
     old jobs := locked_job(workspace, job_id);
-    items new_job[];
     made record;
+    retry_id uuid;
 begin
     perform require_retryable(old);
     if old.kind = 'work' then
-        select * into made from create_jobs(array[request_to_repeat(old, actor, key)], checked => false);
-        select * into job from job_details where id = made.id;
+        select * into made from create_jobs(array[request_to_repeat(old, actor, key, resumes)], checked => false);
+        retry_id := made.id;
     else
-        select array_agg(request_to_repeat(item, actor, key => null) order by item.item_index), sum(item.size)
-        into items, old.size
-        from jobs item
-        where is_in_family(item.id, old.id) and item.parent_id = old.id and item.status <> 'completed';
-        if items is null then
-            perform refuse('nothing_to_retry', 'Every item of this batch completed.');
-        end if;
-        made := create_batch(request_to_repeat(old, actor, key), items, checked => false);
-        job := made.job;
+        made := retry_batch(old, actor, key, resumes);
+        retry_id := (made.job).id;
     end if;
+
     outcome := made.outcome;
     changes := made.changes;
+    if outcome = 'created' then
+        changes := changes || succeed_old_jobs(retry_id, resumes);
+    elsif outcome = 'unknown_dependency' then
+        perform refuse('not_retryable', 'A job that this one depended on has expired. Submit it afresh.');
+    end if;
+    select * into job from job_details where id = retry_id;
+end $$;
+
+create or replace function retry_batch(
+    old jobs, actor text, key text, resumes boolean, out outcome text, out changes change[], out job job_details)
+language plpgsql as $$
+declare
+    items requested_job[];
+    made record;
+begin
+    select array_agg(same_request(item, actor) order by item.item_index), sum(item.size)
+    into items, old.size
+    from jobs item
+    where is_in_family(item.id, old.id) and item.parent_id = old.id and item.status <> 'completed';
+    if items is null then
+        perform refuse('nothing_to_retry', 'Every item of this batch completed.');
+    end if;
+    made := create_batch(request_to_repeat(old, actor, key, resumes), items, checked => false);
+    outcome := made.outcome;
+    changes := made.changes;
+    job := made.job;
+end $$;
+
+-- Tells each old job of its retry, and hands on what it remembers.
+create or replace function succeed_old_jobs(retry_id uuid, resumes boolean) returns change[]
+language plpgsql as $$
+declare
+    new jobs;
+    old jobs;
+    changes change[];
+begin
+    for new in select * from jobs where is_in_family(id, retry_id) and retry_of is not null loop
+        update jobs set retried_as = new.id where id = new.retry_of returning * into old;
+        update jobs set retried_as = new.release_id where id = old.release_id;
+        continue when not old.has_context;
+        perform set_feedback(new, feedback_of(old));
+        if resumes then
+            changes := changes || resume(old, new);
+        end if;
+    end loop;
+    return changes;
 end $$;
 
 create or replace function require_retryable(job jobs) returns void
@@ -45,10 +86,10 @@ begin
 end $$;
 
 -- Keeps the job's times only while they still lie ahead.
-create or replace function request_to_repeat(job jobs, actor text, key text) returns new_job
+create or replace function same_request(job jobs, actor text) returns requested_job
 language plpgsql stable as $$
 declare
-    request new_job := job_request(job.workspace_id, job.type, actor, job.input::text);
+    request requested_job := job_request(job.workspace_id, job.type, actor, job.input::text);
 begin
     request.ref := job.ref;
     request.metadata := job.metadata::text;
@@ -57,10 +98,44 @@ begin
     request.priority := job.priority;
     request.run_at := case when job.started_at is null and job.run_at > statement_timestamp() then job.run_at end;
     request.start_by := case when job.start_by > statement_timestamp() then job.start_by end;
-    request.requires_release := job.release_id is not null;
+    request.requires_release := job.release_id is not null and not job.requires_approval;
+    request.options := case when job.requires_approval then '{"requires_approval": true}'::jsonb end;
     request.spec_id := job.spec_id;
     request.retry_of := job.id;
-    request.idempotency_key := key;
-    request.fingerprint := uuid_send(job.id);
     return request;
+end $$;
+
+-- For a job that stands alone or a batch. An item that is retried by itself takes its batch's dependencies.
+create or replace function request_to_repeat(job jobs, actor text, key text, resumes boolean) returns requested_job
+language plpgsql stable as $$
+declare
+    request requested_job := same_request(job, actor);
+    root uuid := coalesce(job.parent_id, job.id);
+    dependency_ids uuid[] := array(
+        select newest_retry(linked_id) from job_links
+        where workspace_id = job.workspace_id and job_id = root and role = 'dependency'
+        order by place);
+begin
+    request.idempotency_key := key;
+    request.fingerprint := uuid_send(job.id) || case when resumes then ''::bytea else '\x00' end;
+    if cardinality(dependency_ids) > 0 then
+        request.options := coalesce(request.options, '{}') || jsonb_build_object(
+            'after', dependency_ids,
+            'on_dependency_failure', (select on_dependency_failure from jobs where id = root));
+    end if;
+    return request;
+end $$;
+
+create or replace function newest_retry(job_id uuid) returns uuid
+language plpgsql stable as $$
+declare
+    successor uuid;
+begin
+    loop
+        select id into successor from jobs
+        where id = (select greatest(retried_as, revised_as) from jobs where id = job_id);
+        exit when not found;
+        job_id := successor;
+    end loop;
+    return job_id;
 end $$;

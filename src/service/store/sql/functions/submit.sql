@@ -1,10 +1,10 @@
 -- Making jobs and batches.
 
 -- A request with every option at its default, for SQL that submits a job. Set other fields on it by name.
-create or replace function job_request(workspace uuid, type text, actor text, input text) returns new_job
+create or replace function job_request(workspace uuid, type text, actor text, input text) returns requested_job
 language plpgsql immutable as $$
 declare
-    request new_job;
+    request requested_job;
 begin
     request.workspace_id := workspace;
     request.type := type;
@@ -19,7 +19,7 @@ end $$;
 -- Unrelated requests share this statement, so a refusal is an outcome, never an error. It answers a row for each
 -- request, in order, and the first row carries the changes. `awaits` and the columns after it say what was decided
 -- here, which spares reading a new job back whole.
-create or replace function create_jobs(requests new_job[], checked boolean)
+create or replace function create_jobs(requests requested_job[], checked boolean)
 returns table (
     outcome text, changes change[], id uuid, awaits text, created_at timestamptz, run_at timestamptz,
     start_by timestamptz, max_attempts int, release_id uuid, webhook_expected boolean)
@@ -47,37 +47,57 @@ end $$;
 
 -- `job` is the batch: the new one, or the one that its idempotency key made before.
 create or replace function create_batch(
-    batch new_job, items new_job[], checked boolean, out outcome text, out changes change[], out job job_details)
+    batch requested_job, items requested_job[], checked boolean, out outcome text, out changes change[], out job job_details)
 language plpgsql set search_path = jobdock, pg_temp as $$
 declare
     at timestamptz := clock_timestamp();
-    now timestamptz := date_trunc('milliseconds', at);
     admitted record := admit(at, array[batch], weight => cardinality(items));
     batch_id uuid := admitted.job_ids[1];
 begin
     outcome := admitted.outcomes[1];
     if outcome = 'created' then
-        insert into jobs (
-            id, workspace_id, kind, type, created_by, created_at, updated_at,
-            ref, metadata, input, size, priority,
-            run_at, retry_of, on_error, total_items, processed_items, success_items, failed_items)
-        values (
-            batch_id, batch.workspace_id, 'batch', 'batch', batch.created_by, now, now,
-            batch.ref, batch.metadata::json, batch.input::json, batch.size, batch.priority,
-            batch.run_at, batch.retry_of, batch.input::json ->> 'onError', cardinality(items), 0, 0, 0);
-        insert into pending_jobs (workspace_id, job_id, type, awaits)
-        values (batch.workspace_id, batch_id, 'batch', 'items');
-
-        changes := changed_job(batch.workspace_id, batch_id)
-            || insert_jobs(items, root_ids => null, batch => batch_id, now => now, checked => checked);
+        -- All of a batch's items have the same type and ask for the same gate.
+        perform require_one_gate(items[1]);
+        changes := insert_batch(batch, items, batch_id, now => date_trunc('milliseconds', at), checked => checked);
     end if;
     select * into job from job_details where id = batch_id;
+end $$;
+
+create or replace function insert_batch(
+    batch requested_job, items requested_job[], batch_id uuid, now timestamptz, checked boolean)
+returns change[]
+language plpgsql as $$
+declare
+    dependency_ids uuid[] := dependencies_in(batch.options);
+    changes change[];
+begin
+    insert into jobs (
+        id, workspace_id, kind, type, created_by, created_at, updated_at,
+        ref, metadata, input, size, priority,
+        run_at, retry_of, on_error, total_items, processed_items, success_items, failed_items,
+        after_ids, on_dependency_failure, waits_for, has_context, spawned_by, step, is_followed)
+    values (
+        batch_id, batch.workspace_id, 'batch', 'batch', batch.created_by, now, now,
+        batch.ref, batch.metadata::json, batch.input::json, batch.size, batch.priority,
+        batch.run_at, batch.retry_of, batch.input::json ->> 'onError', cardinality(items), 0, 0, 0,
+        dependency_ids, batch.options ->> 'on_dependency_failure',
+        case when dependency_ids is not null then 'dependencies' end, dependency_ids is not null,
+        (batch.options ->> 'spawned_by')::uuid, batch.options ->> 'step', batch.options ->> 'step' is not null);
+    insert into pending_jobs (workspace_id, job_id, type, awaits)
+    values (batch.workspace_id, batch_id, 'batch', 'items');
+
+    changes := changed_job(batch.workspace_id, batch_id)
+        || insert_jobs(items, root_ids => null, batch => batch_id, now => now, checked => checked);
+    if dependency_ids is not null then
+        changes := changes || link_dependencies(batch.workspace_id, array[batch_id]);
+    end if;
+    return changes;
 end $$;
 
 -- Stores either the items of a `batch`, or jobs with the `root_ids` given, where a null leaves one out. Input that is
 -- not `checked` waits until the service has held it against its type's schema.
 create or replace function insert_jobs(
-    new_jobs new_job[], root_ids uuid[], batch uuid, now timestamptz, checked boolean)
+    new_jobs requested_job[], root_ids uuid[], batch uuid, now timestamptz, checked boolean)
 returns change[]
 language plpgsql as $$
 declare
@@ -96,10 +116,10 @@ begin
         end if;
         if alike.is_held then
             changes := changes || insert_release_jobs(alike.job_ids);
-            -- A manual job has nothing to run.
-            if checked and (select manual from job_types where name = alike.type) then
-                changes := changes || end_jobs(array(select success(id) from unnest(alike.job_ids) id));
-            end if;
+            changes := changes || go_to_gate(alike.type, alike.awaits, alike.job_ids);
+        end if;
+        if alike.has_dependencies then
+            changes := changes || link_dependencies(alike.workspace_id, alike.job_ids);
         end if;
     end loop;
     return changes;
@@ -107,20 +127,31 @@ end $$;
 
 -- Writes the rows in jobs and pending_jobs, and answers the jobs in groups of like ones.
 create or replace function write_new_jobs(
-    new_jobs new_job[], root_ids uuid[], batch uuid, now timestamptz, checked boolean)
-returns table (workspace_id uuid, type text, awaits text, has_files boolean, is_held boolean, job_ids uuid[])
+    new_jobs requested_job[], root_ids uuid[], batch uuid, now timestamptz, checked boolean)
+returns table (
+    workspace_id uuid, type text, awaits text, has_files boolean, is_held boolean, has_dependencies boolean,
+    job_ids uuid[])
 language plpgsql as $$
 #variable_conflict use_column
 declare
     batch_stem text := id_stem(batch);
+    batch_waits boolean := false;
 begin
+    if batch is not null then
+        batch_waits := (select waits_for is not null from jobs where id = batch);
+    end if;
+
     return query
     with request as (
         select job.*, type.max_attempts,
             coalesce(batch, root_ids[ordinality]) as root,
             case when batch is null then 0 else item_member(ordinality - 1) end as member,
             case when batch is not null then ordinality - 1 end as item_index,
-            job.requires_release or type.requires_release or type.manual as is_held
+            job.options -> 'after' is not null or batch_waits as is_dependent,
+            -- `admit` has refused two gates. If the type has gained the other since, the request came first.
+            job.options -> 'requires_approval' is not null or (type.requires_approval and not job.requires_release)
+                as needs_approval,
+            job.requires_release or type.requires_release or type.manual as needs_release
         from unnest(new_jobs) with ordinality job
         join job_types type on type.name = job.type
     ), stored as (
@@ -128,21 +159,30 @@ begin
             id, workspace_id, type, created_by, created_at, updated_at,
             ref, metadata, input, input_file_ids, size, priority, max_attempts, run_at, start_by,
             parent_id, item_index, spec_id, spec_revision, retry_of,
-            release_id, release_status)
+            release_id,
+            release_status, requires_approval,
+            after_ids, on_dependency_failure,
+            waits_for, has_context,
+            spawned_by, step, is_followed)
         select coalesce(root_ids[ordinality], member_id(batch_stem, member)), workspace_id, type, created_by, now, now,
             ref, metadata::json, input::json, input_file_ids, size, priority, max_attempts, run_at, start_by,
             batch, item_index, spec_id, spec_revision, retry_of,
-            case when is_held then member_id(id_stem(root), member + 1) end, case when is_held then 'pending' end
+            case when needs_release or needs_approval then member_id(id_stem(root), member + 1) end,
+            case when needs_release or needs_approval then 'pending' end, needs_approval,
+            dependencies_in(options), options ->> 'on_dependency_failure',
+            case when is_dependent then 'dependencies' end, is_dependent,
+            (options ->> 'spawned_by')::uuid, options ->> 'step', options -> 'step' is not null
         from request
         where root is not null
         returning workspace_id, id, type, priority, run_at, start_by,
             wait_reason(job, checked, now) as awaits,
-            input_file_ids is not null as has_files, release_id is not null as is_held
+            input_file_ids is not null as has_files, release_id is not null as is_held,
+            after_ids is not null as has_dependencies
     ), queued as (
         insert into pending_jobs (workspace_id, job_id, type, priority, awaits, run_at, start_by)
         select workspace_id, id, type, priority, awaits, run_at, start_by from stored
     )
-    select workspace_id, type, awaits, has_files, is_held, array_agg(id)
+    select workspace_id, type, awaits, has_files, is_held, has_dependencies, array_agg(id)
     from stored
-    group by workspace_id, type, awaits, has_files, is_held;
+    group by workspace_id, type, awaits, has_files, is_held, has_dependencies;
 end $$;

@@ -11,6 +11,7 @@ select
     release_status, decided_by, decided_at, decision_note,
     case
         when status <> 'pending' then null
+        when waits_for is not null and (kind = 'batch' or run_at > statement_timestamp()) then waits_for
         -- Worked out, since looking it up would slow every read. So it does not tell of the moment of a check.
         when kind = 'work' then wait_reason(job, checked => true, now => statement_timestamp())
         else (
@@ -20,9 +21,13 @@ select
     is_open(status) and exists (
         select from webhooks webhook
         where webhook.workspace_id === job.workspace_id and webhook.enabled
-            and wants(webhook.events, event_of(job.kind, 'completed', job.release_status, job.parent_id))
+            and wants(webhook.events, event_of_ending(
+                job.kind, 'completed', job.release_status, job.parent_id, job.requires_approval))
     ) as webhook_expected,
-    statement_timestamp() as read_at
+    statement_timestamp() as read_at,
+    requires_approval, after_ids, on_dependency_failure, spawned_by, step, revised_as, decided_via, original,
+    original is not null as is_edited,
+    status = 'pending' and lease_closed_by is not distinct from 'suspend' as is_suspended
 from jobs job;
 
 comment on view job_details is 'Internal: jobs as the service reads them, held data included.';

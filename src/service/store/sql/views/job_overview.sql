@@ -1,10 +1,12 @@
 create or replace view job_overview as
 select job.id as job_id, workspace.name as workspace, job.workspace_id, job.type, job.status, job.ref, job.stage,
     job.progress, job.attempt, job.max_attempts, job.priority, job.error_details ->> 'code' as error_code,
-    case when job.release_id is null or job.release_status = 'released' then job.error end as error,
+    case when job.release_id is null or job.release_status = 'released' or job.requires_approval then job.error end
+        as error,
     job.release_status, job.worker, job.created_by, job.created_at, job.started_at, job.ended_at,
     job.parent_id as parent_job_id, job.release_id as release_job_id, job.source_id as source_job_id, job.spec_id,
-    job.credits as credits_charged
+    job.credits as credits_charged, job.spawned_by as spawned_by_job_id, job.step, job.after_ids as after_job_ids,
+    (select replace(awaits, 'start_decision', 'decision') from job_details where id = job.id) as waiting_for
 from jobs job join workspaces workspace on workspace.id = job.workspace_id
 where workspace.deleted_at is null;
 

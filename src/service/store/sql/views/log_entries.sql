@@ -1,17 +1,7 @@
--- Three entries are read from the job's row, so that a job that just runs writes no log rows.
+-- Older servers read this. They do not know that the log behind an edited result is held, so they get none of it.
 create or replace view log_entries as
 select workspace_id, job_id, entry, at, attempt, kind, actor, message
-from job_logs
-union all
-select workspace_id, id, 0, created_at, 0, 'submitted', created_by, 'Submitted.'
-from jobs
-union all
-select workspace_id, id, attempt_entry, attempt_started_at, attempt, 'attempt', worker,
-    format('Attempt %s started.', attempt)
-from jobs where attempt_entry is not null
-union all
-select workspace_id, id, end_entry, ended_at, attempt, 'ended', case when lease_closed_by is not null then worker end,
-    initcap(status) || coalesce(': ' || error, '.')
-from jobs where end_entry is not null;
+from job_log_entries entry
+where kind <> 'log' or (select original is null or requires_approval from jobs where id = entry.job_id);
 
-comment on view log_entries is 'Internal: every job''s log, held data included.';
+comment on view log_entries is 'Internal: every job''s log as older servers read it, held data included.';

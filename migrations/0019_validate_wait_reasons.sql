@@ -1,0 +1,3 @@
+-- Apart from 0018, because this scan holds up neither readers nor writers.
+
+alter table jobdock.pending_jobs validate constraint known_wait_reason;

@@ -1,0 +1,174 @@
+-- Jobs that a running job starts. Each has a step name, and a step starts only once.
+
+-- A child that is a batch has the type `batch`. Each of `items` names its batch's place in `children`.
+create or replace function start_children(parent jobs, children requested_job[], items requested_job[]) returns change[]
+language plpgsql as $$
+declare
+    at timestamptz := clock_timestamp();
+    now timestamptz := date_trunc('milliseconds', at);
+    -- Goes with `children`, and is null for a step that has been started before.
+    child_ids uuid[] := name_new_children(parent, children, at);
+    new_batch record;
+    changes change[];
+begin
+    if num_nonnulls(variadic child_ids) = 0 then
+        return null;
+    end if;
+    perform require_may_start(parent, children, child_ids, items);
+    perform link_children(parent, children, child_ids);
+    children := with_siblings_named_by_id(parent, children, child_ids);
+
+    changes := insert_jobs(children, child_ids, batch => null, now => now, checked => true);
+    for new_batch in
+        select (options ->> 'item_of')::int as place, array_agg(items[ordinality] order by ordinality) as own_items
+        from unnest(items) with ordinality
+        group by 1
+    loop
+        continue when child_ids[new_batch.place] is null;
+        changes := changes || insert_batch(
+            children[new_batch.place], new_batch.own_items, child_ids[new_batch.place], now, checked => true);
+    end loop;
+    return changes;
+end $$;
+
+create or replace function what_it_starts(child requested_job) returns text
+language sql immutable
+return coalesce('a batch of ' || ((child).options ->> 'item_type'), 'a job of ' || (child).type);
+
+create or replace function child_link(parent jobs, of_step text) returns setof job_links
+language sql stable
+begin atomic
+    select * from job_links
+    where workspace_id = (parent).workspace_id and job_id = (parent).id and step = of_step and step is not null;
+end;
+
+create or replace function name_new_children(parent jobs, children requested_job[], at timestamptz) returns uuid[]
+language plpgsql as $$
+declare
+    id_prefix text := id_time(at);
+    first_family bigint := random_family();
+    child requested_job;
+    step_name text;
+    started_before text;
+    child_ids uuid[] := '{}';
+begin
+    foreach child in array children loop
+        step_name := child.options ->> 'step';
+        started_before := (select started from child_link(parent, step_name));
+        if started_before <> what_it_starts(child) then
+            perform refuse('step_conflict', format(
+                'The step %s has already started %s, so it cannot start %s.',
+                to_json(step_name), started_before, what_it_starts(child)));
+        elsif (
+            select is_callback from job_steps
+            where (workspace_id, job_id, name) = (parent.workspace_id, parent.id, step_name)
+        ) then
+            perform refuse('step_conflict', format('The step %s is a callback, so it cannot start a child.', to_json(step_name)));
+        end if;
+        child_ids := array_append(child_ids,
+            case when started_before is null then root_id(id_prefix, first_family + cardinality(child_ids)) end);
+    end loop;
+    return child_ids;
+end $$;
+
+create or replace function require_may_start(parent jobs, children requested_job[], child_ids uuid[], items requested_job[])
+returns void
+language plpgsql as $$
+declare
+    allowed text[] := (select child_types from job_types where name = parent.type);
+    deepest bigint := (select max_depth from settings);
+    -- Waiting parents count as pending too, and must not keep their own children out.
+    extra_room bigint := pending_limit(parent.workspace_id);
+    request requested_job;
+    wanted bigint := 0;
+begin
+    for request in
+        select (children[ordinality]).* from unnest(children) with ordinality
+        where child_ids[ordinality] is not null and type <> 'batch'
+        union all
+        select * from unnest(items) where child_ids[(options ->> 'item_of')::int] is not null
+    loop
+        if request.type <> all (allowed) then
+            perform refuse('child_type_not_allowed', format(
+                'A %s job may not start a %s job. Add that type to its childTypes.', parent.type, request.type));
+        end if;
+        perform require_one_gate(request);
+        wanted := wanted + 1;
+    end loop;
+
+    if depth_of(parent) >= deepest then
+        perform refuse('limit_exceeded', format('Children may be nested %s levels deep (JOBDOCK_MAX_DEPTH).', deepest));
+    elsif (pending_room(parent.workspace_id, wanted - extra_room) + extra_room >= wanted) is not true then
+        perform refuse('too_many_pending', 'The workspace has reached twice its limit of pending jobs (maxPendingJobs).');
+    end if;
+end $$;
+
+-- How many ancestors a job has. An item has those of its batch.
+create or replace function depth_of(job jobs) returns int
+language plpgsql stable as $$
+declare
+    ancestor uuid := job.id;
+    depth int := -1;
+begin
+    while ancestor is not null loop
+        ancestor := (select spawned_by from jobs where id = member_id(id_stem(ancestor), 0));
+        depth := depth + 1;
+    end loop;
+    return depth;
+end $$;
+
+create or replace function link_children(parent jobs, children requested_job[], child_ids uuid[]) returns void
+language plpgsql as $$
+declare
+    most bigint := (select max_children from settings);
+    added int := num_nonnulls(variadic child_ids);
+    context job_contexts;
+begin
+    update job_contexts counts
+    set children = counts.children + added, links = links + added, attempts_forgiven = parent.attempt - 1
+    where workspace_id = parent.workspace_id and job_id = parent.id
+    returning * into context;
+    if context.children > most then
+        perform refuse('limit_exceeded', format('A job may start %s children (JOBDOCK_MAX_CHILDREN).', most));
+    end if;
+    update jobs set is_followed = true where id = parent.id and not is_followed;
+
+    insert into job_links (workspace_id, job_id, linked_id, place, role, step, started, stops_with_parent)
+    select parent.workspace_id, parent.id, child_ids[ordinality],
+        context.links - added + row_number() over (order by ordinality),
+        'child', options ->> 'step', what_it_starts(children[ordinality]), options -> 'detached' is null
+    from unnest(children) with ordinality
+    where child_ids[ordinality] is not null;
+end $$;
+
+-- A child's `after` names steps. It may name only earlier ones, so that no circle can form.
+create or replace function with_siblings_named_by_id(parent jobs, children requested_job[], child_ids uuid[])
+returns requested_job[]
+language plpgsql as $$
+declare
+    child requested_job;
+    own_place int;
+    sibling record;
+    sibling_ids uuid[];
+begin
+    for index in 1 .. cardinality(children) loop
+        child := children[index];
+        continue when child_ids[index] is null or not child.options ? 'after_steps';
+        own_place := (select place from child_link(parent, child.options ->> 'step'));
+        sibling_ids := '{}';
+        for sibling in
+            select name, (select linked_id from child_link(parent, name) where place < own_place) as id
+            from jsonb_array_elements_text(child.options -> 'after_steps') name
+        loop
+            if sibling.id is null then
+                perform refuse('unknown_step', format(
+                    'The child %s comes after %s, which is not the step of an earlier child.',
+                    child.options -> 'step', to_json(sibling.name)));
+            end if;
+            sibling_ids := sibling_ids || sibling.id;
+        end loop;
+        child.options := child.options || jsonb_build_object('after', sibling_ids);
+        children[index] := child;
+    end loop;
+    return children;
+end $$;

@@ -1,0 +1,120 @@
+-- Reading what a job has from its earlier runs and from other jobs.
+
+-- Of the results that come with one claimed job.
+create or replace function most_inline_bytes() returns bigint
+language sql immutable
+return 1048576;
+
+-- About how much a job's context adds to the answer to a claim. An item has its batch's dependencies.
+create or replace function context_bytes(workspace uuid, job uuid, batch uuid) returns bigint
+language plpgsql stable as $$
+declare
+    bytes_of_a_bare_outcome constant int := 300;
+begin
+    return (
+        select coalesce(sum(
+            step_bytes + least(outcome_bytes, most_inline_bytes()) + links * bytes_of_a_bare_outcome
+                + coalesce(octet_length(feedback::text), 0)), 0)
+        from job_contexts
+        where workspace_id = workspace and job_id = any (array[job, batch]));
+end $$;
+
+-- `steps` is an object, in the order in which they were saved.
+create or replace function read_memories(job_ids uuid[]) returns table (job_id uuid, steps json, feedback json)
+language plpgsql stable set search_path = jobdock, pg_temp as $$
+begin
+    return query
+    select job.id,
+        (select json_object_agg(step.name, step.value order by step.place) from job_steps step
+            where step.workspace_id = job.workspace_id and step.job_id = job.id and step.value is not null),
+        (select to_json(context.feedback) from job_contexts context
+            where context.workspace_id = job.workspace_id and context.job_id = job.id)
+    from jobs job
+    where job.id = any (job_ids);
+end $$;
+
+create or replace function read_steps(workspace uuid, job uuid, after_place int, most int) returns setof job_steps
+language plpgsql stable set search_path = jobdock, pg_temp as $$
+begin
+    return query
+    select * from job_steps
+    where workspace_id = workspace and job_id = job and place > after_place and value is not null
+    order by place
+    limit most;
+end $$;
+
+-- The dependencies and children of each job, in their order. `only_id` picks one of them and gives it whole. Otherwise
+-- an outcome that does not fit into what is left of a job's megabyte is `truncated`.
+create or replace function read_outcomes(job_ids uuid[], roles text[], only_id uuid default null)
+returns table (
+    waiter_id uuid, role text, link_step text, settled_order int, succeeded boolean, truncated boolean,
+    refusal text, refusal_details jsonb, job job_details)
+language plpgsql stable set search_path = jobdock, pg_temp as $$
+declare
+    waiter record;
+    link job_links;
+    bytes_left bigint;
+begin
+    for waiter in select id, workspace_id, parent_id from jobs where id = any (job_ids) loop
+        waiter_id := waiter.id;
+        bytes_left := most_inline_bytes();
+        for link in
+            select * from job_links own
+            where own.workspace_id = waiter.workspace_id and own.job_id = any (array[waiter.id, waiter.parent_id])
+                and own.role = any (roles) and (only_id is null or own.linked_id = only_id)
+            order by own.role desc, own.place
+        loop
+            role := link.role;
+            link_step := link.step;
+            settled_order := link.settled_order;
+            succeeded := link.succeeded;
+            truncated := only_id is null and coalesce(link.outcome_bytes, 0) > bytes_left;
+            if not truncated then
+                bytes_left := greatest(bytes_left - coalesce(link.outcome_bytes, 0), 0);
+            end if;
+
+            select * into job from job_details where id = link.linked_id;
+            continue when not found;
+            job := as_outcome(job, is_whole => settled_order is not null and not truncated);
+            select error, error_details into refusal, refusal_details
+            from jobs where id = job.release_id and release_status = 'rejected' and not truncated;
+            return next;
+        end loop;
+    end loop;
+end $$;
+
+-- Leaves out what an outcome does not carry.
+create or replace function as_outcome(job job_details, is_whole boolean) returns job_details
+language plpgsql immutable as $$
+begin
+    job.input := null;
+    job.metadata := null;
+    job.metrics := null;
+    job.failed_ids := null;
+    job.after_ids := null;
+    job.original := null;
+    if not is_whole then
+        job.result := null;
+        job.error := null;
+        job.error_details := null;
+        job.output_files := null;
+        job.decision_note := null;
+    end if;
+    return job;
+end $$;
+
+-- Whether `other` is a dependency or a child of the job. So are the items of a batch that is one, and the source of a
+-- release job that is one.
+create or replace function is_linked(waiter_id uuid, other_id uuid) returns boolean
+language plpgsql stable set search_path = jobdock, pg_temp as $$
+declare
+    waiter record;
+    other record;
+begin
+    select workspace_id, id, parent_id into waiter from jobs where id = waiter_id;
+    select id, parent_id, release_id into other from jobs where id = other_id;
+    return exists (
+        select from job_links
+        where workspace_id = waiter.workspace_id and job_id = any (array[waiter.id, waiter.parent_id])
+            and linked_id = any (array[other.id, other.parent_id, other.release_id]) and role <> 'former_child');
+end $$;

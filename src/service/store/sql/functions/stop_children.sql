@@ -1,0 +1,63 @@
+-- When a parent ends, its descendants are cancelled, a generation in each round of follow_ups.sql.
+
+create or replace function parents_among(workspace uuid, job_ids uuid[]) returns uuid[]
+language plpgsql stable as $$
+begin
+    return array(
+        select id from unnest(job_ids) id
+        where (select children from job_contexts where workspace_id = workspace and job_id = id) > 0);
+end $$;
+
+-- Stops up to `most` children. A child that has settled has seen to its own.
+create or replace function stop_children(
+    workspace uuid, parent_ids uuid[], most int, out done int, out leftovers uuid[], out changes change[])
+language plpgsql as $$
+declare
+    locked_parents uuid[] := lock_free_families(parent_ids);
+    link_rows tid[];
+    child_ids uuid[];
+    stopped uuid[];
+begin
+    select array_agg(link.link_row), array_agg(link.linked_id) into link_rows, child_ids
+    from (
+        select link.* from unnest(locked_parents) parent_id, children_to_stop(workspace, parent_id, most) link limit most
+    ) link;
+
+    stopped := lock_free_families(child_ids);
+    -- The link of a child that was revised is about to lead to the new job, which is the one to stop.
+    stopped := array(select id from jobs where id = any (stopped) and revised_as is null);
+    update job_links set stops_with_parent = false where ctid = any (link_rows) and linked_id = any (stopped);
+
+    done := cardinality(stopped);
+    changes := stop_families(workspace, stopped);
+    leftovers := array(
+        select id from unnest(parent_ids) id where exists (select from children_to_stop(workspace, id, 1)));
+end $$;
+
+create or replace function children_to_stop(workspace uuid, parent uuid, most int)
+returns table (link_row tid, linked_id uuid)
+language plpgsql stable as $$
+begin
+    return query
+    select link.ctid, link.linked_id
+    from job_links link
+    where link.workspace_id = workspace and link.job_id = parent and link.stops_with_parent and link.settled_order is null
+    limit most;
+end $$;
+
+-- Cancels these children with their items and release jobs. It spares what has committed, but not what that started.
+create or replace function stop_families(workspace uuid, root_ids uuid[]) returns change[]
+language plpgsql as $$
+declare
+    members uuid[] := array(select unnest(family_of(root)) from unnest(root_ids) root);
+    stoppable uuid[] := array(
+        select id from jobs job
+        where id = any (members) and is_open(status) and cancel_requested_at is null
+            and not (select committed from jobs where id = coalesce(job.source_id, job.id)));
+begin
+    perform append_log(array(
+        select log_line(job_id => id, kind => 'cancel', actor => 'jobdock', message => 'A job above this one has ended.')
+        from unnest(stoppable) id));
+    return request_cancel(stoppable, actor => 'jobdock')
+        || queue_follow_ups(workspace, parents_among(workspace, members), 'stop_children');
+end $$;

@@ -1,0 +1,115 @@
+-- Taking a pending job from one wait to the next. foundations/4_wait_reasons.sql lists them.
+
+-- Call this after changing anything that wait_reason reads. The jobs' rows are locked.
+create or replace function move_on(job_ids uuid[]) returns change[]
+language plpgsql strict as $$
+declare
+    now timestamptz := clock_timestamp();
+    alike record;
+    changes change[];
+begin
+    for alike in
+        with moved as (
+            update pending_jobs pending set
+                awaits = wait_reason(job, checked => pending.awaits <> 'check', now => now),
+                -- Its wait for a worker is counted from here.
+                run_at = greatest(job.run_at, now)
+            from jobs job
+            where job.id = any (job_ids) and job.kind = 'work'
+                and pending.workspace_id === job.workspace_id and (pending.type, pending.job_id) = (job.type, job.id)
+            returning job.workspace_id, job.id, job.type, pending.awaits
+        )
+        select workspace_id, type, awaits, array_agg(id) as ids from moved group by workspace_id, type, awaits
+    loop
+        changes := changes || wake_for(alike.workspace_id, alike.type, alike.awaits)
+            || go_to_gate(alike.type, alike.awaits, alike.ids);
+    end loop;
+    return changes;
+end $$;
+
+-- Brings jobs before a person, if nothing else stands in the way. A manual job has nothing to run, so it completes.
+create or replace function go_to_gate(of_type text, awaits text, job_ids uuid[]) returns change[]
+language plpgsql as $$
+begin
+    if awaits = 'approval' then
+        return ask_for_approval(job_ids);
+    elsif awaits in ('worker', 'time') and (select manual from job_types where name = of_type) then
+        return end_jobs(array(
+            select success(id) from jobs where id = any (job_ids) and release_id is not null and started_at is null));
+    end if;
+    return null;
+end $$;
+
+-- Call this after counting down what jobs await, in job_contexts.
+create or replace function review_waits(job_ids uuid[]) returns change[]
+language plpgsql strict as $$
+declare
+    changed uuid[];
+    freed_batches uuid[];
+    changes change[];
+begin
+    with reviewed as (
+        update jobs job set
+            waits_for = case when context.awaited > 0 then 'callback' end,
+            -- What wakes a suspended job makes its time limit needless.
+            run_at = case when context.awaited > 0 or job.waits_for = 'dependencies' then job.run_at end,
+            version = job.version + 1,
+            updated_at = clock_timestamp()
+        from job_contexts context
+        where job.id = any (job_ids) and job.waits_for is not null and is_open(job.status)
+            and context.workspace_id === job.workspace_id and context.job_id = job.id
+            and (context.awaited <= 0 or (context.awaited_links = 0 and job.waits_for = 'children'))
+        returning job.workspace_id, job.id, job.kind
+    )
+    select array_agg(id), array_agg(id) filter (where kind = 'batch'), array_agg(changed_job(workspace_id, id))
+    into changed, freed_batches, changes
+    from reviewed;
+    return changes || move_on(changed) || free_items(freed_batches);
+end $$;
+
+-- A batch's items wait for the batch's dependencies.
+create or replace function free_items(batch_ids uuid[]) returns change[]
+language plpgsql strict as $$
+declare
+    batch uuid;
+    freed record;
+    changes change[];
+begin
+    foreach batch in array batch_ids loop
+        with item as (
+            update jobs set waits_for = null, version = version + 1, updated_at = clock_timestamp()
+            where is_in_family(id, batch) and parent_id = batch and status = 'pending'
+            returning workspace_id, id
+        )
+        select workspace_id, array_agg(id) as ids into freed from item group by workspace_id;
+        continue when not found;
+        changes := changes || changed_jobs(freed.workspace_id, freed.ids) || move_on(freed.ids);
+    end loop;
+    return changes;
+end $$;
+
+-- Moves jobs that have just become pending again from running_jobs to pending_jobs.
+create or replace function return_to_queue(job_ids uuid[]) returns change[]
+language plpgsql as $$
+declare
+    changes change[];
+begin
+    with returned as materialized (
+        select workspace_id, id, type, priority, run_at,
+            wait_reason(job, checked => true, now => clock_timestamp()) as awaits
+        from jobs job
+        where id = any (job_ids)
+    ), stopped as (
+        delete from running_jobs running using returned
+        where running.workspace_id === returned.workspace_id and running.job_id = returned.id
+    ), queued as (
+        insert into pending_jobs (workspace_id, job_id, type, priority, awaits, run_at)
+        select workspace_id, id, type, priority, awaits, run_at from returned
+    )
+    select array_agg(changed_job(workspace_id, id))
+        || array_agg(distinct wake_for(workspace_id, type, awaits))
+        || array_agg(distinct signal(workspace_id, 'slots')) filter (where is_capped(workspace_id, type))
+    into changes
+    from returned;
+    return changes;
+end $$;
