@@ -1,4 +1,4 @@
-//! Short-lived signed links, for clients that cannot send a header.
+//! Signed links, for clients that cannot send a header.
 
 use chrono::{DateTime, DurationRound, TimeDelta, Utc};
 use serde::{Deserialize, Serialize};
@@ -13,6 +13,9 @@ pub enum Link {
     Download { workspace: WorkspaceId, file: FileId },
     Upload { workspace: WorkspaceId, file: FileId },
     Stream { workspace: WorkspaceId, job: Option<JobId>, credential: Credential },
+    Callback { workspace: WorkspaceId, job: JobId, place: i32 },
+    Review { workspace: WorkspaceId, job: JobId, subject: String, credential: Credential },
+    Progress { workspace: WorkspaceId, job: JobId, credential: Credential },
 }
 
 impl Keys {
@@ -21,6 +24,10 @@ impl Keys {
         let now = Utc::now();
         let expires_at = now.duration_trunc(TimeDelta::minutes(5)).unwrap_or(now) + TimeDelta::minutes(15);
         (self.links.sign(link, expires_at), expires_at)
+    }
+
+    pub fn sign_link_until(&self, link: &Link, expires_at: DateTime<Utc>) -> String {
+        self.links.sign(link, expires_at)
     }
 
     pub fn verify_link(&self, signed: &str) -> Option<Link> {

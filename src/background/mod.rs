@@ -1,6 +1,7 @@
 //! The loops that every replica runs. They coordinate through the database alone.
 
 mod deliverer;
+mod follower;
 mod input_checker;
 mod pruner;
 mod reaper;
@@ -27,6 +28,7 @@ pub fn start(service: &Arc<Service>, data: &Arc<Data>, deliverer: Deliverer, tas
     tasks.spawn(reaper::run(service.clone()));
     tasks.spawn(scheduler::run(service.clone()));
     tasks.spawn(input_checker::run(service.clone()));
+    tasks.spawn(follower::run(service.clone()));
     tasks.spawn(pruner::run(service.clone(), data.clone()));
     tasks.spawn(deliverer.run());
 }

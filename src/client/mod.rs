@@ -29,13 +29,14 @@ pub use crate::model::{
     file::StoredFile,
     id::{FileId, JobId, SpecId, WorkspaceId},
     job::{
-        CancelAnswer, Cancellation, Decision, Item, Job, JobStatus, JobSummary, LogEntry, OutputFile,
-        ReleaseStatus, WebhookStatus,
+        CancelAnswer, Cancellation, Decision, Gate, Item, Job, JobStatus, JobSummary, LogEntry,
+        OnDependencyFailure, OutputFile, ReleaseStatus, WebhookStatus,
     },
     json::Json,
     next_step::NextStep,
     page::Page,
     worker::{ClaimedJob, Outcome, ReportResult},
+    workflow::{Feedback, JobOutcome},
 };
 
 /// Longer than any wait, so that only a server that has gone silent runs into it.

@@ -40,6 +40,9 @@ pub enum Signal<'a> {
     Schedule,
     /// A job waits for its input to be checked.
     Checks,
+    /// A job's ending concerns other jobs.
+    #[strum(to_string = "follow_ups")]
+    FollowUps,
     Deliveries,
     /// A token, member, workspace or job type has changed.
     Catalogue,

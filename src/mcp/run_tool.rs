@@ -62,6 +62,8 @@ pub fn listing(job_type: &JobType) -> model::Tool {
     let purpose = job_type.description.clone().unwrap_or_else(|| format!("Runs a {name} job."));
     let held = if job_type.requires_release {
         " Its result is held until a person releases it: do not poll for that."
+    } else if job_type.requires_approval {
+        " It starts only once a person has approved it: do not poll for that."
     } else {
         ""
     };

@@ -10,8 +10,9 @@ use crate::data::model::{
 use crate::model::{
     access::Scope::{Read, Release, Write},
     arguments::Nothing,
+    decision::Decide,
     file::CreateUpload,
-    job_request::{Decide, GetJob, ListItems, ListJobs, RetryJob, SubmitBatch, SubmitJob, WaitForJobs},
+    job_request::{GetJob, ListItems, ListJobs, RetryJob, SubmitBatch, SubmitJob, WaitForJobs},
     page::PageRequest,
 };
 
@@ -106,6 +107,20 @@ fn status() -> Vec<Tool> {
                 call.service.job_log(&call.caller, call.id()?, call.request).await
             },
         ),
+        Tool::new(
+            About {
+                name: "get_job_steps",
+                title: "Read a job's saved steps",
+                scopes: &[Read],
+                impact: Reads,
+                id: JOB,
+                description: "Use this to see what a workflow has saved so far. jobId comes from a submit or list_jobs. Stop when \
+                    nextCursor is null. Next, list_jobs with spawnedByJobId shows its children.",
+            },
+            |call: Call<PageRequest>| async move {
+                call.service.job_steps(&call.caller, call.id()?, call.request).await
+            },
+        ),
     ]
 }
 
@@ -173,15 +188,17 @@ fn job_actions() -> Vec<Tool> {
         Tool::new(
             About {
                 name: "decide_release",
-                title: "Release or reject a held result",
+                title: "Decide on a held result or an approval",
                 scopes: &[Release],
                 impact: Overrides,
                 id: JOB,
-                description: "Use this only to record what a person has decided about a held result. jobId is the held job's or \
-                    its releaseJobId, from get_job. The job must have completed. The decision is final, so stop after one \
-                    call. Next, give the user the result of the release job that it answers.",
+                description: "Use this only to record what a person has decided about a held result, or a job that waits for approval. \
+                    jobId is that job's or its releaseJobId, from get_job. The decision is final, so stop after one call. \
+                    Next, give the user the job that it answers: the release job, or after request_changes a new job.",
             },
-            |call: Call<Decide>| async move { call.service.decide(&call.caller, call.id()?, call.request).await },
+            |call: Call<Decide>| async move {
+                Ok(call.service.decide(&call.caller, call.id()?, call.request).await?.job)
+            },
         ),
     ]
 }

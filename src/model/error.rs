@@ -39,6 +39,12 @@ pub enum Code {
     InvalidInput,
     LimitExceeded,
     UnknownType,
+    UnknownStep,
+    StepConflict,
+    ChildTypeNotAllowed,
+    NothingToWaitFor,
+    AlreadyCommitted,
+    NotCancelled,
     RateLimited,
     TooManyPending,
     TooManyStreams,
@@ -58,10 +64,10 @@ impl Code {
             RequestTimeout => 408,
             AlreadyDecided | AlreadyExists | LeaseLost | NotReady | NotReleasable | NotRetryable
             | NotTerminal | NothingToRetry | NotIndexed | SpecChanged | SpecNotReady | WebhookDisabled
-            | Withdrawn => 409,
+            | Withdrawn | StepConflict | AlreadyCommitted | NotCancelled => 409,
             StorageFull | TooLarge => 413,
             AddressNotAllowed | IdempotencyMismatch | IncompatibleEdit | InvalidInput | LimitExceeded
-            | UnknownType => 422,
+            | UnknownType | UnknownStep | ChildTypeNotAllowed | NothingToWaitFor => 422,
             RateLimited | TooManyPending | TooManyStreams => 429,
             Internal => 500,
             Unavailable => 503,

@@ -5,7 +5,7 @@ use serde_json::json;
 
 use super::{
     access::{Scope, Scopes},
-    job::{JobStatus, JobSummary, ReleaseStatus, WebhookStatus},
+    job::{Gate, JobStatus, JobSummary, ReleaseStatus, WebhookStatus},
     job_state::{JobKind, WaitReason},
     next_step::NextStep,
 };
@@ -24,11 +24,17 @@ pub fn poll_interval_ms(span: TimeDelta) -> u32 {
     }
 }
 
-/// `awaits` is `None` unless the job is pending.
+/// Why a pending job has not started. For a batch, why its first item has not.
+#[derive(Clone, Copy)]
+pub struct Waiting {
+    pub reason: WaitReason,
+    pub is_suspended: bool,
+}
+
 pub fn guide_job(
     job: &mut JobSummary,
     kind: JobKind,
-    awaits: Option<WaitReason>,
+    waiting: Option<Waiting>,
     scopes: Scopes,
     now: DateTime<Utc>,
 ) {
@@ -38,49 +44,73 @@ pub fn guide_job(
         return;
     }
     let until_due = job.run_at.map_or(TimeDelta::zero(), |run_at| run_at - now);
-    let state = match awaits {
+    let state = match waiting {
         _ if job.cancel_requested_at.is_some() => "A cancel is under way.",
         None => "It is running.",
-        Some(reason) => waiting_hint(reason, job, until_due),
+        Some(waiting) => waiting_hint(waiting, job, until_due),
     };
     // A person takes too long for polling to be of use.
-    if kind == JobKind::Release {
-        job.poll_hint = format!("Do not poll. {state} {}", who_tells(job.webhook_status));
+    if kind == JobKind::Release || waiting.is_some_and(|waiting| waiting.reason == WaitReason::Approval) {
+        job.poll_hint = format!("Do not poll. {state} {}", who_tells(job.webhook_status, kind));
     } else {
-        job.poll_after_ms = Some(poll_interval_ms(until_due.max(now - job.created_at)));
+        // Other jobs and callbacks may end the wait long before its time limit.
+        let may_end_sooner = waiting
+            .is_some_and(|waiting| matches!(waiting.reason, WaitReason::Children | WaitReason::Callback));
+        let age = now - job.created_at;
+        job.poll_after_ms = Some(poll_interval_ms(if may_end_sooner { age } else { until_due.max(age) }));
         job.poll_hint = format!("{state} Ask again with wait, which answers as soon as it ends.");
         let arguments = json!({"jobId": job.job_id, "wait": SUGGESTED_WAIT});
         job.next_steps = vec![NextStep::new("get_job", arguments, "Wait for the job to end.")];
     }
 }
 
-fn waiting_hint(reason: WaitReason, job: &JobSummary, until_due: TimeDelta) -> &'static str {
-    match reason {
+fn waiting_hint(waiting: Waiting, job: &JobSummary, until_due: TimeDelta) -> &'static str {
+    match waiting.reason {
         // A check is over in a moment, and a batch waits as its items do. So for these the clock says more.
         WaitReason::Check | WaitReason::Time | WaitReason::Worker | WaitReason::Items => {
             if until_due <= TimeDelta::zero() {
                 "It is waiting for a worker."
+            } else if waiting.is_suspended {
+                "It is sleeping, and goes on at runAt."
             } else if job.attempt > 0 {
                 "An attempt failed; the next starts at runAt."
             } else {
                 "It starts at runAt."
             }
         }
+        WaitReason::NoWorker => {
+            "It is waiting for a worker, but no worker has asked for its type in the last two minutes. \
+             Either none is running or all are busy."
+        }
+        WaitReason::Paused => "Its type is paused, so it cannot start until an operator resumes the type.",
+        WaitReason::Dependencies => "It is waiting for its dependencies, the jobs in after.",
+        WaitReason::Approval => "It starts only once a person has given approval, which may take days.",
+        WaitReason::Children => "It is suspended, and is waiting for its children.",
+        WaitReason::Callback => "It is suspended, and is waiting for a callback from an outside service.",
+        WaitReason::Source if job.gate == Some(Gate::Start) => {
+            "This waits for its source job's dependencies, then for a person to approve the start."
+        }
         WaitReason::Source => "This waits for its source job to complete, then for a person to release it.",
         WaitReason::Decision => "This waits for a person to release it, which may take days.",
+        WaitReason::StartDecision => "This waits for a person to approve the start, which may take days.",
         WaitReason::Unknown => "It is waiting.",
     }
 }
 
-fn who_tells(webhook: WebhookStatus) -> &'static str {
+fn who_tells(webhook: WebhookStatus, kind: JobKind) -> &'static str {
     match webhook {
         WebhookStatus::None => "No webhook will tell the user, so ask them to check back later.",
-        _ => "A webhook will tell the user when it is decided.",
+        _ if kind == JobKind::Release => "A webhook will tell the user when it is decided.",
+        _ => "A webhook will tell the user when it has ended.",
     }
 }
 
 fn ending_hint(job: &JobSummary) -> String {
     match (job.status, job.release_status) {
+        _ if job.revised_as_job_id.is_some() => {
+            "Do not poll. A reviewer asked for changes, and the job in revisedAsJobId has taken its place."
+                .into()
+        }
         (JobStatus::Completed, Some(ReleaseStatus::Pending)) => {
             "Do not poll. The job has completed, and its result is held until a person releases it.".into()
         }
@@ -100,6 +130,13 @@ fn steps_after_ending(job: &JobSummary, kind: JobKind, scopes: Scopes) -> Vec<Ne
     let this_job = || json!({"jobId": job.job_id});
     let went_wrong = matches!(job.status, JobStatus::Failed | JobStatus::Interrupted);
     let mut steps = Vec::new();
+    if let Some(revision) = job.revised_as_job_id {
+        steps.push(NextStep::new(
+            "get_job",
+            json!({"jobId": revision}),
+            "See the job that has taken its place.",
+        ));
+    }
     match kind {
         JobKind::Batch if job.failed_items > Some(0) && job.status != JobStatus::Cancelled => {
             let failures = json!({"jobId": job.job_id, "status": "failed,cancelled,interrupted"});

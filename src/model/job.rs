@@ -74,6 +74,27 @@ pub enum WebhookStatus {
     Failed,
 }
 
+/// Where a person decides: on a job's `result`, or before its `start`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema, strum::Display)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+#[non_exhaustive]
+pub enum Gate {
+    Result,
+    Start,
+}
+
+/// What becomes of a job when one of its dependencies does not succeed.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema, sqlx::Type)]
+#[serde(rename_all = "lowercase")]
+#[sqlx(type_name = "text", rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum OnDependencyFailure {
+    #[default]
+    Cancel,
+    Run,
+}
+
 /// A job without its `input` and `result`.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
@@ -86,6 +107,9 @@ pub struct JobSummary {
     pub status: JobStatus,
     /// The status will not change again.
     pub terminal: bool,
+    /// Why a pending job has not started: `worker`, `no_worker`, `paused`, `time`, `dependencies`, `children`,
+    /// `callback`, `approval`, `items`, `source` or `decision`. Later versions may add values.
+    pub waiting_for: Option<String>,
     /// Grows with every change.
     pub version: i64,
     pub created_by: String,
@@ -133,6 +157,18 @@ pub struct JobSummary {
     pub release_job_id: Option<JobId>,
     pub source_job_id: Option<JobId>,
     pub retry_of: Option<JobId>,
+    /// The job that took its place when a reviewer asked for changes.
+    pub revised_as_job_id: Option<JobId>,
+    /// Its dependencies.
+    #[serde(default)]
+    pub after: Vec<JobId>,
+    pub on_dependency_failure: Option<OnDependencyFailure>,
+    /// The job that started it.
+    pub spawned_by_job_id: Option<JobId>,
+    /// Its name within that job.
+    pub step: Option<String>,
+    /// On a release job and on its source.
+    pub gate: Option<Gate>,
     pub release_status: Option<ReleaseStatus>,
     /// Not released: its output and messages reach only the `release` scope.
     pub held: bool,
@@ -201,6 +237,13 @@ pub struct Decision {
     pub by: String,
     pub at: DateTime<Utc>,
     pub note: Option<String>,
+    /// Who made the review link that was used.
+    pub via: Option<String>,
+    /// The reviewer replaced the result or the input.
+    #[serde(default)]
+    pub edited: bool,
+    /// What was replaced. Only the `release` scope sees it, and not in lists.
+    pub original: Option<Json>,
 }
 
 /// One item of a batch.

@@ -6,9 +6,9 @@ use utoipa::{IntoParams, ToSchema};
 
 use super::{
     id::{FileId, JobId, SpecId},
-    job::JobStatus,
+    job::{JobStatus, OnDependencyFailure},
     json::Json,
-    scalar::{Count, Limit, Name, Note, Priority, Time, Wait},
+    scalar::{Count, Limit, Name, Priority, Time, Wait},
 };
 
 /// A job to run.
@@ -32,6 +32,12 @@ pub struct SubmitJob {
     pub metadata: Option<Json>,
     /// Holds the result until a person releases it.
     pub requires_release: Option<bool>,
+    /// It starts only once a person has approved it.
+    pub requires_approval: Option<bool>,
+    /// Up to 1,000 jobs that must end, and be released if they are held, before it starts.
+    pub after: Option<Vec<JobId>>,
+    /// If one of those does not succeed: `cancel` (the default) or `run` anyway.
+    pub on_dependency_failure: Option<OnDependencyFailure>,
     /// Higher runs first, within the workspace. 0 by default.
     pub priority: Option<Priority>,
     /// It does not start before this time.
@@ -56,6 +62,7 @@ pub struct BatchItem {
     #[schema(value_type = Option<Object>)]
     pub metadata: Option<Json>,
     pub requires_release: Option<bool>,
+    pub requires_approval: Option<bool>,
     pub priority: Option<Priority>,
     pub run_at: Option<Time>,
     pub start_by: Option<Time>,
@@ -88,6 +95,12 @@ pub struct SubmitBatch {
     pub metadata: Option<Json>,
     /// Gives each item a release job.
     pub requires_release: Option<bool>,
+    /// Each item starts only once a person has approved it.
+    pub requires_approval: Option<bool>,
+    /// Up to 1,000 jobs that must end, and be released if they are held, before any item starts.
+    pub after: Option<Vec<JobId>>,
+    /// If one of those does not succeed: `cancel` (the default) or `run` anyway.
+    pub on_dependency_failure: Option<OnDependencyFailure>,
     /// Higher runs first, within the workspace.
     pub priority: Option<Priority>,
     /// No item starts before this time.
@@ -110,7 +123,7 @@ pub struct GetJob {
     pub after_version: Option<Count>,
 }
 
-#[derive(Clone, Copy, Default, Deserialize, ToSchema)]
+#[derive(Clone, Copy, Default, PartialEq, Deserialize, ToSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Until {
     Any,
@@ -169,6 +182,8 @@ pub struct ListJobs {
     pub spec_id: Option<SpecId>,
     /// Only this batch's items.
     pub parent_job_id: Option<JobId>,
+    /// Only the children that this job started.
+    pub spawned_by_job_id: Option<JobId>,
     /// Only jobs created at or after this time.
     pub created_after: Option<Time>,
     /// Only jobs created before this time.
@@ -196,56 +211,8 @@ pub struct ListItems {
 #[derive(Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct RetryJob {
+    /// False starts afresh, without the old job's steps and children.
+    pub resume: Option<bool>,
     /// Sending the same key again gives the same new job.
     pub idempotency_key: Option<Name>,
-}
-
-#[derive(Deserialize, ToSchema)]
-#[serde(deny_unknown_fields)]
-#[schema(example = json!({"note": "Checked against the ledger."}))]
-pub struct Release {
-    /// Why. It is kept with the decision.
-    pub note: Option<Note>,
-    /// The result of a `manual` job.
-    pub result: Option<Json>,
-}
-
-#[derive(Deserialize, ToSchema)]
-#[serde(deny_unknown_fields)]
-#[schema(example = json!({"reason": "The totals are off."}))]
-pub struct Reject {
-    /// Becomes the release job's `error`.
-    pub reason: Option<Note>,
-}
-
-#[derive(Clone, Copy, PartialEq, Deserialize, ToSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum Verdict {
-    Release,
-    Reject,
-}
-
-#[derive(Deserialize, ToSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Decide {
-    /// What the person decided.
-    pub decision: Verdict,
-    /// Why it is released.
-    pub note: Option<Note>,
-    /// Why it is rejected.
-    pub reason: Option<Note>,
-    /// The result of a `manual` job that is released.
-    pub result: Option<Json>,
-}
-
-impl From<Release> for Decide {
-    fn from(Release { note, result }: Release) -> Self {
-        Self { decision: Verdict::Release, note, reason: None, result }
-    }
-}
-
-impl From<Reject> for Decide {
-    fn from(Reject { reason }: Reject) -> Self {
-        Self { decision: Verdict::Reject, note: None, reason, result: None }
-    }
 }

@@ -18,22 +18,44 @@ pub enum JobKind {
 }
 
 /// What a pending job waits for. `4_wait_reasons.sql` says what ends each wait.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumString)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumString, strum::IntoStaticStr)]
 #[strum(serialize_all = "snake_case")]
 pub enum WaitReason {
     /// The service, to check its input.
     Check,
+    Dependencies,
+    /// A person, to let it start.
+    Approval,
+    Children,
+    Callback,
     /// Its `runAt`.
     Time,
     Worker,
+    /// Never stored: a job that awaits `Worker` reads so when none has asked for it lately.
+    NoWorker,
+    /// Never stored: a job that awaits `Worker` reads so while its type is paused.
+    Paused,
     /// A batch waits for its first item to start.
     Items,
     /// A release job waits for its source to end.
     Source,
     /// A release job waits for a person.
     Decision,
+    /// A release job waits for a person to let its source start.
+    StartDecision,
     /// A reason that a newer server has added.
     Unknown,
+}
+
+impl WaitReason {
+    /// As `waitingFor` spells it.
+    pub fn public_name(self) -> &'static str {
+        match self {
+            Self::Check => Self::Worker.into(),
+            Self::StartDecision => Self::Decision.into(),
+            _ => self.into(),
+        }
+    }
 }
 
 impl Type<Postgres> for WaitReason {

@@ -6,7 +6,7 @@ use utoipa::ToSchema;
 use super::{
     error::{Code, Error, Result},
     json::Json,
-    scalar::{Attempts, Credits, Note, Seconds, Slots, TimeoutSeconds},
+    scalar::{Attempts, Credits, Name, Note, Seconds, Slots, TimeoutSeconds},
 };
 
 /// Leaves room for `run_` in a tool name of 64 characters.
@@ -25,6 +25,8 @@ pub struct JobType {
     pub max_running: Option<i32>,
     pub credits: f64,
     pub requires_release: bool,
+    pub requires_approval: bool,
+    pub child_types: Vec<String>,
     pub manual: bool,
     pub tool: bool,
     pub paused: bool,
@@ -57,6 +59,10 @@ pub struct PutJobType {
     pub credits: Option<Credits>,
     /// Holds every result until a person releases it.
     pub requires_release: Option<bool>,
+    /// Every job starts only once a person has approved it.
+    pub requires_approval: Option<bool>,
+    /// The types that its jobs may start as children; none by default.
+    pub child_types: Option<Vec<Name>>,
     /// Has nothing to run: a person releases the job and may supply its result.
     pub manual: Option<bool>,
     /// Offers the MCP tool `run_TYPE`.
@@ -78,6 +84,8 @@ impl PutJobType {
             max_running: self.max_running.map(|slots| slots.0),
             credits: self.credits.map_or(0.0, |credits| credits.0),
             requires_release: manual || self.requires_release.unwrap_or(false),
+            requires_approval: self.requires_approval.unwrap_or(false),
+            child_types: self.child_types.into_iter().flatten().map(|name| name.0).collect(),
             manual,
             tool: self.tool.unwrap_or(false),
             paused: self.paused.unwrap_or(false),
@@ -87,20 +95,24 @@ impl PutJobType {
     }
 }
 
-pub fn check_type_name(name: &str) -> Result<()> {
+pub fn two_gates() -> Error {
+    Error::invalid("requiresApproval", "cannot go with requiresRelease or manual, as a job has only one gate")
+}
+
+pub fn check_type_name(field: &str, name: &str) -> Result<()> {
     let well_formed = name.starts_with(|first: char| first.is_ascii_lowercase())
         && name.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'_'));
     if !well_formed || name.len() > LONGEST_NAME {
         return Err(Error::invalid(
-            "type",
+            field,
             format!("must match [a-z][a-z0-9_]*, in at most {LONGEST_NAME} characters"),
         ));
     }
-    if name == "batch" || name.ends_with("_release") { Err(name_is_taken()) } else { Ok(()) }
+    if name == "batch" || name.ends_with("_release") { Err(name_is_taken(field)) } else { Ok(()) }
 }
 
-pub fn name_is_taken() -> Error {
-    Error::invalid("type", "is taken: so are batch, the built-in types and names ending in _release")
+pub fn name_is_taken(field: &str) -> Error {
+    Error::invalid(field, "is taken: so are batch, the built-in types and names ending in _release")
 }
 
 /// A type's compiled input schema.

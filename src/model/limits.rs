@@ -26,6 +26,21 @@ pub struct Limits {
     /// The most of a worker's lines that one job's log keeps
     #[arg(long, env = "JOBDOCK_MAX_LOG_BYTES", default_value_t = 1 << 20, value_parser = clap::value_parser!(i64).range(0..=1 << 30))]
     pub max_log_bytes: i64,
+    /// The most steps that one job saves
+    #[arg(long, env = "JOBDOCK_MAX_STEPS", default_value_t = 10_000, value_parser = clap::value_parser!(u32).range(0..=1 << 28))]
+    pub max_steps: u32,
+    /// The size of one job's steps together
+    #[arg(long, env = "JOBDOCK_MAX_STEP_BYTES", default_value_t = 8 << 20, value_parser = clap::value_parser!(u32).range(0..=1 << 28))]
+    pub max_step_bytes: u32,
+    /// The most children that one job starts; a batch counts as one
+    #[arg(long, env = "JOBDOCK_MAX_CHILDREN", default_value_t = 10_000, value_parser = clap::value_parser!(u32).range(0..=1 << 28))]
+    pub max_children: u32,
+    /// How often one job may suspend
+    #[arg(long, env = "JOBDOCK_MAX_SUSPENSIONS", default_value_t = 10_000, value_parser = clap::value_parser!(u32).range(0..=1 << 28))]
+    pub max_suspensions: u32,
+    /// How many levels of children a job may have below it
+    #[arg(long, env = "JOBDOCK_MAX_DEPTH", default_value_t = 20, value_parser = clap::value_parser!(u32).range(0..=1 << 28))]
+    pub max_depth: u32,
     /// The most requests that this server handles at once, open waits included
     #[arg(long, env = "JOBDOCK_MAX_REQUESTS", default_value_t = 10_000)]
     pub max_requests: usize,
@@ -51,6 +66,15 @@ impl Limits {
     pub(crate) fn payload(&self) -> JsonLimit {
         let setting = Some("JOBDOCK_MAX_JSON_BYTES");
         JsonLimit { bytes: self.max_json_bytes, depth: self.max_json_depth.into(), setting }
+    }
+
+    /// One step may take all the room that a job has for them.
+    pub(crate) fn step(&self) -> JsonLimit {
+        JsonLimit {
+            bytes: self.max_step_bytes as usize,
+            setting: Some("JOBDOCK_MAX_STEP_BYTES"),
+            ..self.payload()
+        }
     }
 
     /// For metadata, metrics and error details, which appear in every list and webhook.

@@ -12,7 +12,7 @@ use utoipa::{
 macro_rules! text {
     ($(#[$doc:meta])* $name:ident, $min:literal ..= $max:literal) => {
         $(#[$doc])*
-        #[derive(Clone, Debug, PartialEq, Serialize, sqlx::Type)]
+        #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, sqlx::Type)]
         #[sqlx(transparent)]
         pub struct $name(pub String);
 
@@ -107,6 +107,7 @@ number!(Slots(i32), Integer, 0..=1_000_000);
 number!(LeaseSeconds(i32), Integer, 1..=86_400);
 number!(TimeoutSeconds(i32), Integer, 1..=31_536_000);
 number!(Seconds(f64), Number, 0..=31_536_000);
+number!(LinkSeconds(i32), Integer, 1..=2_592_000);
 number!(Days(f64), Number, 0..=36_500);
 number!(Percent(f64), Number, 0..=100);
 number!(Credits(f64), Number, 0..=1_000_000_000);

@@ -46,6 +46,15 @@ pub enum EventType {
     #[serde(rename = "spec.failed")]
     #[sqlx(rename = "spec.failed")]
     SpecFailed,
+    #[serde(rename = "approval.requested")]
+    #[sqlx(rename = "approval.requested")]
+    ApprovalRequested,
+    #[serde(rename = "approval.granted")]
+    #[sqlx(rename = "approval.granted")]
+    ApprovalGranted,
+    #[serde(rename = "approval.rejected")]
+    #[sqlx(rename = "approval.rejected")]
+    ApprovalRejected,
 }
 
 /// The body of a webhook.

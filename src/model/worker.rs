@@ -1,13 +1,18 @@
 //! The worker protocol: claim, then report.
 
+use std::collections::BTreeMap;
+
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::{
+    error::Error,
     id::{FileId, JobId, WorkspaceId},
+    job_request::Until,
     json::Json,
-    scalar::{Count, Credits, LeaseSeconds, Limit, Name, Note, Percent, Text, Wait},
+    scalar::{Count, Credits, LeaseSeconds, Limit, Name, Note, Percent, Seconds, Text, Time, Wait},
+    workflow::{Child, Feedback, JobOutcome},
 };
 
 #[derive(Deserialize, ToSchema)]
@@ -41,6 +46,31 @@ pub struct ClaimedJob {
     /// Goes with every report.
     pub lease: String,
     pub lease_expires_at: DateTime<Utc>,
+    #[serde(rename = "ref")]
+    #[sqlx(rename = "ref")]
+    pub reference: Option<String>,
+    #[schema(value_type = Option<Object>)]
+    pub metadata: Option<Json>,
+    pub max_attempts: Option<i32>,
+    /// When this run fails by its type's `timeoutSeconds`.
+    pub times_out_at: Option<DateTime<Utc>>,
+    /// What its earlier runs saved, and what callbacks brought, by name.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<Object>)]
+    #[sqlx(skip)]
+    pub steps: Option<Json>,
+    /// By step.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    #[sqlx(skip)]
+    pub children: BTreeMap<String, JobOutcome>,
+    /// In the order of `after`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[sqlx(skip)]
+    pub dependencies: Vec<JobOutcome>,
+    /// Oldest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[sqlx(skip)]
+    pub feedback: Vec<Feedback>,
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]
@@ -49,7 +79,8 @@ pub struct Claimed {
 }
 
 /// `heartbeat` renews the lease. `commit` passes the point of no return. `cancelled` says that the worker
-/// has stopped as asked. `requeue` hands the job back at no cost in attempts.
+/// has stopped as asked. `requeue` hands the job back at no cost in attempts. `suspend` does so too, until
+/// what it waits for has come.
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize, ToSchema, sqlx::Type)]
 #[serde(rename_all = "lowercase")]
 #[sqlx(type_name = "text", rename_all = "lowercase")]
@@ -60,9 +91,10 @@ pub enum Action {
     Fail,
     Cancelled,
     Requeue,
+    Suspend,
 }
 
-/// Progress, counts and `logs` may go with any action.
+/// Progress, counts, `logs`, `steps`, `children` and `callbacks` may go with any action.
 #[derive(Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Report {
@@ -96,6 +128,23 @@ pub struct Report {
     pub failed_ids: Option<Vec<Name>>,
     /// With `fail`: false if another attempt cannot help.
     pub retry: Option<bool>,
+    /// With `fail`: the pause before the next attempt, in place of the type's backoff.
+    pub retry_after_seconds: Option<Seconds>,
+    /// Values to keep for later runs, by name. The first value under a name stays.
+    #[schema(value_type = Option<Object>)]
+    pub steps: Option<BTreeMap<Name, Json>>,
+    /// Jobs to start.
+    pub children: Option<Vec<Child>>,
+    /// Steps that an outside service is to supply. The result has a URL for each.
+    pub callbacks: Option<Vec<Name>>,
+    /// With `suspend`: steps that are children or callbacks.
+    pub wait_for: Option<Vec<Name>>,
+    /// With `suspend`: whether `all` of them (the default) or `any` wakes the job.
+    pub wait_mode: Option<Until>,
+    /// With `suspend`: it wakes after this long at the latest.
+    pub delay_seconds: Option<Seconds>,
+    /// With `suspend`: it wakes at this time at the latest.
+    pub run_at: Option<Time>,
 }
 
 impl Report {
@@ -121,6 +170,14 @@ impl Report {
             error_details: None,
             failed_ids: None,
             retry: None,
+            retry_after_seconds: None,
+            steps: None,
+            children: None,
+            callbacks: None,
+            wait_for: None,
+            wait_mode: None,
+            delay_seconds: None,
+            run_at: None,
         }
     }
 }
@@ -159,6 +216,26 @@ pub struct ReportResult {
     pub outcome: Outcome,
     /// What was wrong with an `invalid` report.
     pub error: Option<String>,
+    /// Of an `invalid` report. Stable: branch on this.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub code: Option<String>,
+    /// The id of each child that the report named, by step.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub children: Option<BTreeMap<String, JobId>>,
+    /// The URL of each callback that the report named, by step.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub callbacks: Option<BTreeMap<String, String>>,
+}
+
+impl ReportResult {
+    pub(crate) fn of(job_id: Option<JobId>, outcome: Outcome) -> Self {
+        Self { job_id, outcome, error: None, code: None, children: None, callbacks: None }
+    }
+
+    pub(crate) fn invalid(job_id: Option<JobId>, refusal: Error) -> Self {
+        let (error, code) = (Some(refusal.message), Some(refusal.code.to_string()));
+        Self { error, code, ..Self::of(job_id, Outcome::Invalid) }
+    }
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]

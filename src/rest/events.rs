@@ -30,11 +30,12 @@ pub fn routes() -> Routes {
 }
 
 /// An error just ends the stream. The client learns of it when it connects again.
-fn server_sent(events: EventStream) -> Response {
+pub(super) fn server_sent(events: EventStream) -> Response {
     let events = events.filter_map(async |event| {
         Some(match event.ok()? {
             StreamEvent::Job(job) => Event::default().event("job").json_data(job),
             StreamEvent::Spec(spec) => Event::default().event("spec").json_data(spec),
+            StreamEvent::Progress(progress) => Event::default().event("job").json_data(progress),
             StreamEvent::Resync => Ok(Event::default().event("resync").data("{}")),
         })
     });

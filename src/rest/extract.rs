@@ -4,6 +4,7 @@ use axum::{
     extract::{FromRequest, FromRequestParts, RawPathParams, Request},
     http::{HeaderMap, request::Parts},
 };
+use bytes::Bytes;
 use serde::de::DeserializeOwned;
 
 use super::{
@@ -14,6 +15,7 @@ use crate::{
     model::{
         arguments::{Arguments, Nothing, from_text},
         error::{Code, Error, Result},
+        json::Json,
         scalar::Name,
     },
     service::Caller,
@@ -40,14 +42,38 @@ impl<T: DeserializeOwned> FromRequest<Services> for Body<T> {
     async fn from_request(request: Request, services: &Services) -> Result<Self> {
         let (mut parts, body) = request.into_parts();
         let Query(caller, Nothing {}) = Query::from_request_parts(&mut parts, services).await?;
-        let most = services.queue.settings.limits.max_batch_bytes;
-        if axum::body::HttpBody::size_hint(&body).lower() > most as u64 {
-            return Err(too_large(most));
-        }
-        let bytes = axum::body::to_bytes(body, most).await.map_err(|_| too_slow())?;
+        let bytes = read_body(body, services).await?;
         let Arguments { workspace, request } = Arguments::from_json(&bytes)?;
         Ok(Self(caller.within(workspace)?, request))
     }
+}
+
+/// The JSON body of a route whose link stands in for a token. An empty one reads as `{}`.
+pub struct LinkBody(pub Json);
+
+impl FromRequest<Services> for LinkBody {
+    type Rejection = Error;
+
+    async fn from_request(request: Request, services: &Services) -> Result<Self> {
+        let (mut parts, body) = request.into_parts();
+        // So that nobody without a link can make the server hold a body.
+        let Path(link) = Path::<String>::from_request_parts(&mut parts, services).await?;
+        services.queue.require_signed(&link)?;
+        let bytes = read_body(body, services).await?;
+        if bytes.trim_ascii().is_empty() {
+            return Ok(Self(Json::default()));
+        }
+        let json = serde_json::from_slice(&bytes);
+        json.map(Self).map_err(|cause| Error::invalid("body", format!("must be JSON: {cause}")))
+    }
+}
+
+async fn read_body(body: axum::body::Body, services: &Services) -> Result<Bytes> {
+    let most = services.queue.settings.limits.max_batch_bytes;
+    if axum::body::HttpBody::size_hint(&body).lower() > most as u64 {
+        return Err(too_large(most));
+    }
+    axum::body::to_bytes(body, most).await.map_err(|_| too_slow())
 }
 
 /// The route's one path parameter.

@@ -34,7 +34,7 @@ pub fn routes() -> Routes {
         .routes(routes!(retry_job))
 }
 
-fn submitted(Submission { job, created }: Submission) -> Response {
+pub(super) fn submitted(Submission { job, created }: Submission) -> Response {
     let status = if created { StatusCode::ACCEPTED } else { StatusCode::OK };
     (status, [(header::LOCATION, format!("/v1/jobs/{}", job.job_id))], Json(job)).into_response()
 }
@@ -138,7 +138,8 @@ async fn cancel_job(
 
 /// Retry a job
 ///
-/// Makes a new job with the same options, or a new batch of the items that did not complete.
+/// Makes a new job with the same options, or a new batch of the items that did not complete. It goes on from the old
+/// job's steps and children, unless `resume` is false.
 #[utoipa::path(post, path = "/v1/jobs/{jobId}/retry", tag = "Jobs", security(("token" = ["write"])), request_body = Option<RetryJob>,
     params(("Idempotency-Key" = Option<String>, Header, nullable = false)),
     responses((status = 202, body = Job), (status = 200, body = Job, description = "The job that this key made before")))]

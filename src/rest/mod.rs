@@ -9,12 +9,14 @@ mod health;
 mod job_types;
 mod jobs;
 mod json;
+mod links;
 mod openapi;
 mod releases;
 mod specs;
 mod usage;
 mod webhooks;
 mod workers;
+mod workflows;
 mod workspaces;
 
 use std::sync::Arc;
@@ -73,6 +75,8 @@ fn api() -> Routes {
     [
         jobs::routes(),
         releases::routes(),
+        workflows::routes(),
+        links::routes(),
         events::routes(),
         workers::routes(),
         job_types::routes(),

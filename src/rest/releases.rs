@@ -1,34 +1,40 @@
-use axum::extract::State;
+use axum::{extract::State, response::Response};
 use utoipa_axum::routes;
 
 use super::{
     Answer, Api, Json, Routes,
     extract::{Body, Path, Query},
+    jobs::submitted,
 };
 use crate::model::{
+    decision::{ListReleases, Reject, Release, RequestChanges},
+    error::Result,
     id::JobId,
     job::{Job, JobSummary},
-    job_request::{Reject, Release},
-    page::{Page, PageRequest},
+    page::Page,
 };
 
 pub fn routes() -> Routes {
-    Routes::new().routes(routes!(list_releases)).routes(routes!(release_job)).routes(routes!(reject_job))
+    Routes::new()
+        .routes(routes!(list_releases))
+        .routes(routes!(release_job))
+        .routes(routes!(reject_job))
+        .routes(routes!(request_changes))
 }
 
 /// List the release jobs that can be decided now, oldest first
 ///
-/// The held result is on the job that `sourceJobId` names.
-#[utoipa::path(get, path = "/v1/releases", tag = "Releases", security(("token" = ["release"])), params(PageRequest),
+/// The held result, or the input to approve, is on the job that `sourceJobId` names.
+#[utoipa::path(get, path = "/v1/releases", tag = "Releases", security(("token" = ["release"])), params(ListReleases),
     responses((status = 200, body = Page<JobSummary>)))]
 async fn list_releases(
     State(service): Api,
-    Query(caller, request): Query<PageRequest>,
+    Query(caller, request): Query<ListReleases>,
 ) -> Answer<Page<JobSummary>> {
     service.list_releases(&caller, request).await.map(Json)
 }
 
-/// Release a held job
+/// Release a held job, or approve its start
 ///
 /// Takes the id of the release job or of its source, and answers the release job.
 #[utoipa::path(post, path = "/v1/jobs/{jobId}/release", tag = "Releases", security(("token" = ["release"])),
@@ -38,7 +44,7 @@ async fn release_job(
     Path(id): Path<JobId>,
     Body(caller, request): Body<Release>,
 ) -> Answer<Job> {
-    service.decide(&caller, id, request.into()).await.map(Json)
+    service.decide(&caller, id, request.into()).await.map(|decided| Json(decided.job))
 }
 
 /// Reject a held job
@@ -51,5 +57,20 @@ async fn reject_job(
     Path(id): Path<JobId>,
     Body(caller, request): Body<Reject>,
 ) -> Answer<Job> {
-    service.decide(&caller, id, request.into()).await.map(Json)
+    service.decide(&caller, id, request.into()).await.map(|decided| Json(decided.job))
+}
+
+/// Ask for changes to a held result
+///
+/// Rejects the result, and answers a new, held job that does the work again with the note as `feedback`. For an item, a
+/// manual job or an approval it only rejects, and answers the release job.
+#[utoipa::path(post, path = "/v1/jobs/{jobId}/request-changes", tag = "Releases", security(("token" = ["release"])),
+    request_body = RequestChanges,
+    responses((status = 202, body = Job), (status = 200, body = Job, description = "No job was made by this call")))]
+async fn request_changes(
+    State(service): Api,
+    Path(id): Path<JobId>,
+    Body(caller, request): Body<RequestChanges>,
+) -> Result<Response> {
+    service.decide(&caller, id, request.into()).await.map(submitted)
 }

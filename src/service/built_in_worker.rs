@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
-use super::{Caller, JobTransaction, Service, TransactionHandle, claims::ClaimFilter};
+use super::{
+    Caller, JobTransaction, Service, TransactionHandle, claims::ClaimFilter, report_checks::ReadReport,
+};
 use crate::{
     auth::Tenant,
     model::{
@@ -42,7 +44,14 @@ impl Service {
     pub async fn report_built_in(&self, report: Report, wait: Option<Wait>) -> Result<Outcome> {
         let caller = Caller::system(BUILT_IN_WORKER);
         let reach = self.reach(&caller, Scope::Work).await?;
-        let results = self.apply_reports(&caller, &reach, vec![Ok(self.check_report(report)?)], wait).await?;
+        let results = self
+            .apply_reports(
+                &caller,
+                &reach,
+                vec![Ok(ReadReport { report: self.check_report(report)?, workflow: None })],
+                wait,
+            )
+            .await?;
         Ok(results[0].outcome)
     }
 

@@ -63,8 +63,7 @@ impl Service {
         types.dedup();
         let filter = ClaimFilter { types, reach };
         let worker = request.worker.as_deref().unwrap_or(caller.subject());
-        let sighting =
-            Box::pin(self.store.note_worker(&filter.reach, caller.subject(), worker, &filter.types));
+        let sighting = Box::pin(self.note_worker(caller.subject(), worker, &filter));
         self.claimers
             .sighted
             .try_get_with((worker.to_owned(), filter.clone()), sighting)
@@ -93,7 +92,10 @@ impl Service {
         let ClaimFilter { types, reach } = filter;
         let topics = types.iter().map(|name| Signal::Work(name)).chain([Signal::Slots]).map(Topic::from);
         let mut waiter = self.waiter(caller, topics, wait);
-        let take = || self.store.claim(reach, types, most, lease_seconds, worker);
+        let take = || async {
+            self.with_contexts(reach, self.store.claim(reach, types, most, lease_seconds, worker).await?)
+                .await
+        };
         let mut jobs = take().await?;
         if !jobs.is_empty() || wait.is_zero() {
             return Ok(jobs);

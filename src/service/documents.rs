@@ -1,28 +1,67 @@
 //! The one way from rows to documents, and so the one place that applies holds.
 
-use super::{Caller, Service, store::JobRow};
+use super::{Caller, Service, staffing::Staffing, store::JobRow};
 use crate::{
     auth::{Link, Tenant},
     model::{
         access::{Scope, Scopes},
-        error::Result,
-        guidance::guide_job,
+        error::{Code, Error, Result},
+        guidance::{Waiting, guide_job},
         id::JobId,
-        job::{Decision, Item, Job, JobSummary, ReleaseStatus, WebhookStatus},
+        job::{Decision, Gate, Item, Job, JobStatus, JobSummary, ReleaseStatus, WebhookStatus},
         job_request::{ListItems, Statuses},
-        job_state::JobKind,
+        job_state::{JobKind, WaitReason},
         json::Json,
         page::{Page, Window},
     },
 };
 
-/// A source is held from its creation until it is released. Any other ending holds it for good.
-fn is_held(release_job: Option<JobId>, release_status: Option<ReleaseStatus>) -> bool {
-    release_job.is_some() && release_status != Some(ReleaseStatus::Released)
+/// A source is held from its creation until it is released. Any other ending holds it for good. A job that needs
+/// approval meets its gate before it has any output, and is never held.
+fn is_held(
+    release_job: Option<JobId>,
+    release_status: Option<ReleaseStatus>,
+    requires_approval: bool,
+) -> bool {
+    release_job.is_some() && release_status != Some(ReleaseStatus::Released) && !requires_approval
 }
 
-pub(super) fn is_hidden(row: &JobRow, scopes: Scopes) -> bool {
-    is_held(row.release_id, row.release_status) && !scopes.has(Scope::Release)
+fn is_hidden(row: &JobRow, scopes: Scopes) -> bool {
+    is_held(row.release_id, row.release_status, row.requires_approval) && !scopes.has(Scope::Release)
+}
+
+/// A job's log and steps may show its result, or the one that a reviewer replaced.
+pub(super) fn require_workings_visible(row: &JobRow, scopes: Scopes, what: &str) -> Result<()> {
+    let held =
+        |why: &str| Err(Error::new(Code::Held, format!("{why} Reading its {what} needs the release scope.")));
+    if is_hidden(row, scopes) {
+        return held("The job is held until it is released.");
+    }
+    let has_edited_result = row.is_edited && !row.requires_approval && row.attempt > 0;
+    if has_edited_result && !scopes.has(Scope::Release) {
+        return held("A reviewer has edited the job's result.");
+    }
+    Ok(())
+}
+
+fn hide_output(row: &mut JobRow) {
+    (row.result, row.output_files, row.metrics) = (None, None, None);
+    (row.status_message, row.error, row.failed_ids) = (None, None, None);
+    // The details of a job that never started are Jobdock's own, and name a dependency at most.
+    let never_started = row.started_at.is_none();
+    if let Some(details) = row.error_details.as_mut().and_then(|details| details.as_object_mut()) {
+        details.retain(|key, value| {
+            key == "code" || (key == "committed" && value.is_boolean()) || never_started
+        });
+    }
+}
+
+fn waiting(row: &JobRow, staffing: &Staffing) -> Option<Waiting> {
+    let reason = match row.awaits? {
+        WaitReason::Worker => staffing.wait_reason(&row.job_type, row.workspace_id),
+        stored => stored,
+    };
+    Some(Waiting { reason, is_suspended: row.is_suspended })
 }
 
 impl Service {
@@ -30,19 +69,45 @@ impl Service {
         self.job_document(tenant, caller.scopes_in(tenant.id()), row).await
     }
 
-    pub(super) fn summary_for(&self, caller: &Caller, row: JobRow) -> JobSummary {
-        self.view(caller.scopes_in(row.workspace_id), row).summary
+    pub(super) async fn summaries_for(&self, caller: &Caller, rows: Vec<JobRow>) -> Result<Vec<JobSummary>> {
+        let staffing = self.staffing().await?;
+        let summary = |row: JobRow| {
+            let waiting = waiting(&row, &staffing);
+            self.view(caller.scopes_in(row.workspace_id), row, waiting).summary
+        };
+        Ok(rows.into_iter().map(summary).collect())
+    }
+
+    pub(super) async fn summary_page(&self, caller: &Caller, page: Page<JobRow>) -> Result<Page<JobSummary>> {
+        Ok(Page { items: self.summaries_for(caller, page.items).await?, next_cursor: page.next_cursor })
     }
 
     pub(super) async fn job_document(&self, tenant: Tenant, scopes: Scopes, row: JobRow) -> Result<Job> {
-        let kind = row.kind;
-        let mut job = self.view(scopes, row);
-        if kind == JobKind::Batch {
-            job.result = Some(Json::of(
-                &Box::pin(self.item_page(tenant, scopes, job.job_id, &ListItems::default())).await?,
-            ));
+        if row.kind == JobKind::Batch {
+            return Box::pin(self.batch_document(tenant, scopes, row)).await;
         }
+        let waiting = self.waiting_of(&row).await?;
+        Ok(self.view(scopes, row, waiting))
+    }
+
+    async fn batch_document(&self, tenant: Tenant, scopes: Scopes, row: JobRow) -> Result<Job> {
+        let items = self.item_page(tenant, scopes, row.id, &ListItems::default()).await?;
+        let first = items.items.first().filter(|item| item.status == JobStatus::Pending);
+        let waiting = match first {
+            // Its first item can say more about the wait than the batch can.
+            Some(first) if row.awaits == Some(WaitReason::Items) => {
+                let first = self.store.job_summaries(&tenant.into(), &[first.job_id]).await?.pop();
+                self.waiting_of(first.as_ref().filter(|first| first.awaits.is_some()).unwrap_or(&row)).await?
+            }
+            _ => self.waiting_of(&row).await?,
+        };
+        let mut job = self.view(scopes, row, waiting);
+        job.result = Some(Json::of(&items));
         Ok(job)
+    }
+
+    async fn waiting_of(&self, row: &JobRow) -> Result<Option<Waiting>> {
+        Ok(if row.awaits.is_some() { waiting(row, &*self.staffing().await?) } else { None })
     }
 
     pub(super) async fn item_page(
@@ -56,7 +121,8 @@ impl Service {
         let rows = self.store.items(tenant, batch, Statuses::or_all(&request.status), &window).await?;
         let fitting = rows.iter().position(|row| row.overflows).unwrap_or(usize::MAX);
         Ok(window.page_cut_at(rows, fitting, |row| row.item_index).map(|row| {
-            let shown = !is_held(row.release_id, row.release_status) || scopes.has(Scope::Release);
+            let shown = !is_held(row.release_id, row.release_status, row.requires_approval)
+                || scopes.has(Scope::Release);
             Item {
                 index: row.item_index,
                 reference: row.reference,
@@ -69,14 +135,13 @@ impl Service {
         }))
     }
 
-    fn view(&self, scopes: Scopes, mut row: JobRow) -> Job {
+    pub(super) fn view(&self, scopes: Scopes, mut row: JobRow, waiting: Option<Waiting>) -> Job {
         if is_hidden(&row, scopes) {
-            (row.result, row.output_files, row.metrics) = (None, None, None);
-            (row.status_message, row.error, row.failed_ids) = (None, None, None);
-            if let Some(details) = row.error_details.as_mut().and_then(|details| details.as_object_mut()) {
-                details.retain(|key, value| key == "code" || (key == "committed" && value.is_boolean()));
-            }
+            hide_output(&mut row);
         }
+        let waiting_for =
+            if row.kind == JobKind::Batch { row.awaits } else { waiting.map(|waiting| waiting.reason) };
+        let gate = if row.requires_approval { Gate::Start } else { Gate::Result };
         let mut output_files = row.output_files.unwrap_or_default();
         for file in &mut output_files {
             let (link, _) =
@@ -90,6 +155,7 @@ impl Service {
             job_type: row.job_type,
             status: row.status,
             terminal: row.status.is_terminal(),
+            waiting_for: waiting_for.map(|reason| reason.public_name().to_owned()),
             version: row.version,
             created_by: row.created_by,
             reference: row.reference,
@@ -128,12 +194,21 @@ impl Service {
             release_job_id: row.release_id,
             source_job_id: row.source_id,
             retry_of: row.retry_of,
+            revised_as_job_id: row.revised_as,
+            after: row.after_ids.unwrap_or_default(),
+            on_dependency_failure: row.on_dependency_failure,
+            spawned_by_job_id: row.spawned_by,
+            step: row.step,
+            gate: row.release_status.map(|_| gate),
             release_status: row.release_status,
-            held: is_held(row.release_id, row.release_status),
+            held: is_held(row.release_id, row.release_status, row.requires_approval),
             decision: row.decided_by.zip(row.decided_at).map(|(by, at)| Decision {
                 by,
                 at,
                 note: row.decision_note,
+                via: row.decided_via,
+                edited: row.is_edited,
+                original: row.original.filter(|_| scopes.has(Scope::Release)),
             }),
             webhook_status: row.webhook_status.unwrap_or(expected),
             job_size: row.size,
@@ -143,7 +218,7 @@ impl Service {
             poll_hint: String::new(),
             next_steps: Vec::new(),
         };
-        guide_job(&mut summary, row.kind, row.awaits, scopes, row.read_at);
+        guide_job(&mut summary, row.kind, waiting, scopes, row.read_at);
         if summary.terminal
             && let Some(steps) = self.built_ins.steps_after(&summary)
         {

@@ -5,6 +5,7 @@ use futures_util::{StreamExt, stream::BoxStream};
 
 use super::{
     Caller, IncomingFile, Service,
+    leases::not_open_to_job,
     store::{FileRow, JobRow},
 };
 use crate::{
@@ -14,7 +15,6 @@ use crate::{
         error::{Code, Error, Result},
         file::{CreateUpload, ReadFile, SendFile, StoredFile, Upload},
         id::{FileId, JobId, WorkspaceId},
-        job::JobStatus,
         scalar::Name,
     },
 };
@@ -34,11 +34,11 @@ pub(super) fn bad_link() -> Error {
 impl Service {
     pub async fn send_file(&self, caller: &Caller, request: SendFile) -> Result<IncomingFile> {
         let name = request.name.as_deref().unwrap_or(DEFAULT_NAME);
-        let (tenant, output_of) =
-            match self.leased_job(caller, request.job_id, request.lease.as_ref()).await? {
-                Some((tenant, job)) => (tenant, job.lease.map(|lease| (job.id, lease))),
-                None => (self.tenant(caller, Scope::Write).await?, None),
-            };
+        let (tenant, output_of) = match self.named_job(caller, request.job_id, request.lease.as_ref()).await?
+        {
+            Some((tenant, job)) => (tenant, job.lease.map(|lease| (job.id, lease))),
+            None => (self.tenant(caller, Scope::Write).await?, None),
+        };
         self.receive_new(tenant, name, caller.subject(), output_of).await
     }
 
@@ -83,13 +83,9 @@ impl Service {
     }
 
     pub async fn read_file(&self, caller: &Caller, id: FileId, request: ReadFile) -> Result<Download> {
-        if let Some((tenant, job)) = self.leased_job(caller, request.job_id, request.lease.as_ref()).await? {
-            let is_input = job.input_file_ids.unwrap_or_default().contains(&id);
-            return if is_input {
-                self.open_file(tenant, id).await
-            } else {
-                Err(Error::not_found("file among the job's input"))
-            };
+        if let Some((tenant, job)) = self.named_job(caller, request.job_id, request.lease.as_ref()).await? {
+            let file = self.files_open_to(tenant, &job, &[id]).await?.pop();
+            return Ok(self.download(file.ok_or_else(not_open_to_job)?));
         }
         let file = self.store.files(&self.reach(caller, Scope::Read).await?, &[id]).await?.pop();
         let file = self.readable(caller, file.as_ref())?;
@@ -154,23 +150,16 @@ impl Service {
     }
 
     /// The job, if the call names one, and its lease is the current one.
-    async fn leased_job(
+    async fn named_job(
         &self,
         caller: &Caller,
         job: Option<JobId>,
         lease: Option<&Name>,
     ) -> Result<Option<(Tenant, JobRow)>> {
-        let (job, lease) = match (job, lease) {
-            (None, None) => return Ok(None),
-            (Some(job), Some(lease)) => (job, lease),
-            _ => return Err(Error::invalid("lease", "and jobId go together")),
-        };
-        let row = self.store.job(&self.reach(caller, Scope::Work).await?, job).await?;
-        let row = row.filter(|row| {
-            row.status == JobStatus::Processing && row.lease.is_some_and(|own| lease.parse() == Ok(own))
-        });
-        let row =
-            row.ok_or_else(|| Error::on_field(Code::LeaseLost, "lease", "is not the job's current one"))?;
-        Ok(Some((self.enter(caller, row.workspace_id, Scope::Work).await?, row)))
+        match (job, lease) {
+            (None, None) => Ok(None),
+            (Some(job), Some(lease)) => self.leased_job(caller, job, lease).await.map(Some),
+            _ => Err(Error::invalid("lease", "and jobId go together")),
+        }
     }
 }

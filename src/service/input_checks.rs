@@ -1,10 +1,11 @@
 //! Checking what jobs are given: their input and their files.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use super::{
     BuiltInRequest, Caller, NeededFile, Service,
     job_types::KnownType,
+    leases::not_open_to_job,
     store::{JobRow, NewJob},
 };
 use crate::{
@@ -12,16 +13,24 @@ use crate::{
     model::{
         access::Scope,
         error::{Code, Error, Result},
+        job_type::two_gates,
     },
 };
 
 const MOST_INPUT_FILES: usize = 1_000;
 
+/// Whose right to read its files a new job depends on.
+#[derive(Clone, Copy)]
+pub(super) enum Submitter<'a> {
+    Caller(&'a Caller),
+    Parent(&'a JobRow),
+}
+
 impl Service {
     /// Fills in each job's files and size. `place` puts an error where the job is in the request.
     pub(super) async fn check_jobs(
         &self,
-        caller: &Caller,
+        submitter: Submitter<'_>,
         tenant: Tenant,
         known: &KnownType,
         jobs: &mut [NewJob],
@@ -42,13 +51,21 @@ impl Service {
         let ids: Vec<_> = needed.iter().map(|(_, file)| file.id).collect();
         let files: HashMap<_, _> =
             self.store.files(&tenant.into(), &ids).await?.into_iter().map(|file| (file.id, file)).collect();
+        let open_to_parent: HashSet<_> = match submitter {
+            Submitter::Parent(parent) => {
+                self.files_open_to(tenant, parent, &ids).await?.iter().map(|file| file.id).collect()
+            }
+            Submitter::Caller(_) => HashSet::new(),
+        };
         for (index, NeededFile { id, field }) in needed {
-            let file = match field {
-                Some(field) => {
-                    self.readable(caller, files.get(&id)).map_err(|error| place(index, error.at(field)))?
+            let file = match (&field, submitter) {
+                (None, _) => Ok(files.get(&id).ok_or_else(|| Error::not_found("file"))?),
+                (Some(_), Submitter::Caller(caller)) => self.readable(caller, files.get(&id)),
+                (Some(_), Submitter::Parent(_)) => {
+                    files.get(&id).filter(|_| open_to_parent.contains(&id)).ok_or_else(not_open_to_job)
                 }
-                None => files.get(&id).ok_or_else(|| Error::not_found("file"))?,
             };
+            let file = file.map_err(|error| place(index, error.at(field.unwrap_or_default())))?;
             let job = &mut jobs[index];
             let listed = job.input_file_ids.get_or_insert_default();
             if !listed.contains(&id) {
@@ -100,6 +117,11 @@ impl Service {
                 format!("is over the limit of {MOST_INPUT_FILES} files"),
             ));
         }
+        let wants_approval = known.job_type.requires_approval
+            || job.options().is_some_and(|options| options.requires_approval);
+        if wants_approval && (known.job_type.requires_release || job.requires_release) {
+            return Err(two_gates());
+        }
         if job.run_at.zip(job.start_by).is_some_and(|(run_at, start_by)| start_by <= run_at) {
             return Err(Error::invalid("startBy", "must be after runAt"));
         }
@@ -123,7 +145,7 @@ impl Service {
         if passed.is_empty() && refused.is_empty() {
             return Ok(false);
         }
-        self.store.settle_checks(passed, refused).await?;
+        self.store.finish_checks(passed, refused).await?;
         Ok(true)
     }
 
@@ -133,7 +155,7 @@ impl Service {
         let known = self.known_type(&row.job_type, "type").await?;
         let mut job = [NewJob::new(tenant, &row.job_type, &row.created_by, row.input.unwrap_or_default())];
         job[0].input_file_ids = row.input_file_ids;
-        self.check_jobs(&system, tenant, &known, &mut job, |_, error| error).await?;
+        self.check_jobs(Submitter::Caller(&system), tenant, &known, &mut job, |_, error| error).await?;
         let [job] = job;
         Ok(job)
     }

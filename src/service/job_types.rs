@@ -9,7 +9,7 @@ use super::{Caller, Service};
 use crate::model::{
     access::Scope,
     error::{Code, Error, Result},
-    job_type::{InputSchema, JobType, PutJobType, check_type_name, name_is_taken},
+    job_type::{InputSchema, JobType, PutJobType, check_type_name, name_is_taken, two_gates},
     page::{Page, PageRequest, Window},
 };
 
@@ -31,12 +31,19 @@ impl KnownType {
 impl Service {
     pub async fn put_job_type(&self, caller: &Caller, name: &str, request: PutJobType) -> Result<JobType> {
         caller.require_global_admin()?;
-        check_type_name(name)?;
+        check_type_name("type", name)?;
+        // A child's type need not exist yet, so that two types can start each other.
+        for (index, child) in request.child_types.iter().flatten().enumerate() {
+            check_type_name(&format!("childTypes[{index}]"), child)?;
+        }
         if let Some(schema) = &request.input_schema {
             InputSchema::compile(&schema.check_object("inputSchema", self.limits().payload())?)?;
         }
         let job_type = request.named(name);
-        self.store.put_job_type(&job_type).await?.then_some(job_type).ok_or_else(name_is_taken)
+        if job_type.requires_approval && job_type.requires_release {
+            return Err(two_gates());
+        }
+        self.store.put_job_type(&job_type).await?.then_some(job_type).ok_or_else(|| name_is_taken("type"))
     }
 
     pub async fn list_job_types(&self, caller: &Caller, request: PageRequest) -> Result<Page<JobType>> {
@@ -76,7 +83,7 @@ impl Service {
         })
     }
 
-    async fn catalogue(&self) -> Result<Arc<Catalogue>> {
+    pub(super) async fn catalogue(&self) -> Result<Arc<Catalogue>> {
         let load = || async {
             let known = |job_type: JobType| {
                 (job_type.name.clone(), Arc::new(KnownType { job_type, compiled: OnceLock::new() }))

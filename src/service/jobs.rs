@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Caller, Service, documents::is_hidden, store::JobRow};
+use super::{Caller, Service, documents::require_workings_visible, store::JobRow};
 use crate::{
     auth::Tenant,
     database::Topic,
@@ -86,7 +86,7 @@ impl Service {
             rows = read(&ids).await?;
             open = open_among(&rows);
         }
-        let items = rows.into_iter().map(|row| self.summary_for(caller, row)).collect();
+        let items = self.summaries_for(caller, rows).await?;
         Ok(WaitedJobs { done: is_met(&open), open_job_ids: open, items })
     }
 
@@ -94,7 +94,7 @@ impl Service {
         let tenant = self.tenant(caller, Scope::Read).await?;
         let window = Window::new(request.limit, request.cursor.as_deref())?;
         let rows = self.store.list_jobs(tenant, &request, &window).await?;
-        Ok(window.page(rows, |row| row.id).map(|row| self.summary_for(caller, row)))
+        self.summary_page(caller, window.page(rows, |row| row.id)).await
     }
 
     pub async fn job_items(&self, caller: &Caller, id: JobId, request: ListItems) -> Result<Page<Item>> {
@@ -104,12 +104,7 @@ impl Service {
 
     pub async fn job_log(&self, caller: &Caller, id: JobId, request: PageRequest) -> Result<Page<LogEntry>> {
         let (tenant, row) = self.find_job(caller, id, Scope::Read).await?;
-        if is_hidden(&row, caller.scopes_in(tenant.id())) {
-            return Err(Error::new(
-                Code::Held,
-                "The job's log is held until it is released. Reading it needs the release scope.",
-            ));
-        }
+        require_workings_visible(&row, caller.scopes_in(tenant.id()), "log")?;
         let window = request.window()?;
         Ok(window.page(self.store.log(tenant, id, &window).await?, |entry| entry.entry))
     }

@@ -3,22 +3,29 @@
 mod built_in_worker;
 mod built_ins;
 mod cache;
+mod callbacks;
 mod caller;
 mod cancel;
+mod children;
 mod claims;
+mod contexts;
 mod documents;
 mod files;
 mod fingerprint;
 mod input_checks;
 mod job_types;
 mod jobs;
+mod leases;
+mod links;
 mod members;
+mod new_jobs;
 mod outbox;
 mod quotas;
 mod releases;
 mod report_checks;
 mod reports;
 mod retry;
+mod staffing;
 mod store;
 mod streams;
 mod submit;
@@ -28,6 +35,7 @@ mod uploads;
 mod usage;
 mod waiter;
 mod webhooks;
+mod workflow_reports;
 mod workspaces;
 
 use std::sync::Arc;
@@ -39,12 +47,14 @@ pub use self::{
     built_ins::{Binding, BuiltInRequest, BuiltIns, NeededFile},
     caller::Caller,
     files::Download,
-    store::{DueDelivery, JobTransaction, SQL, TransactionHandle},
+    store::{DueDelivery, FollowUps, JobTransaction, SQL, TransactionHandle},
     streams::{EventStream, StreamEvent},
     submit::Submission,
     uploads::IncomingFile,
 };
-use self::{cache::Cache, claims::Claimers, job_types::Catalogue, quotas::Quotas, store::Store};
+use self::{
+    cache::Cache, claims::Claimers, job_types::Catalogue, quotas::Quotas, staffing::Staffing, store::Store,
+};
 use crate::{
     auth::{Credential, Keys, Oidc, Principal, Reach},
     database::{Database, Subscription, Topic},
@@ -75,6 +85,7 @@ pub struct Service {
     /// The first few workspaces of a reach.
     choices: Cache<Reach, Arc<[Workspace]>>,
     catalogue: Cache<(), Arc<Catalogue>>,
+    staffing: Cache<(), Arc<Staffing>>,
     quotas: Quotas,
     claimers: Claimers,
 }
@@ -101,6 +112,7 @@ impl Service {
             workspaces: Cache::new(&hub),
             choices: Cache::new(&hub),
             catalogue: Cache::new(&hub),
+            staffing: Cache::new(&hub),
             quotas: Quotas::default(),
             claimers: Claimers::default(),
         })

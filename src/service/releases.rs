@@ -1,39 +1,88 @@
-//! Deciding on held jobs.
+//! Deciding on held results, and on jobs that wait for approval.
 
-use super::{Caller, Service};
-use crate::model::{
-    access::Scope,
-    error::{Error, Result},
-    id::JobId,
-    job::{Job, JobSummary, ReleaseStatus},
-    job_request::{Decide, Verdict},
-    page::{Page, PageRequest},
+use super::{
+    Caller, Service, Submission,
+    store::{Decider, JobRow},
+};
+use crate::{
+    auth::Tenant,
+    model::{
+        access::Scope,
+        decision::{Decide, ListReleases, Verdict},
+        error::{Error, Result},
+        id::JobId,
+        job::JobSummary,
+        json::Json,
+        page::{Page, Window},
+    },
 };
 
 impl Service {
-    pub async fn list_releases(&self, caller: &Caller, request: PageRequest) -> Result<Page<JobSummary>> {
+    pub async fn list_releases(&self, caller: &Caller, request: ListReleases) -> Result<Page<JobSummary>> {
         let tenant = self.tenant(caller, Scope::Release).await?;
-        let window = request.window()?;
-        let rows = self.store.undecided_jobs(tenant, &window).await?;
-        Ok(window.page(rows, |row| row.id).map(|row| self.summary_for(caller, row)))
+        let window = Window::new(request.limit, request.cursor.as_deref())?;
+        let rows = self.store.undecided_jobs(tenant, request.gate.unwrap_or_default(), &window).await?;
+        self.summary_page(caller, window.page(rows, |row| row.id)).await
     }
 
-    /// Takes the id of the release job or of its source, and answers the release job.
-    pub async fn decide(&self, caller: &Caller, id: JobId, request: Decide) -> Result<Job> {
+    /// Takes the id of the release job or of its source. It answers the release job, or the job that a request for
+    /// changes has made.
+    pub async fn decide(&self, caller: &Caller, id: JobId, request: Decide) -> Result<Submission> {
         let (tenant, row) = self.find_job(caller, id, Scope::Release).await?;
-        let (decision, note) = match request.decision {
-            Verdict::Release => (ReleaseStatus::Released, request.note.or(request.reason)),
-            Verdict::Reject if request.result.is_some() => {
-                return Err(Error::invalid("result", "goes only with a release"));
+        let decider = Decider { name: caller.subject(), via: None };
+        let (answer, created) = self.decide_as(decider, tenant, &row, &request).await?;
+        let job = self.job_for(caller, tenant, self.reread_job(tenant, answer).await?).await?;
+        Ok(Submission { job, created })
+    }
+
+    /// Gives the job to answer, and whether it is new.
+    pub(super) async fn decide_as(
+        &self,
+        decider: Decider<'_>,
+        tenant: Tenant,
+        row: &JobRow,
+        request: &Decide,
+    ) -> Result<(JobId, bool)> {
+        self.check_edits(tenant, row, request).await?;
+        let note = request.remark();
+        match request.decision {
+            Verdict::Release => {
+                let (result, input) = (request.result.as_ref(), request.input.as_ref());
+                self.store.release(tenant, row.id, decider, note, result, input).await?;
             }
-            Verdict::Reject => (ReleaseStatus::Rejected, request.reason.or(request.note)),
-        };
-        if let Some(result) = &request.result {
-            result.check("result", self.limits().payload())?;
+            Verdict::Reject => self.store.reject(tenant, row.id, decider, note).await?,
+            Verdict::RequestChanges => {
+                let note = note.ok_or_else(|| Error::invalid("note", "must say what to change"))?;
+                let asked = self.store.ask_for_changes(tenant, row.id, decider, note).await?;
+                return Ok((asked.answer_id, asked.is_new));
+            }
         }
-        let note = note.as_deref().filter(|note| !note.trim().is_empty());
-        self.store.decide(tenant, id, decision, caller.subject(), note, request.result.as_ref()).await?;
-        let release = self.reread_job(tenant, row.release_id.unwrap_or(id)).await?;
-        self.job_for(caller, tenant, release).await
+        Ok((row.release_id.unwrap_or(row.id), false))
+    }
+
+    async fn check_edits(&self, tenant: Tenant, row: &JobRow, request: &Decide) -> Result<()> {
+        for (field, edit) in [("result", &request.result), ("input", &request.input)] {
+            let Some(edit) = edit else { continue };
+            if request.decision != Verdict::Release {
+                return Err(Error::invalid(field, "goes only with a release"));
+            }
+            edit.check(field, self.limits().payload())?;
+        }
+        match &request.input {
+            Some(input) if row.requires_approval => self.check_edited_input(tenant, row, input).await,
+            _ => Ok(()),
+        }
+    }
+
+    async fn check_edited_input(&self, tenant: Tenant, row: &JobRow, input: &Json) -> Result<()> {
+        let source = self.reread_job(tenant, row.source_id.unwrap_or(row.id)).await?;
+        let known = self.known_type(&source.job_type, "type").await?;
+        if known.job_type.built_in {
+            return Err(Error::invalid(
+                "input",
+                "of a built-in job cannot be edited. Reject it, and submit another",
+            ));
+        }
+        known.check_input(&input.check("input", self.limits().payload())?)
     }
 }

@@ -4,23 +4,32 @@ use std::collections::HashMap;
 
 use serde_json::{Value, json};
 
-use super::{Service, store::CheckedReport};
+use super::{Service, store::CheckedReport, workflow_reports::WorkflowParts};
 use crate::model::{
     arguments::from_part,
     error::{Error, Result},
     json::Json,
-    worker::{Action, Outcome, Report, ReportResult},
+    worker::{Action, Report, ReportResult},
 };
 
 const MOST_FAILED_IDS: usize = 1_000;
 
+pub(super) struct ReadReport {
+    pub report: CheckedReport,
+    pub workflow: Option<Box<WorkflowParts>>,
+}
+
 impl Service {
     /// A report that is not valid gets its result here, and spoils no other.
-    pub(super) fn read_report(&self, report: &Json) -> Result<CheckedReport, ReportResult> {
-        from_part("report", report).and_then(|report| self.check_report(report)).map_err(|refusal| {
+    pub(super) fn read_report(&self, report: &Json) -> Result<ReadReport, Box<ReportResult>> {
+        let read = from_part("report", report).and_then(|mut report| {
+            let workflow = self.take_workflow_parts(&mut report)?;
+            Ok(ReadReport { report: self.check_report(report)?, workflow })
+        });
+        read.map_err(|refusal| {
             let fields = report.parse::<HashMap<String, Json>>().unwrap_or_default();
             let job_id = fields.get("jobId").and_then(|id| id.parse().ok());
-            ReportResult { job_id, outcome: Outcome::Invalid, error: Some(refusal.message) }
+            Box::new(ReportResult::invalid(job_id, refusal))
         })
     }
 

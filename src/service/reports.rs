@@ -2,19 +2,22 @@
 
 use std::collections::HashMap;
 
+use futures_util::{StreamExt, TryStreamExt, stream};
 use uuid::Uuid;
 
 use super::{
     Caller, Service,
+    report_checks::ReadReport,
     store::{CheckedReport, ReportVerdict},
     waiter::Waiter,
+    workflow_reports::WorkflowParts,
 };
 use crate::{
     auth::Reach,
     database::Topic,
     model::{
         access::Scope,
-        error::{Error, Result},
+        error::{Code, Error, Result},
         id::JobId,
         job::JobStatus,
         scalar::Wait,
@@ -23,6 +26,8 @@ use crate::{
 };
 
 const MOST_REPORTS: usize = 1_000;
+/// Each takes a connection, and one call must not take them all.
+const WORKFLOW_REPORTS_AT_ONCE: usize = 4;
 
 struct Heartbeat {
     /// Among the results.
@@ -36,6 +41,8 @@ struct Heartbeat {
 struct Round {
     places: Vec<usize>,
     reports: Vec<CheckedReport>,
+    /// Each with its place.
+    workflow_reports: Vec<(usize, CheckedReport, Box<WorkflowParts>)>,
 }
 
 impl Service {
@@ -54,7 +61,7 @@ impl Service {
         &self,
         caller: &Caller,
         reach: &Reach,
-        reports: Vec<Result<CheckedReport, ReportResult>>,
+        reports: Vec<Result<ReadReport, Box<ReportResult>>>,
         wait: Option<Wait>,
     ) -> Result<Vec<ReportResult>> {
         let mut results = Vec::with_capacity(reports.len());
@@ -62,34 +69,62 @@ impl Service {
         let mut rounds: Vec<Round> = Vec::new();
         let mut last_round_of = HashMap::new();
         for (place, report) in reports.into_iter().enumerate() {
-            let report = match report {
+            let ReadReport { report, workflow } = match report {
                 Ok(report) => report,
                 Err(refusal) => {
-                    results.push(refusal);
+                    results.push(*refusal);
                     continue;
                 }
             };
-            results.push(ReportResult { job_id: Some(report.job_id), outcome: Outcome::Ok, error: None });
+            results.push(ReportResult::of(Some(report.job_id), Outcome::Ok));
             if report.action == Action::Heartbeat {
                 heartbeats.push(Heartbeat { place, job: report.job_id, lease: report.lease });
             }
             let round = *last_round_of.entry(report.job_id).and_modify(|round| *round += 1).or_insert(0);
             rounds.resize_with(rounds.len().max(round + 1), Round::default);
-            rounds[round].places.push(place);
-            rounds[round].reports.push(report);
+            if let Some(parts) = workflow {
+                rounds[round].workflow_reports.push((place, report, parts));
+            } else {
+                rounds[round].places.push(place);
+                rounds[round].reports.push(report);
+            }
         }
 
         let topics = heartbeats.iter().map(|heartbeat| Topic::Job(heartbeat.job));
         let waiter = self.waiter(caller, topics, Wait::duration(wait));
-        for Round { places, reports } in rounds {
-            for (place, verdict) in places.into_iter().zip(self.store.report(reach, &reports).await?) {
-                (results[place].outcome, results[place].error) = outcome_of(verdict);
-            }
+        for round in rounds {
+            self.apply_round(caller, reach, round, &mut results).await?;
         }
         if wait.is_some() && !heartbeats.is_empty() && are_all_ok(&results) {
             Box::pin(self.hold_heartbeats(waiter, reach, &heartbeats, &mut results)).await?;
         }
         Ok(results)
+    }
+
+    async fn apply_round(
+        &self,
+        caller: &Caller,
+        reach: &Reach,
+        round: Round,
+        results: &mut [ReportResult],
+    ) -> Result<()> {
+        if !round.reports.is_empty() {
+            let verdicts = self.store.report(reach, &round.reports).await?;
+            for ((place, report), verdict) in round.places.into_iter().zip(&round.reports).zip(verdicts) {
+                results[place] = result_of(report.job_id, verdict);
+            }
+        }
+        let mut applied = stream::iter(round.workflow_reports)
+            .map(|(place, report, parts)| {
+                Box::pin(async move {
+                    Ok::<_, Error>((place, self.apply_workflow_report(caller, reach, report, *parts).await?))
+                })
+            })
+            .buffer_unordered(WORKFLOW_REPORTS_AT_ONCE);
+        while let Some((place, result)) = applied.try_next().await? {
+            results[place] = result;
+        }
+        Ok(())
     }
 
     /// Holds the answer until one of the jobs is cancelled or lost, for half the shortest lease at most.
@@ -123,17 +158,20 @@ fn are_all_ok(results: &[ReportResult]) -> bool {
     results.iter().all(|result| result.outcome == Outcome::Ok)
 }
 
-fn outcome_of(verdict: ReportVerdict) -> (Outcome, Option<String>) {
-    let invalid = |why: &str| (Outcome::Invalid, Some(why.to_owned()));
+pub(super) fn result_of(job: JobId, verdict: ReportVerdict) -> ReportResult {
+    let invalid = |code, why: &str| ReportResult::invalid(Some(job), Error::new(code, why));
     match verdict {
-        ReportVerdict::Ok | ReportVerdict::Repeated => (Outcome::Ok, None),
-        ReportVerdict::CancelRequested => (Outcome::CancelRequested, None),
-        ReportVerdict::LeaseLost => (Outcome::LeaseLost, None),
+        ReportVerdict::Ok | ReportVerdict::Repeated => ReportResult::of(Some(job), Outcome::Ok),
+        ReportVerdict::CancelRequested => ReportResult::of(Some(job), Outcome::CancelRequested),
+        ReportVerdict::LeaseLost => ReportResult::of(Some(job), Outcome::LeaseLost),
         ReportVerdict::RequeueAfterCommit => {
-            invalid("A job cannot be requeued after commit. Complete it, or fail it.")
+            invalid(Code::AlreadyCommitted, "A job cannot be requeued after commit. Complete it, or fail it.")
+        }
+        ReportVerdict::SuspendAfterCommit => {
+            invalid(Code::AlreadyCommitted, "A job cannot suspend after commit. Complete it, or fail it.")
         }
         ReportVerdict::CancelledUnasked => {
-            invalid("Nobody asked to cancel this job. Fail it, or requeue it.")
+            invalid(Code::NotCancelled, "Nobody asked to cancel this job. Fail it, or requeue it.")
         }
     }
 }

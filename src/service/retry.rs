@@ -18,9 +18,17 @@ impl Service {
                 "The job reads a file that is held, so retrying it needs the release scope.",
             ));
         }
-        let submitted =
-            self.store.retry(tenant, id, caller.subject(), request.idempotency_key.as_deref()).await?;
-        let stored = self.admitted(tenant, submitted).await?;
+        let submitted = self
+            .store
+            .retry(
+                tenant,
+                id,
+                caller.subject(),
+                request.idempotency_key.as_deref(),
+                request.resume.unwrap_or(true),
+            )
+            .await?;
+        let stored = self.admitted(tenant, submitted, &[]).await?;
         // So that a claim made right after finds it. If this fails, the background loop does it.
         let _ = self.check_waiting_inputs().await;
         self.submission(caller, tenant, stored, None).await

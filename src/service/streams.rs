@@ -17,6 +17,7 @@ use crate::{
         id::JobId,
         job::Job,
         json::Json,
+        link::Progress,
         scalar::Name,
     },
 };
@@ -27,6 +28,7 @@ const JOBS_PER_READ: usize = 50;
 pub enum StreamEvent {
     Job(Box<Job>),
     Spec(Json),
+    Progress(Progress),
     /// Something may have been missed: list again.
     Resync,
 }

@@ -1,10 +1,10 @@
 //! Submitting jobs and batches.
 
-use serde_json::json;
-
 use super::{
     Caller, Service,
     fingerprint::Fingerprint,
+    input_checks::Submitter,
+    new_jobs::{in_item, new_job},
     store::{Admission, JobRow, NewJob, Submitted},
 };
 use crate::{
@@ -12,9 +12,10 @@ use crate::{
     model::{
         access::Scope,
         error::{Code, Error, Result},
+        id::JobId,
         job::Job,
         job_request::{SubmitBatch, SubmitJob},
-        json::Json,
+        job_type::two_gates,
         scalar::Wait,
     },
 };
@@ -36,77 +37,36 @@ impl Service {
         let known = self.known_type(&request.job_type, "type").await?;
         let wait = request.wait.take();
         let fingerprint = request.idempotency_key.as_ref().and_then(|_| Fingerprint::of(&request));
-        let mut job =
-            NewJob::new(tenant, &request.job_type, caller.subject(), request.input.unwrap_or_default());
-        job.input_file_ids = request.input_file_ids;
-        job.reference = request.reference;
-        job.metadata = request.metadata;
-        job.run_at = request.run_at;
-        job.start_by = request.start_by;
-        job.priority = request.priority.map_or(0, |priority| priority.0);
-        job.requires_release = request.requires_release.unwrap_or(false);
-        job.idempotency_key = request.idempotency_key;
+        let after = request.after.clone().unwrap_or_default();
+        let mut job = new_job(tenant, caller.subject(), request)?;
         job.fingerprint = fingerprint;
 
-        let stored = match self
-            .check_jobs(caller, tenant, &known, std::slice::from_mut(&mut job), |_, error| error)
-            .await
-        {
-            Ok(()) => self.admitted(tenant, self.store.submit(job).await?).await?,
-            Err(refusal) => self.replayed_despite(refusal, &job).await?,
-        };
+        let jobs = std::slice::from_mut(&mut job);
+        let stored =
+            match self.check_jobs(Submitter::Caller(caller), tenant, &known, jobs, |_, error| error).await {
+                Ok(()) => self.admitted(tenant, self.store.submit(job).await?, &after).await?,
+                Err(refusal) => self.replayed_despite(refusal, &job).await?,
+            };
         self.submission(caller, tenant, stored, wait).await
     }
 
     pub async fn submit_batch(&self, caller: &Caller, mut request: SubmitBatch) -> Result<Submission> {
         let tenant = self.tenant(caller, Scope::Write).await?;
         let known = self.known_type(&request.job_type, "type").await?;
-        let most = self.limits().max_batch_items as usize;
-        if request.items.is_empty() {
-            return Err(Error::invalid("items", "must have at least one item"));
-        } else if request.items.len() > most {
-            return Err(Error::on_field(
-                Code::LimitExceeded,
-                "items",
-                format!("is over the limit of {most} items (JOBDOCK_MAX_BATCH_ITEMS)"),
-            ));
-        }
-        if let Some(metadata) = &request.metadata {
-            metadata.check_object("metadata", self.limits().annotation())?;
-        }
         let wait = request.wait.take();
         let fingerprint = request.idempotency_key.as_ref().and_then(|_| Fingerprint::of(&request));
-        let held = request.requires_release.unwrap_or(false);
-        let mut items = Vec::with_capacity(request.items.len());
-        for item in request.items {
-            let mut job =
-                NewJob::new(tenant, &request.job_type, caller.subject(), item.input.unwrap_or_default());
-            job.input_file_ids = item.input_file_ids;
-            job.reference = item.reference;
-            job.metadata = item.metadata.or_else(|| request.metadata.clone());
-            job.run_at = item.run_at.or(request.run_at);
-            job.start_by = item.start_by.or(request.start_by);
-            job.priority = item.priority.or(request.priority).map_or(0, |priority| priority.0);
-            job.requires_release = held || item.requires_release.unwrap_or(false);
-            items.push(job);
-        }
-        let options = json!({"type": request.job_type, "onError": request.on_error.unwrap_or_default(), "requiresRelease": held});
-        let mut batch = NewJob::new(tenant, "batch", caller.subject(), Json::of(&options));
-        batch.reference = request.reference;
-        batch.metadata = request.metadata;
-        batch.run_at = request.run_at;
-        batch.priority = request.priority.map_or(0, |priority| priority.0);
-        batch.idempotency_key = request.idempotency_key;
+        let after = request.after.clone().unwrap_or_default();
+        let (mut batch, mut items) = self.new_batch(tenant, caller.subject(), request)?;
         batch.fingerprint = fingerprint;
 
-        let place = |index, error: Error| error.within(&format!("items[{index}]"));
-        let stored = match self.check_jobs(caller, tenant, &known, &mut items, place).await {
-            Ok(()) => {
-                batch.size = items.iter().map(|item| item.size).sum();
-                self.admitted(tenant, self.store.submit_batch(batch, &items).await?).await?
-            }
-            Err(refusal) => self.replayed_despite(refusal, &batch).await?,
-        };
+        let stored =
+            match self.check_jobs(Submitter::Caller(caller), tenant, &known, &mut items, in_item).await {
+                Ok(()) => {
+                    batch.size = items.iter().map(|item| item.size).sum();
+                    self.admitted(tenant, self.store.submit_batch(batch, &items).await?, &after).await?
+                }
+                Err(refusal) => self.replayed_despite(refusal, &batch).await?,
+            };
         drop(items);
         self.submission(caller, tenant, stored, wait).await
     }
@@ -120,7 +80,12 @@ impl Service {
     }
 
     /// Turns a refusal by the database into an error.
-    pub(super) async fn admitted(&self, tenant: Tenant, submitted: Submitted) -> Result<Stored> {
+    pub(super) async fn admitted(
+        &self,
+        tenant: Tenant,
+        submitted: Submitted,
+        after: &[JobId],
+    ) -> Result<Stored> {
         match (submitted.admission, submitted.job) {
             (Admission::Mismatch, _) => Err(Error::on_field(
                 Code::IdempotencyMismatch,
@@ -136,10 +101,23 @@ impl Service {
                 ))
             }
             (Admission::Gone, _) => Err(Error::not_found("workspace")),
+            (Admission::TwoGates, _) => Err(two_gates()),
+            (Admission::UnknownDependency, _) => Err(Box::pin(self.unknown_dependency(tenant, after)).await?),
             (admission, Some(row)) => Ok(Stored { row, created: admission == Admission::Created }),
             // The job of this key expired in the same instant.
             (_, None) => Err(Error::unavailable()),
         }
+    }
+
+    /// Another workspace's job answers as an unknown one does.
+    async fn unknown_dependency(&self, tenant: Tenant, after: &[JobId]) -> Result<Error> {
+        let missing = self.store.missing_dependency(tenant, after).await?.ok_or_else(Error::unavailable)?;
+        let field = format!("after[{}]", after.iter().take_while(|id| **id != missing).count());
+        Ok(Error::on_field(
+            Code::NotFound,
+            &field,
+            format!("names {missing}, which is not a job in this workspace"),
+        ))
     }
 
     pub(super) async fn submission(

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use tokio::time::timeout;
 
-use super::Service;
+use super::{FollowUps, Service};
 use crate::model::error::{Error, Result};
 
 impl Service {
@@ -25,6 +25,11 @@ impl Service {
         self.store.fail_late_jobs().await?;
         self.store.stage_due_jobs().await?;
         self.store.time_until_next_due().await
+    }
+
+    /// Does some of what jobs' endings mean for the jobs that wait for them, and for their children.
+    pub async fn follow_up(&self) -> Result<FollowUps> {
+        self.store.follow_up().await
     }
 
     /// Removes some of what has expired. True if there may be more.

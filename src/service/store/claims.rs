@@ -10,9 +10,11 @@ use crate::{
 };
 
 #[derive(sqlx::FromRow)]
-struct ClaimedRow {
+pub struct ClaimedRow {
     #[sqlx(flatten)]
-    job: ClaimedJob,
+    pub job: ClaimedJob,
+    /// It has steps, children, dependencies or feedback, which are read apart.
+    pub has_context: bool,
     changes: Option<Vec<Change>>,
 }
 
@@ -23,13 +25,14 @@ impl Changes for ClaimedRow {
 }
 
 /// Alternates between workspaces, for workers that run their jobs one after another.
-fn in_turns(jobs: impl Iterator<Item = ClaimedJob>) -> Vec<ClaimedJob> {
+fn in_turns(rows: Vec<ClaimedRow>) -> Vec<ClaimedRow> {
     let mut places = HashMap::new();
-    let mut placed: Vec<_> = jobs
-        .map(|job| (*places.entry(job.workspace_id).and_modify(|place| *place += 1).or_insert(0), job))
+    let mut placed: Vec<_> = rows
+        .into_iter()
+        .map(|row| (*places.entry(row.job.workspace_id).and_modify(|place| *place += 1).or_insert(0), row))
         .collect();
-    placed.sort_by_key(|(place, _)| *place);
-    placed.into_iter().map(|(_, job)| job).collect()
+    placed.sort_by_cached_key(|(place, _)| *place);
+    placed.into_iter().map(|(_, row)| row).collect()
 }
 
 impl Store {
@@ -40,16 +43,16 @@ impl Store {
         most: i32,
         lease_seconds: i32,
         worker: &str,
-    ) -> Result<Vec<ClaimedJob>> {
+    ) -> Result<Vec<ClaimedRow>> {
         let query = sqlx::query_as::<_, ClaimedRow>(
             "select job_id, workspace_id, type, input, coalesce(input_file_ids, '{}') as input_file_ids, attempt,
-                lease::text, lease_expires_at, changes
-            from jobdock.claim($1, $2, $3, $4, $5)",
+                lease::text, lease_expires_at, ref, metadata, max_attempts, times_out_at, has_context, changes
+            from jobdock.claim_jobs($1, $2, $3, $4, $5, with_context => true)",
         );
         let rows = self
             .database
             .transition(query.bind(types).bind(reach.ids()).bind(most).bind(lease_seconds).bind(worker))
             .await?;
-        Ok(in_turns(rows.into_iter().map(|row| row.job)))
+        Ok(in_turns(rows))
     }
 }

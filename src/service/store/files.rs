@@ -18,6 +18,8 @@ pub struct FileRow {
     pub workspace_id: WorkspaceId,
     pub name: String,
     pub size: i64,
+    /// The job whose output it is.
+    pub job_id: Option<JobId>,
     /// It was a job's output, and is kept only for the jobs and specs that use it.
     pub dropped: bool,
     /// It is the output of a job that has not been released.
@@ -28,8 +30,9 @@ impl Store {
     /// Those that have been received whole.
     pub async fn files(&self, reach: &Reach, ids: &[FileId]) -> Result<Vec<FileRow>> {
         let query = sqlx::query_as(
-            "select id, workspace_id, name, size, state = 'dropped' as dropped,
-                coalesce((select release_status <> 'released' from jobdock.jobs where id = file.job_id), false) as held
+            "select id, workspace_id, name, size, job_id, state = 'dropped' as dropped,
+                (select release_status <> 'released' and not requires_approval from jobdock.jobs where id = file.job_id)
+                    is true as held
             from jobdock.files file
             where id = any ($1) and jobdock.may_reach($2, workspace_id) and state in ('stored', 'dropped')",
         );
@@ -43,7 +46,8 @@ impl Store {
                 select from jobdock.file_uses used
                 join jobdock.files file on file.id = used.file_id
                 join jobdock.jobs maker on maker.id = file.job_id
-                where used.job_id = any (jobdock.family_of($2)) and used.workspace_id = $1 and maker.release_status <> 'released')",
+                where used.job_id = any (jobdock.family_of($2)) and used.workspace_id = $1
+                    and maker.release_status <> 'released' and not maker.requires_approval)",
         );
         Ok(query.bind(tenant.id()).bind(job).fetch_one(self.database.pool()).await?)
     }

@@ -5,7 +5,7 @@ use uuid::Uuid;
 
 use crate::model::{
     id::{FileId, JobId, SpecId, WorkspaceId},
-    job::{JobStatus, OutputFile, ReleaseStatus, WebhookStatus},
+    job::{JobStatus, OnDependencyFailure, OutputFile, ReleaseStatus, WebhookStatus},
     job_state::{JobKind, WaitReason},
     json::Json,
 };
@@ -55,10 +55,20 @@ pub struct JobRow {
     pub release_id: Option<JobId>,
     pub source_id: Option<JobId>,
     pub retry_of: Option<JobId>,
+    pub revised_as: Option<JobId>,
+    pub after_ids: Option<Vec<JobId>>,
+    pub on_dependency_failure: Option<OnDependencyFailure>,
+    pub spawned_by: Option<JobId>,
+    pub step: Option<String>,
+    pub is_suspended: bool,
+    pub requires_approval: bool,
     pub release_status: Option<ReleaseStatus>,
     pub decided_by: Option<String>,
     pub decided_at: Option<DateTime<Utc>>,
     pub decision_note: Option<String>,
+    pub decided_via: Option<String>,
+    pub is_edited: bool,
+    pub original: Option<Json>,
     pub webhook_status: Option<WebhookStatus>,
     pub webhook_expected: bool,
     pub run_at: Option<DateTime<Utc>>,
@@ -72,13 +82,13 @@ pub struct JobRow {
     pub read_at: DateTime<Utc>,
 }
 
-/// Selects a [`JobRow`] from rows of the view `job_details`. A `summary` leaves out the two payloads, which may be large.
+/// Selects a [`JobRow`] from rows of the view `job_details`. A `summary` leaves out the payloads, which may be large.
 ///
 /// The unused `with` makes the statement lock the view before it calls a function. An upgrade that adds a column then
 /// comes before the call or after it, and never between the call and the rows that it answers.
 macro_rules! select_job {
-    (summary $rest:literal) => { select_job!(@ "null::json as input, null::json as result", $rest) };
-    ($rest:literal) => { select_job!(@ "input, result", $rest) };
+    (summary $rest:literal) => { select_job!(@ "null::json as input, null::json as result, null::json as original", $rest) };
+    ($rest:literal) => { select_job!(@ "input, result, original", $rest) };
     (@ $payloads:literal, $rest:literal) => {
         concat!(
             "with locked as (select from jobdock.job_details)
@@ -87,7 +97,9 @@ macro_rules! select_job {
                 processed_items, success_items, failed_items, output_files, metrics, degraded, error, error_details,
                 failed_ids, credits, parent_id, spec_id, release_id, source_id, retry_of, release_status,
                 decided_by, decided_at, decision_note, webhook_status, webhook_expected, run_at, start_by, created_at,
-                updated_at, started_at, ended_at, cancel_requested_at, read_at, ",
+                updated_at, started_at, ended_at, cancel_requested_at, read_at, revised_as, after_ids,
+                on_dependency_failure, spawned_by, step, requires_approval, decided_via,
+                is_suspended is true as is_suspended, is_edited is true as is_edited, ",
             $payloads, " ", $rest
         )
     };

@@ -10,7 +10,7 @@ impl Store {
     pub async fn job_types(&self) -> Result<Vec<JobType>> {
         let query = sqlx::query_as(
             "select name, description, input_schema, max_attempts, backoff_seconds, timeout_seconds, max_running, credits,
-                requires_release, manual, tool, paused, built_in, made_by
+                requires_release, requires_approval, child_types, manual, tool, paused, built_in, made_by
             from jobdock.job_types order by name",
         );
         Ok(query.fetch_all(self.database.pool()).await?)
@@ -20,11 +20,11 @@ impl Store {
     pub async fn put_job_type(&self, job_type: &JobType) -> Result<bool> {
         let stored = sqlx::query(
             "insert into jobdock.job_types (name, description, input_schema, max_attempts, backoff_seconds,
-                timeout_seconds, max_running, credits, requires_release, manual, tool, paused)
-            values ($1, $2, $3::json, $4, $5, $6, $7, $8, $9, $10, $11, $12)
+                timeout_seconds, max_running, credits, requires_release, manual, tool, paused, requires_approval, child_types)
+            values ($1, $2, $3::json, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14)
             on conflict (name) do update set description = $2, input_schema = $3::json, max_attempts = $4,
                 backoff_seconds = $5, timeout_seconds = $6, max_running = $7, credits = $8, requires_release = $9,
-                manual = $10, tool = $11, paused = $12
+                manual = $10, tool = $11, paused = $12, requires_approval = $13, child_types = $14
             where not job_types.built_in",
         )
         .bind(&job_type.name)
@@ -39,6 +39,8 @@ impl Store {
         .bind(job_type.manual)
         .bind(job_type.tool)
         .bind(job_type.paused)
+        .bind(job_type.requires_approval)
+        .bind(&job_type.child_types)
         .execute(self.database.pool())
         .await?;
         self.database.announcer().signal(Signal::Catalogue);

@@ -29,6 +29,7 @@ pub struct ItemRow {
     pub error: Option<String>,
     pub release_id: Option<JobId>,
     pub release_status: Option<ReleaseStatus>,
+    pub requires_approval: bool,
     /// It is past the page's size, and only shows that another page follows.
     pub overflows: bool,
 }
@@ -81,7 +82,7 @@ impl Store {
         let query = sqlx::query_as(select_job!(summary
             "from jobdock.read_job_details(jobdock.find_jobs(
                 workspace => $1, statuses => $2, of_type => $3, of_ref => $4, of_spec => $5, of_parent => $6,
-                since => $7, until => $8, before => $9, most => $10))
+                since => $7, until => $8, before => $9, most => $10, of_spawner => $11))
             order by id desc"
         ))
         .bind(tenant.id())
@@ -93,7 +94,8 @@ impl Store {
         .bind(filter.created_after)
         .bind(filter.created_before)
         .bind(window.after)
-        .bind(window.fetch());
+        .bind(window.fetch())
+        .bind(filter.spawned_by_job_id);
         Ok(query.fetch_all(self.database.pool()).await?)
     }
 
@@ -105,8 +107,8 @@ impl Store {
         window: &Window<i32>,
     ) -> Result<Vec<ItemRow>> {
         let query = sqlx::query_as(
-            "select item_index, ref, id, status, result, error, release_id, release_status, overflows
-            from jobdock.read_items($1, $2, $3, $4, $5)",
+            "select item_index, ref, id, status, result, error, release_id, release_status, requires_approval, overflows
+            from jobdock.read_batch_items($1, $2, $3, $4, $5)",
         );
         let query = query.bind(tenant.id()).bind(batch).bind(statuses).bind(window.after.unwrap_or(-1));
         Ok(query.bind(window.fetch()).fetch_all(self.database.pool()).await?)
@@ -114,7 +116,7 @@ impl Store {
 
     pub async fn log(&self, tenant: Tenant, job: JobId, window: &Window<i32>) -> Result<Vec<LogEntry>> {
         let query = sqlx::query_as(
-            "select entry, at, attempt, kind, actor, message from jobdock.log_entries
+            "select entry, at, attempt, kind, actor, message from jobdock.job_log_entries
             where workspace_id = $1 and job_id = $2 and entry > $3 order by entry limit $4",
         );
         let query = query.bind(tenant.id()).bind(job).bind(window.after.unwrap_or(-1));

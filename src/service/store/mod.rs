@@ -6,6 +6,7 @@
 mod access;
 mod cancel;
 mod claims;
+mod contexts;
 mod files;
 mod job_row;
 mod job_transaction;
@@ -21,6 +22,7 @@ mod upkeep;
 mod usage;
 mod webhooks;
 mod workers;
+mod workflow_reports;
 mod workspaces;
 
 use std::sync::Arc;
@@ -28,13 +30,18 @@ use std::sync::Arc;
 use include_dir::{Dir, include_dir};
 
 pub use self::{
+    claims::ClaimedRow,
+    contexts::{LinkRole, OutcomeRow},
     files::FileRow,
     job_row::JobRow,
     job_transaction::{JobTransaction, TransactionHandle},
     new_job::NewJob,
     outbox::DueDelivery,
+    releases::Decider,
     reports::{CheckedReport, ReportVerdict},
     submit::{Admission, Submitted},
+    upkeep::FollowUps,
+    workflow_reports::WorkflowReport,
 };
 use crate::{
     database::{Coalescer, Database},

@@ -1,13 +1,14 @@
 //! A job on its way into the database.
 
 use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize};
 
 use super::JobRow;
 use crate::{
     auth::Tenant,
     model::{
         id::{FileId, JobId, SpecId, WorkspaceId},
-        job::{JobStatus, ReleaseStatus},
+        job::{JobStatus, OnDependencyFailure, ReleaseStatus},
         job_state::{JobKind, WaitReason},
         json::Json,
         scalar::{Name, Time},
@@ -19,7 +20,7 @@ use crate::{
 #[derive(sqlx::FromRow)]
 pub(super) struct Receipt {
     id: JobId,
-    awaits: WaitReason,
+    pub(super) awaits: WaitReason,
     created_at: DateTime<Utc>,
     run_at: Option<DateTime<Utc>>,
     start_by: Option<DateTime<Utc>>,
@@ -28,9 +29,36 @@ pub(super) struct Receipt {
     webhook_expected: bool,
 }
 
-/// The composite type `new_job`. Older servers send it too, so its fields never change.
+/// What few jobs ask for. A key that is left out asks for nothing, and SQL tests a flag by its presence.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct JobOptions {
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub requires_approval: bool,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub after: Vec<JobId>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub on_dependency_failure: Option<OnDependencyFailure>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub spawned_by: Option<JobId>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub step: Option<Name>,
+    /// A child's `after`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub after_steps: Vec<Name>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub detached: bool,
+    /// On a child that is a batch.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub item_type: Option<Name>,
+    /// On its items: its place among the report's children, from 1.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub item_of: Option<usize>,
+}
+
+/// The composite type `requested_job`. Older servers send it too, so whatever is new goes into `options`.
 #[derive(sqlx::Type)]
-#[sqlx(type_name = "jobdock.new_job")]
+#[sqlx(type_name = "jobdock.requested_job")]
 pub struct NewJob {
     pub(super) workspace_id: WorkspaceId,
     pub job_type: String,
@@ -49,6 +77,7 @@ pub struct NewJob {
     retry_of: Option<JobId>,
     pub idempotency_key: Option<Name>,
     pub fingerprint: Option<Fingerprint>,
+    options: Option<sqlx::types::Json<Box<JobOptions>>>,
 }
 
 impl NewJob {
@@ -71,10 +100,19 @@ impl NewJob {
             retry_of: None,
             idempotency_key: None,
             fingerprint: None,
+            options: None,
         }
     }
 
-    /// The row as it was stored.
+    pub fn options(&self) -> Option<&JobOptions> {
+        self.options.as_ref().map(|options| &*options.0)
+    }
+
+    pub fn options_mut(&mut self) -> &mut JobOptions {
+        &mut self.options.get_or_insert_default().0
+    }
+
+    /// The row as it was stored, for a job that has no options and needs no approval.
     pub(super) fn into_row(self, receipt: Receipt) -> JobRow {
         JobRow {
             workspace_id: self.workspace_id,
@@ -107,6 +145,16 @@ impl NewJob {
             attempt: 0,
             progress: 0,
             degraded: false,
+            is_suspended: false,
+            requires_approval: false,
+            is_edited: false,
+            revised_as: None,
+            after_ids: None,
+            on_dependency_failure: None,
+            spawned_by: None,
+            step: None,
+            decided_via: None,
+            original: None,
             worker: None,
             lease: None,
             stage: None,

@@ -1,37 +1,97 @@
-//! Deciding on held jobs. The rules are in `sql/functions/releases.sql`.
+//! Deciding on held jobs. The rules are in `sql/functions/decisions.sql`.
 
 use uuid::Uuid;
 
 use super::{JobRow, Store, job_row::select_job};
 use crate::{
     auth::Tenant,
-    model::{error::Result, id::JobId, job::ReleaseStatus, json::Json, page::Window},
+    database::{Change, Changes},
+    model::{decision::GateFilter, error::Result, id::JobId, json::Json, page::Window},
 };
 
+#[derive(Clone, Copy)]
+pub struct Decider<'a> {
+    pub name: &'a str,
+    /// Who made the review link that they used.
+    pub via: Option<&'a str>,
+}
+
+#[derive(sqlx::FromRow)]
+pub struct ChangesAsked {
+    /// The job that takes the old one's place, or else the release job.
+    pub answer_id: JobId,
+    pub is_new: bool,
+    changes: Option<Vec<Change>>,
+}
+
+impl Changes for ChangesAsked {
+    fn take_changes(&mut self) -> Option<Vec<Change>> {
+        self.changes.take()
+    }
+}
+
 impl Store {
-    /// Release jobs whose source has completed, oldest first.
-    pub async fn undecided_jobs(&self, tenant: Tenant, window: &Window<JobId>) -> Result<Vec<JobRow>> {
+    /// Release jobs that can be decided now, oldest first.
+    pub async fn undecided_jobs(
+        &self,
+        tenant: Tenant,
+        gate: GateFilter,
+        window: &Window<JobId>,
+    ) -> Result<Vec<JobRow>> {
         let query = sqlx::query_as(select_job!(summary
             "from jobdock.read_job_details(array(
                 select job_id from jobdock.pending_jobs
-                where awaits = 'decision' and workspace_id = $1 and job_id > $2 order by job_id limit $3))"
+                where awaits in ('decision', 'start_decision') and awaits = any ($4) and workspace_id = $1 and job_id > $2
+                order by job_id limit $3))"
         ));
+        let reasons: &[&str] = match gate {
+            GateFilter::Result => &["decision"],
+            GateFilter::Start => &["start_decision"],
+            GateFilter::All => &["decision", "start_decision"],
+        };
         let after = window.after.unwrap_or(JobId(Uuid::nil()));
-        Ok(query.bind(tenant.id()).bind(after).bind(window.fetch()).fetch_all(self.database.pool()).await?)
+        let query = query.bind(tenant.id()).bind(after).bind(window.fetch()).bind(reasons);
+        Ok(query.fetch_all(self.database.pool()).await?)
     }
 
-    pub async fn decide(
+    pub async fn release(
         &self,
         tenant: Tenant,
         job: JobId,
-        decision: ReleaseStatus,
-        actor: &str,
+        decider: Decider<'_>,
         note: Option<&str>,
         result: Option<&Json>,
+        input: Option<&Json>,
     ) -> Result<()> {
-        let query = sqlx::query_as("select jobdock.decide_release($1, $2, $3, $4, $5, $6::json)");
+        let query = sqlx::query_as("select jobdock.grant_release($1, $2, $3, $4, $5, $6::json, $7::json)");
+        let query = query.bind(tenant.id()).bind(job).bind(decider.name).bind(note).bind(decider.via);
+        self.database.apply(query.bind(result).bind(input)).await
+    }
+
+    pub async fn reject(
+        &self,
+        tenant: Tenant,
+        job: JobId,
+        decider: Decider<'_>,
+        note: Option<&str>,
+    ) -> Result<()> {
+        let query = sqlx::query_as("select jobdock.reject_release($1, $2, $3, $4, $5)");
         self.database
-            .apply(query.bind(tenant.id()).bind(job).bind(decision).bind(actor).bind(note).bind(result))
+            .apply(query.bind(tenant.id()).bind(job).bind(decider.name).bind(note).bind(decider.via))
             .await
+    }
+
+    pub async fn ask_for_changes(
+        &self,
+        tenant: Tenant,
+        job: JobId,
+        decider: Decider<'_>,
+        note: &str,
+    ) -> Result<ChangesAsked> {
+        let query = sqlx::query_as(
+            "select answer_id, is_new, changes from jobdock.ask_for_changes($1, $2, $3, $4, $5)",
+        );
+        let query = query.bind(tenant.id()).bind(job).bind(decider.name).bind(note).bind(decider.via);
+        self.database.transition_one(query).await
     }
 }

@@ -51,6 +51,7 @@ pub enum ReportVerdict {
     CancelRequested,
     LeaseLost,
     RequeueAfterCommit,
+    SuspendAfterCommit,
     CancelledUnasked,
 }
 

@@ -13,11 +13,14 @@ impl Store {
         job: JobId,
         actor: &str,
         key: Option<&str>,
+        resumes: bool,
     ) -> Result<Submitted> {
         let query = sqlx::query_as(select_job!(
             ", outcome, changes
-            from (select outcome, changes, (job).* from jobdock.create_retry($1, $2, $3, $4)) made"
+            from (select outcome, changes, (job).* from jobdock.create_retry($1, $2, $3, $4, $5)) made"
         ));
-        self.database.transition_one(query.bind(tenant.id()).bind(job).bind(actor).bind(key)).await
+        self.database
+            .transition_one(query.bind(tenant.id()).bind(job).bind(actor).bind(key).bind(resumes))
+            .await
     }
 }

@@ -5,15 +5,17 @@ use sqlx::{FromRow, PgConnection, Row, postgres::PgRow};
 
 use super::{JobRow, NewJob, Store, job_row::select_job, new_job::Receipt};
 use crate::{
+    auth::Tenant,
     database::{Announcer, Change, Changes, Query},
     model::{error::Result, id::JobId, job_state::WaitReason},
 };
 
 /// A larger job would hold up those that share its statement.
 const LARGEST_SHARED_BYTES: i64 = 16 << 10;
+const MOST_SHARED_DEPENDENCIES: usize = 16;
 
 #[derive(Clone, Copy, PartialEq, sqlx::Type)]
-#[sqlx(type_name = "text", rename_all = "lowercase")]
+#[sqlx(type_name = "text", rename_all = "snake_case")]
 pub enum Admission {
     Created,
     /// Its idempotency key was used by the same request.
@@ -24,6 +26,9 @@ pub enum Admission {
     Full,
     /// The workspace has been deleted.
     Gone,
+    /// It would need both an approval and a release.
+    TwoGates,
+    UnknownDependency,
 }
 
 pub struct Submitted {
@@ -92,14 +97,20 @@ pub(super) fn submit_together<'a>(
 impl Store {
     pub async fn submit(&self, job: NewJob) -> Result<Submitted> {
         // A file can vanish at the last moment, which must not fail other callers' jobs.
-        let (decided, job) = if job.size > LARGEST_SHARED_BYTES || job.input_file_ids.is_some() {
-            (Box::pin(self.database.transition_one(create_jobs(std::slice::from_ref(&job)))).await?, job)
-        } else {
+        let is_shareable = job.size <= LARGEST_SHARED_BYTES
+            && job.input_file_ids.is_none()
+            && job.options().is_none_or(|options| options.after.len() <= MOST_SHARED_DEPENDENCIES);
+        let (decided, job) = if is_shareable {
             self.submits.call(job).await?
+        } else {
+            (Box::pin(self.database.transition_one(create_jobs(std::slice::from_ref(&job)))).await?, job)
         };
-        let job = match (decided.receipt, decided.admission) {
+        let receipt = decided
+            .receipt
+            .filter(|receipt| job.options().is_none() && receipt.awaits != WaitReason::Approval);
+        let job = match (receipt, decided.admission) {
             (Some(receipt), _) => Some(job.into_row(receipt)),
-            // It was made earlier, or is manual and has completed at once.
+            // It was made earlier, or more has happened to it than a receipt tells.
             (None, Admission::Replayed | Admission::Created) => self.reads.call(decided.id).await?,
             (None, _) => None,
         };
@@ -112,6 +123,12 @@ impl Store {
             from (select outcome, changes, (job).* from jobdock.create_batch($1, $2, checked => true)) made"
         ));
         self.database.transition_one(query.bind(batch).bind(items)).await
+    }
+
+    /// The first of these that is not a job of the workspace.
+    pub async fn missing_dependency(&self, tenant: Tenant, jobs: &[JobId]) -> Result<Option<JobId>> {
+        let query = sqlx::query_scalar("select jobdock.missing_dependency($1, $2)");
+        Ok(query.bind(tenant.id()).bind(jobs).fetch_one(self.database.pool()).await?)
     }
 
     /// The job that this very request made before.

@@ -17,14 +17,36 @@ use crate::model::{
 /// How many jobs one statement of upkeep takes, so that it holds its locks briefly.
 const STEP: i32 = 1_000;
 
+/// How things stand after a round of follow-ups.
+#[derive(sqlx::Type)]
+#[sqlx(type_name = "text", rename_all = "snake_case")]
+pub enum FollowUps {
+    Done,
+    MayRemain,
+    /// Others hold the locks that the rest needs.
+    Stuck,
+}
+
 impl Store {
     pub async fn save_limits(&self, limits: &Limits) -> Result<()> {
         let query = sqlx::query(
-            "update jobdock.settings set max_running_jobs = $1, max_pending_jobs = $2, max_log_bytes = $3",
-        );
-        let query =
-            query.bind(limits.max_running_jobs.map(i64::from)).bind(i64::from(limits.max_pending_jobs));
-        Ok(query.bind(limits.max_log_bytes).execute(self.database.pool()).await.map(drop)?)
+            "update jobdock.settings set max_running_jobs = $1, max_pending_jobs = $2, max_log_bytes = $3,
+                max_steps = $4, max_step_bytes = $5, max_children = $6, max_suspensions = $7, max_depth = $8",
+        )
+        .bind(limits.max_running_jobs.map(i64::from))
+        .bind(i64::from(limits.max_pending_jobs))
+        .bind(limits.max_log_bytes)
+        .bind(i64::from(limits.max_steps))
+        .bind(i64::from(limits.max_step_bytes))
+        .bind(i64::from(limits.max_children))
+        .bind(i64::from(limits.max_suspensions))
+        .bind(i64::from(limits.max_depth));
+        Ok(query.execute(self.database.pool()).await.map(drop)?)
+    }
+
+    pub async fn follow_up(&self) -> Result<FollowUps> {
+        let query = sqlx::query_as("select state, changes from jobdock.follow_up($1)");
+        Ok(self.database.transition_one::<(FollowUps, _)>(query.bind(STEP)).await?.0)
     }
 
     /// True if there may be more to reap.
@@ -60,14 +82,14 @@ impl Store {
         Ok(query.fetch_all(self.database.pool()).await?)
     }
 
-    pub async fn settle_checks(
+    pub async fn finish_checks(
         &self,
         passed: Vec<(JobId, NewJob)>,
         refused: Vec<(JobId, String)>,
     ) -> Result<()> {
         let (passed_ids, passed): (Vec<_>, Vec<_>) = passed.into_iter().unzip();
         let (refused_ids, reasons): (Vec<_>, Vec<_>) = refused.into_iter().unzip();
-        let query = sqlx::query_as("select jobdock.settle_checks($1, $2, $3, $4)");
+        let query = sqlx::query_as("select jobdock.finish_checks($1, $2, $3, $4)");
         self.database.apply(query.bind(passed_ids).bind(passed).bind(refused_ids).bind(reasons)).await
     }
 
@@ -95,7 +117,7 @@ impl Store {
     /// Release jobs that can be decided, and deliveries that are still to be made.
     pub async fn all_backlogs(&self) -> Result<(i64, i64)> {
         let query = sqlx::query_as(
-            "select (select count(*) from jobdock.pending_jobs where awaits = 'decision'),
+            "select (select count(*) from jobdock.pending_jobs where awaits in ('decision', 'start_decision')),
                 (select count(*) from jobdock.deliveries where next_attempt_at is not null)",
         );
         Ok(query.fetch_one(self.database.pool()).await?)

@@ -67,7 +67,8 @@ impl Store {
 
     pub async fn count_undecided(&self, tenant: Tenant) -> Result<i64> {
         let query = sqlx::query_scalar(
-            "select count(*) from jobdock.pending_jobs where awaits = 'decision' and workspace_id = $1",
+            "select count(*) from jobdock.pending_jobs 
+            where awaits in ('decision', 'start_decision') and workspace_id = $1",
         );
         Ok(query.bind(tenant.id()).fetch_one(self.database.pool()).await?)
     }

@@ -3,7 +3,7 @@
 use super::Store;
 use crate::{
     auth::{Reach, Tenant},
-    model::{error::Result, worker::Worker},
+    model::{error::Result, id::WorkspaceId, worker::Worker},
 };
 
 impl Store {
@@ -26,6 +26,15 @@ impl Store {
         .execute(self.database.pool())
         .await?;
         Ok(())
+    }
+
+    /// Each type that workers have asked for in the last two minutes, and where. `None` stands for every workspace.
+    pub async fn wanted_types(&self) -> Result<Vec<(String, Option<Vec<WorkspaceId>>)>> {
+        let query = sqlx::query_as(
+            "select distinct unnest(types), workspace_ids from jobdock.workers
+            where last_seen_at > now() - interval '2 minutes'",
+        );
+        Ok(query.fetch_all(self.database.pool()).await?)
     }
 
     pub async fn workers(&self, tenant: Tenant, after: Option<&str>, most: i32) -> Result<Vec<Worker>> {

@@ -172,3 +172,12 @@ begin
     end loop;
     return children;
 end $$;
+
+-- Those of these steps that have started a child.
+create or replace function started_steps(workspace uuid, parent uuid, steps text[]) returns setof text
+language plpgsql stable set search_path = jobdock, pg_temp as $$
+begin
+    return query
+    select step from job_links
+    where workspace_id = workspace and job_id = parent and step = any (steps) and step is not null;
+end $$;

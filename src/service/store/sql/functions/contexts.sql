@@ -20,7 +20,8 @@ begin
 end $$;
 
 -- `steps` is an object, in the order in which they were saved.
-create or replace function read_memories(job_ids uuid[]) returns table (job_id uuid, steps json, feedback json)
+create or replace function read_memories(job_ids uuid[], allowed uuid[])
+returns table (job_id uuid, steps json, feedback json)
 language plpgsql stable set search_path = jobdock, pg_temp as $$
 begin
     return query
@@ -30,7 +31,7 @@ begin
         (select to_json(context.feedback) from job_contexts context
             where context.workspace_id = job.workspace_id and context.job_id = job.id)
     from jobs job
-    where job.id = any (job_ids);
+    where job.id = any (job_ids) and may_reach(allowed, job.workspace_id);
 end $$;
 
 create or replace function read_steps(workspace uuid, job uuid, after_place int, most int) returns setof job_steps
@@ -47,7 +48,7 @@ end $$;
 -- an outcome that does not fit into what is left of a job's megabyte is `truncated`.
 create or replace function read_outcomes(job_ids uuid[], roles text[], only_id uuid default null)
 returns table (
-    waiter_id uuid, role text, link_step text, settled_order int, succeeded boolean, truncated boolean,
+    waiter_id uuid, link_step text, settled_order int, succeeded boolean, truncated boolean,
     refusal text, refusal_details jsonb, job job_details)
 language plpgsql stable set search_path = jobdock, pg_temp as $$
 declare
@@ -64,7 +65,6 @@ begin
                 and own.role = any (roles) and (only_id is null or own.linked_id = only_id)
             order by own.role desc, own.place
         loop
-            role := link.role;
             link_step := link.step;
             settled_order := link.settled_order;
             succeeded := link.succeeded;
@@ -105,16 +105,16 @@ end $$;
 
 -- Whether `other` is a dependency or a child of the job. So are the items of a batch that is one, and the source of a
 -- release job that is one.
-create or replace function is_linked(waiter_id uuid, other_id uuid) returns boolean
+create or replace function is_linked(workspace uuid, waiter_id uuid, other_id uuid) returns boolean
 language plpgsql stable set search_path = jobdock, pg_temp as $$
 declare
     waiter record;
     other record;
 begin
-    select workspace_id, id, parent_id into waiter from jobs where id = waiter_id;
+    select id, parent_id into waiter from jobs where id = waiter_id;
     select id, parent_id, release_id into other from jobs where id = other_id;
     return exists (
         select from job_links
-        where workspace_id = waiter.workspace_id and job_id = any (array[waiter.id, waiter.parent_id])
+        where workspace_id = workspace and job_id = any (array[waiter.id, waiter.parent_id])
             and linked_id = any (array[other.id, other.parent_id, other.release_id]) and role <> 'former_child');
 end $$;

@@ -40,23 +40,27 @@ begin
     return array(select id from jobs where id = any (candidates) and is_followed);
 end $$;
 
--- One round. `is_stuck` says that it got nowhere, because others hold the locks that it needs.
-create or replace function follow_up(most int, out done int, out is_stuck boolean, out changes change[])
+-- One round. Its `state` is done, may_remain, or stuck if it got nowhere because others hold the locks that it needs.
+create or replace function follow_up(most int, out state text, out changes change[])
 language plpgsql set search_path = jobdock, pg_temp as $$
 declare
     alike record;
     round record;
+    taken int := 0;
+    done int := 0;
     has_leftovers boolean := false;
 begin
-    done := 0;
     for alike in
-        with taken as (
+        with note as (
             delete from follow_ups
             where id = any (array(select id from follow_ups order by id limit most for update skip locked))
             returning workspace_id, job_id, task
         )
-        select workspace_id, task, array_agg(distinct job_id) as job_ids from taken group by workspace_id, task
+        select workspace_id, task, array_agg(distinct job_id) as job_ids, count(*) as notes
+        from note
+        group by workspace_id, task
     loop
+        taken := taken + alike.notes;
         if done >= most then
             perform queue_follow_ups(alike.workspace_id, alike.job_ids, alike.task);
             continue;
@@ -70,7 +74,12 @@ begin
         done := done + round.done + cardinality(alike.job_ids) - cardinality(round.leftovers);
         has_leftovers := has_leftovers or cardinality(round.leftovers) > 0;
     end loop;
-    is_stuck := has_leftovers and done = 0;
+    -- A round that did little and left nothing has seen them all. Whatever it caused sends a signal of its own.
+    state := case
+        when has_leftovers and done = 0 then 'stuck'
+        when has_leftovers or greatest(taken, done) >= most then 'may_remain'
+        else 'done'
+    end;
 end $$;
 
 -- Tells up to `most` waiters of those of the jobs that have settled, and makes sure to hear of the others.

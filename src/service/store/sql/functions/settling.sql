@@ -36,10 +36,23 @@ return case
     else true
 end;
 
+-- A batch's result is the first page of its items.
+create or replace function first_page_size(workspace uuid, batch uuid) returns bigint
+language plpgsql stable as $$
+declare
+    page_length constant int := 50;
+    bytes_of_a_bare_item constant int := 150;
+begin
+    return (
+        select sum(bytes_of_a_bare_item + coalesce(octet_length(result::text), 0) + coalesce(octet_length(error), 0))
+        from read_batch_items(workspace, batch, '{completed, failed, cancelled, interrupted}', -1, page_length));
+end $$;
+
 -- The parts of its outcome that can be large.
 create or replace function outcome_size(job jobs) returns bigint
 language sql stable
-return coalesce(octet_length((job).result::text), 0)
+return case when (job).kind = 'batch' then first_page_size((job).workspace_id, (job).id) else 0 end
+    + coalesce(octet_length((job).result::text), 0)
     + coalesce(octet_length((job).error), 0)
     + coalesce(octet_length((job).error_details::text), 0)
     + coalesce(octet_length((job).output_files::text), 0)

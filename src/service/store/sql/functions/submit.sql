@@ -56,8 +56,7 @@ declare
 begin
     outcome := admitted.outcomes[1];
     if outcome = 'created' then
-        -- All of a batch's items have the same type and ask for the same gate.
-        perform require_one_gate(items[1]);
+        perform require_one_gate(item) from unnest(items) item where item.requires_release or item.options is not null;
         changes := insert_batch(batch, items, batch_id, now => date_trunc('milliseconds', at), checked => checked);
     end if;
     select * into job from job_details where id = batch_id;

@@ -31,7 +31,7 @@ begin
         end if;
         changes := changes || (apply_reports(array[report], allowed)).changes;
         changes := changes || set_next_run(job, report.action, wait_for, wakes_at_first,
-            wake_at => coalesce(wake_at, clock_to_the_millisecond() + delay));
+            wake_at => least(wake_at, clock_to_the_millisecond() + delay));
     elsif verdict <> 'repeated' then
         return;
     end if;

@@ -1,0 +1,91 @@
+//! Links that let someone without an account review one job, or follow its progress.
+
+use chrono::{DateTime, TimeDelta, Utc};
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::{
+    id::JobId,
+    job::{Job, JobStatus, JobSummary},
+    scalar::{LinkSeconds, Name},
+    workflow::JobOutcome,
+};
+
+pub fn expiry(seconds: Option<LinkSeconds>) -> DateTime<Utc> {
+    Utc::now() + seconds.map_or(TimeDelta::days(1), |seconds| TimeDelta::seconds(seconds.0.into()))
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[schema(example = json!({"subject": "reviewer@example.com"}))]
+pub struct CreateReviewLink {
+    /// Whom the link is for. The decision is made in this name.
+    pub subject: Name,
+    /// A day by default, and 30 days at most.
+    pub expires_in_seconds: Option<LinkSeconds>,
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ReviewLink {
+    pub url: String,
+    pub expires_at: DateTime<Utc>,
+}
+
+/// What a review link shows.
+#[derive(Serialize, ToSchema)]
+pub struct Review {
+    /// In whose name a decision is made.
+    pub subject: String,
+    /// The job under review, with its input and its held result.
+    pub job: Job,
+    pub dependencies: Vec<JobOutcome>,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct CreateProgressLink {
+    /// A day by default, and 30 days at most.
+    pub expires_in_seconds: Option<LinkSeconds>,
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ProgressLink {
+    /// Answers the progress as JSON.
+    pub url: String,
+    /// Streams it as server-sent events.
+    pub events_url: String,
+    pub expires_at: DateTime<Utc>,
+}
+
+/// All that a progress link tells of a job.
+#[derive(Clone, PartialEq, Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Progress {
+    pub job_id: JobId,
+    pub status: JobStatus,
+    pub terminal: bool,
+    pub stage: Option<String>,
+    pub progress: i32,
+    pub total_items: Option<i64>,
+    pub processed_items: Option<i64>,
+    pub success_items: Option<i64>,
+    pub failed_items: Option<i64>,
+}
+
+impl From<JobSummary> for Progress {
+    fn from(job: JobSummary) -> Self {
+        Self {
+            job_id: job.job_id,
+            status: job.status,
+            terminal: job.terminal,
+            stage: job.stage,
+            progress: job.progress,
+            total_items: job.total_items,
+            processed_items: job.processed_items,
+            success_items: job.success_items,
+            failed_items: job.failed_items,
+        }
+    }
+}

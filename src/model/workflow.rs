@@ -1,0 +1,126 @@
+//! Jobs that start other jobs, save steps, and learn how other jobs came out.
+
+use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
+
+use super::{
+    id::{FileId, JobId},
+    job::{Decision, JobStatus, OnDependencyFailure, OutputFile},
+    job_request::{BatchItem, OnError, Statuses},
+    json::Json,
+    scalar::{Limit, Name, Priority, Time},
+};
+
+/// A job that a running job starts, or a batch if it has `items`. Its fields are those of a submit.
+#[derive(Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Child {
+    /// Its name within its parent. A name starts one child, however often it is sent.
+    pub step: Name,
+    /// One of the parent's `childTypes`.
+    #[serde(rename = "type")]
+    pub job_type: Name,
+    pub input: Option<Json>,
+    /// Files that the parent can read.
+    pub input_file_ids: Option<Vec<FileId>>,
+    pub items: Option<Vec<BatchItem>>,
+    pub on_error: Option<OnError>,
+    #[serde(rename = "ref")]
+    pub reference: Option<Name>,
+    /// Laid over the parent's.
+    #[schema(value_type = Option<Object>)]
+    pub metadata: Option<Json>,
+    pub requires_release: Option<bool>,
+    pub requires_approval: Option<bool>,
+    pub priority: Option<Priority>,
+    pub run_at: Option<Time>,
+    pub start_by: Option<Time>,
+    /// The steps of earlier children that must settle first.
+    pub after: Option<Vec<Name>>,
+    pub on_dependency_failure: Option<OnDependencyFailure>,
+    /// It goes on when its parent ends.
+    pub detached: Option<bool>,
+}
+
+/// How a dependency or a child stands, as the `read` scope sees it.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct JobOutcome {
+    pub job_id: JobId,
+    #[serde(rename = "type")]
+    pub job_type: String,
+    #[serde(rename = "ref")]
+    pub reference: Option<String>,
+    pub status: JobStatus,
+    /// It has ended, and no release of it or of its items is undecided.
+    pub settled: bool,
+    /// Lower for one that settled earlier. It never changes.
+    pub settled_order: Option<i32>,
+    /// It completed, and nothing of it was rejected or withdrawn.
+    pub succeeded: bool,
+    /// For a batch, the first page of its items.
+    pub result: Option<Json>,
+    pub error: Option<String>,
+    #[schema(value_type = Option<Object>)]
+    pub error_details: Option<serde_json::Value>,
+    pub output_files: Vec<OutputFile>,
+    pub decision: Option<Decision>,
+    /// Its result, error and files did not fit. Read them from `/v1/workers/jobs/{jobId}`.
+    pub truncated: bool,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct Dependencies {
+    /// In the order of `after`.
+    pub items: Vec<JobOutcome>,
+}
+
+/// What a reviewer asked to have changed.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[non_exhaustive]
+pub struct Feedback {
+    pub note: String,
+    pub by: String,
+    /// The result that the note is about.
+    pub result: Option<Json>,
+}
+
+/// A value that a job saved, or that a callback brought.
+#[derive(Serialize, ToSchema, sqlx::FromRow)]
+#[serde(rename_all = "camelCase")]
+pub struct Step {
+    pub name: String,
+    pub value: Json,
+    pub saved_at: DateTime<Utc>,
+    #[serde(skip)]
+    pub place: i32,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct ReadOutcome {
+    /// The job that the worker is running.
+    pub for_job_id: JobId,
+    /// Its lease.
+    pub lease: Name,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct ReadOutcomeItems {
+    /// The job that the worker is running.
+    pub for_job_id: JobId,
+    /// Its lease.
+    pub lease: Name,
+    /// `pending`, `processing`, `completed`, `failed`, `cancelled` or `interrupted`; commas join several.
+    #[param(value_type = Option<String>)]
+    pub status: Option<Statuses>,
+    /// The most items to answer; 50 by default. A page of large results holds fewer.
+    pub limit: Option<Limit>,
+    /// The `nextCursor` of the page before.
+    pub cursor: Option<Name>,
+}

@@ -1,0 +1,82 @@
+use axum::{extract::State, response::Response};
+use utoipa_axum::routes;
+
+use super::{
+    Answer, Api, Json, Routes,
+    events::server_sent,
+    extract::{Body, LinkBody, Path},
+};
+use crate::model::{
+    arguments::from_part,
+    decision::Decide,
+    error::Result,
+    id::JobId,
+    link::{CreateProgressLink, CreateReviewLink, Progress, ProgressLink, Review, ReviewLink},
+};
+
+pub fn routes() -> Routes {
+    Routes::new()
+        .routes(routes!(create_review_link))
+        .routes(routes!(review_by_link, decide_by_link))
+        .routes(routes!(create_progress_link))
+        .routes(routes!(progress_by_link))
+        .routes(routes!(stream_progress))
+}
+
+/// Make a link with which someone without an account decides on one job
+///
+/// It stops working when it expires, or when you lose the `release` scope.
+#[utoipa::path(post, path = "/v1/jobs/{jobId}/review-links", tag = "Releases", security(("token" = ["release"])),
+    request_body = CreateReviewLink, responses((status = 200, body = ReviewLink)))]
+async fn create_review_link(
+    State(service): Api,
+    Path(id): Path<JobId>,
+    Body(caller, request): Body<CreateReviewLink>,
+) -> Answer<ReviewLink> {
+    service.create_review_link(&caller, id, request).await.map(Json)
+}
+
+/// Read what a review link is about
+///
+/// This changes nothing.
+#[utoipa::path(get, path = "/v1/reviews/{link}", tag = "Releases", security(()), responses((status = 200, body = Review)))]
+async fn review_by_link(State(service): Api, Path(link): Path<String>) -> Answer<Review> {
+    service.review_by_link(&link).await.map(Json)
+}
+
+/// Decide by a review link
+#[utoipa::path(post, path = "/v1/reviews/{link}", tag = "Releases", security(()), request_body = Decide,
+    responses((status = 200, body = Review)))]
+async fn decide_by_link(
+    State(service): Api,
+    Path(link): Path<String>,
+    LinkBody(body): LinkBody,
+) -> Answer<Review> {
+    service.decide_by_link(&link, from_part("body", &body)?).await.map(Json)
+}
+
+/// Make a link with which an end user follows one job's progress
+#[utoipa::path(post, path = "/v1/jobs/{jobId}/progress-links", tag = "Events", security(("token" = ["read"])),
+    request_body = Option<CreateProgressLink>, responses((status = 200, body = ProgressLink)))]
+async fn create_progress_link(
+    State(service): Api,
+    Path(id): Path<JobId>,
+    Body(caller, request): Body<CreateProgressLink>,
+) -> Answer<ProgressLink> {
+    service.create_progress_link(&caller, id, request).await.map(Json)
+}
+
+/// Read a job's progress by its link
+#[utoipa::path(get, path = "/v1/progress/{link}", tag = "Events", security(()), responses((status = 200, body = Progress)))]
+async fn progress_by_link(State(service): Api, Path(link): Path<String>) -> Answer<Progress> {
+    service.progress_by_link(&link).await.map(Json)
+}
+
+/// Stream a job's progress by its link
+///
+/// Server-sent `job` events, each with the progress. It ends when the job does.
+#[utoipa::path(get, path = "/v1/progress/{link}/events", tag = "Events", security(()),
+    responses((status = 200, content_type = "text/event-stream", body = String)))]
+async fn stream_progress(State(service): Api, Path(link): Path<String>) -> Result<Response> {
+    service.progress_stream(link).await.map(server_sent)
+}

@@ -1,0 +1,144 @@
+//! What a job has from its earlier runs and from other jobs: steps, feedback and outcomes.
+
+use foldhash::HashMap;
+
+use super::{
+    Caller, Service,
+    documents::require_workings_visible,
+    store::{ClaimedRow, LinkRole, OutcomeRow},
+};
+use crate::{
+    auth::{Reach, Tenant},
+    model::{
+        access::{Scope, Scopes},
+        error::{Error, Result},
+        id::JobId,
+        job::{Item, Job},
+        job_request::ListItems,
+        job_state::JobKind,
+        page::{Page, PageRequest},
+        scalar::Name,
+        worker::ClaimedJob,
+        workflow::{Dependencies, JobOutcome, ReadOutcome, ReadOutcomeItems, Step},
+    },
+};
+
+const EVERY_ROLE: &[LinkRole] = &[LinkRole::Dependency, LinkRole::Child];
+
+impl Service {
+    pub async fn job_steps(&self, caller: &Caller, id: JobId, request: PageRequest) -> Result<Page<Step>> {
+        let (tenant, row) = self.find_job(caller, id, Scope::Read).await?;
+        require_workings_visible(&row, caller.scopes_in(tenant.id()), "steps")?;
+        let window = request.window()?;
+        Ok(window.page(self.store.steps(tenant, id, &window).await?, |step| step.place))
+    }
+
+    /// A release job answers its source's, for the reviewer.
+    pub async fn job_dependencies(&self, caller: &Caller, id: JobId) -> Result<Dependencies> {
+        let (tenant, row) = self.find_job(caller, id, Scope::Read).await?;
+        Ok(Dependencies { items: self.dependencies_of(tenant, row.source_id.unwrap_or(id)).await? })
+    }
+
+    pub(super) async fn dependencies_of(&self, tenant: Tenant, job: JobId) -> Result<Vec<JobOutcome>> {
+        let mut outcomes = Vec::new();
+        for row in self.store.outcomes(&tenant.into(), &[job], &[LinkRole::Dependency], None).await? {
+            outcomes.push(self.outcome(row).await?);
+        }
+        Ok(outcomes)
+    }
+
+    pub async fn read_outcome(&self, caller: &Caller, id: JobId, request: ReadOutcome) -> Result<JobOutcome> {
+        let (_, row) = self.linked_job(caller, id, request.for_job_id, &request.lease).await?;
+        self.outcome(row).await
+    }
+
+    pub async fn read_outcome_items(
+        &self,
+        caller: &Caller,
+        id: JobId,
+        request: ReadOutcomeItems,
+    ) -> Result<Page<Item>> {
+        let ReadOutcomeItems { for_job_id, lease, status, limit, cursor } = request;
+        let (tenant, _) = self.linked_job(caller, id, for_job_id, &lease).await?;
+        self.item_page(tenant, as_reader(), id, &ListItems { status, limit, cursor }).await
+    }
+
+    async fn linked_job(
+        &self,
+        caller: &Caller,
+        id: JobId,
+        running: JobId,
+        lease: &Name,
+    ) -> Result<(Tenant, OutcomeRow)> {
+        let (tenant, _) = self.leased_job(caller, running, lease).await?;
+        let row = self.store.outcomes(&tenant.into(), &[running], EVERY_ROLE, Some(id)).await?.pop();
+        Ok((tenant, row.ok_or_else(|| Error::not_found("job among the job's dependencies and children"))?))
+    }
+
+    pub(super) async fn with_contexts(
+        &self,
+        reach: &Reach,
+        rows: Vec<ClaimedRow>,
+    ) -> Result<Vec<ClaimedJob>> {
+        let ids: Vec<_> = rows.iter().filter(|row| row.has_context).map(|row| row.job.job_id).collect();
+        let mut jobs: Vec<_> = rows.into_iter().map(|row| row.job).collect();
+        if !ids.is_empty() {
+            Box::pin(self.fill_contexts(reach, &ids, &mut jobs)).await?;
+        }
+        Ok(jobs)
+    }
+
+    async fn fill_contexts(&self, reach: &Reach, ids: &[JobId], jobs: &mut [ClaimedJob]) -> Result<()> {
+        let (memories, outcomes) = tokio::try_join!(
+            self.store.memories(reach, ids),
+            self.store.outcomes(reach, ids, EVERY_ROLE, None)
+        )?;
+        let places: HashMap<_, _> = jobs.iter().enumerate().map(|(place, job)| (job.job_id, place)).collect();
+        for memory in memories {
+            let job = &mut jobs[places[&memory.job_id]];
+            job.steps = memory.steps;
+            if let Some(feedback) = memory.feedback {
+                job.feedback = feedback.parse().map_err(Error::internal)?;
+            }
+        }
+        for mut row in outcomes {
+            let (job, step) = (&mut jobs[places[&row.waiter_id]], row.link_step.take());
+            let outcome = self.outcome(row).await?;
+            match step {
+                Some(step) => drop(job.children.insert(step, outcome)),
+                None => job.dependencies.push(outcome),
+            }
+        }
+        Ok(())
+    }
+
+    async fn outcome(&self, row: OutcomeRow) -> Result<JobOutcome> {
+        let settled = row.settled_order.is_some();
+        let Job { summary: job, result, .. } = if row.job.kind == JobKind::Batch && settled && !row.truncated
+        {
+            self.job_document(self.system_tenant(row.job.workspace_id).await?, as_reader(), row.job).await?
+        } else {
+            self.view(as_reader(), row.job, None)
+        };
+        Ok(JobOutcome {
+            job_id: job.job_id,
+            job_type: job.job_type,
+            reference: job.reference,
+            status: job.status,
+            settled,
+            settled_order: row.settled_order,
+            succeeded: row.succeeded.unwrap_or(false),
+            result,
+            error: row.refusal.or(job.error),
+            error_details: row.refusal_details.or(job.error_details),
+            output_files: job.output_files,
+            decision: job.decision,
+            truncated: row.truncated,
+        })
+    }
+}
+
+/// Whatever a worker's own scopes, another job's hold stands.
+fn as_reader() -> Scopes {
+    Scopes::of(&[Scope::Read])
+}

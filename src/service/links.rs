@@ -1,0 +1,161 @@
+//! Review links and progress links. Each acts with its maker's rights, on one job, for as long as the maker has them.
+
+use std::sync::Arc;
+
+use async_stream::try_stream;
+use chrono::{DateTime, Utc};
+use futures_util::StreamExt;
+
+use super::{
+    Caller, EventStream, Service, StreamEvent,
+    files::bad_link,
+    store::{Decider, JobRow},
+};
+use crate::{
+    auth::{Credential, Link, Tenant},
+    model::{
+        access::Scope,
+        decision::Decide,
+        error::{Code, Error, Result},
+        id::{JobId, WorkspaceId},
+        link::{CreateProgressLink, CreateReviewLink, Progress, ProgressLink, Review, ReviewLink, expiry},
+        scalar::Name,
+    },
+};
+
+struct Reviewer {
+    subject: String,
+    maker: Caller,
+    tenant: Tenant,
+    source: JobRow,
+}
+
+/// A member's sign-in lasts an hour or so. Their link outlives it, and rests on their membership instead.
+fn lasting_credential(caller: &Caller, expires_at: DateTime<Utc>) -> Credential {
+    match caller.principal.credential.clone() {
+        Credential::Oidc { subject, .. } => Credential::Oidc { subject, expires_at },
+        other => other,
+    }
+}
+
+impl Service {
+    pub fn require_signed(&self, link: &str) -> Result<()> {
+        self.keys.verify_link(link).map(drop).ok_or_else(bad_link)
+    }
+
+    /// Takes the id of the release job or of its source.
+    pub async fn create_review_link(
+        &self,
+        caller: &Caller,
+        id: JobId,
+        request: CreateReviewLink,
+    ) -> Result<ReviewLink> {
+        let (tenant, row) = self.find_job(caller, id, Scope::Release).await?;
+        if row.release_status.is_none() {
+            return Err(Error::new(
+                Code::NotReleasable,
+                "This job has no release job. For a batch, make a link for each item's releaseJobId.",
+            ));
+        }
+        let expires_at = expiry(request.expires_in_seconds);
+        let link = Link::Review {
+            workspace: tenant.id(),
+            job: row.source_id.unwrap_or(id),
+            subject: request.subject.0,
+            credential: lasting_credential(caller, expires_at),
+        };
+        let link = self.keys.sign_link_until(&link, expires_at);
+        Ok(ReviewLink { url: self.url(format_args!("/v1/reviews/{link}")), expires_at })
+    }
+
+    pub async fn review_by_link(&self, link: &str) -> Result<Review> {
+        let Reviewer { subject, maker, tenant, source } = self.reviewer(link).await?;
+        let dependencies = self.dependencies_of(tenant, source.id).await?;
+        let mut job = self.job_for(&maker, tenant, source).await?;
+        // Those are for someone with a token.
+        job.summary.next_steps.clear();
+        Ok(Review { subject, job, dependencies })
+    }
+
+    /// Answers the review as it is afterwards.
+    pub async fn decide_by_link(&self, link: &str, request: Decide) -> Result<Review> {
+        let Reviewer { subject, maker, tenant, source } = self.reviewer(link).await?;
+        self.decide_as(Decider { name: &subject, via: Some(maker.subject()) }, tenant, &source, &request)
+            .await?;
+        self.review_by_link(link).await
+    }
+
+    async fn reviewer(&self, link: &str) -> Result<Reviewer> {
+        let Some(Link::Review { workspace, job, subject, credential }) = self.keys.verify_link(link) else {
+            return Err(bad_link());
+        };
+        let maker = self.maker_of_link(credential, workspace, Scope::Release).await?;
+        let (tenant, source) = self.find_job(&maker, job, Scope::Release).await?;
+        Ok(Reviewer { subject, maker, tenant, source })
+    }
+
+    pub async fn create_progress_link(
+        &self,
+        caller: &Caller,
+        id: JobId,
+        request: CreateProgressLink,
+    ) -> Result<ProgressLink> {
+        let (tenant, _) = self.find_job(caller, id, Scope::Read).await?;
+        let expires_at = expiry(request.expires_in_seconds);
+        let link = Link::Progress {
+            workspace: tenant.id(),
+            job: id,
+            credential: lasting_credential(caller, expires_at),
+        };
+        let url = self.url(format_args!("/v1/progress/{}", self.keys.sign_link_until(&link, expires_at)));
+        Ok(ProgressLink { events_url: format!("{url}/events"), url, expires_at })
+    }
+
+    pub async fn progress_by_link(&self, link: &str) -> Result<Progress> {
+        let (maker, job) = self.followed_job(link).await?;
+        let (tenant, row) = self.find_job(&maker, job, Scope::Read).await?;
+        Ok(self.view(maker.scopes_in(tenant.id()), row, None).summary.into())
+    }
+
+    /// Ends with the job, or with the link.
+    pub async fn progress_stream(self: Arc<Self>, link: String) -> Result<EventStream> {
+        let (maker, job) = self.followed_job(&link).await?;
+        let mut changes = self.clone().job_stream(maker, job).await?;
+        let events = try_stream! {
+            let mut sent = None;
+            while let Some(StreamEvent::Job(job)) = changes.next().await.transpose()? {
+                self.require_signed(&link)?;
+                let progress = Progress::from(job.summary);
+                if sent.replace(progress.clone()).as_ref() != Some(&progress) {
+                    yield StreamEvent::Progress(progress.clone());
+                }
+                if progress.terminal {
+                    break;
+                }
+            }
+        };
+        Ok(events.boxed())
+    }
+
+    async fn followed_job(&self, link: &str) -> Result<(Caller, JobId)> {
+        let Some(Link::Progress { workspace, job, credential }) = self.keys.verify_link(link) else {
+            return Err(bad_link());
+        };
+        Ok((self.maker_of_link(credential, workspace, Scope::Read).await?, job))
+    }
+
+    async fn maker_of_link(
+        &self,
+        credential: Credential,
+        workspace: WorkspaceId,
+        scope: Scope,
+    ) -> Result<Caller> {
+        match self.caller_with(credential).await {
+            Ok(maker) if maker.scopes_in(workspace).has(scope) => {
+                maker.within(Some(Name(workspace.to_string())))
+            }
+            Err(error) if error.code != Code::Unauthorized => Err(error),
+            _ => Err(bad_link()),
+        }
+    }
+}

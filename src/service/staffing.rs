@@ -1,0 +1,71 @@
+//! Whether anyone is there to take a job that waits for a worker.
+
+use std::sync::Arc;
+
+use foldhash::{HashMap, HashSet};
+
+use super::{Service, claims::ClaimFilter};
+use crate::{
+    database::Signal,
+    model::{error::Result, id::WorkspaceId, job_state::WaitReason},
+};
+
+/// By job type.
+#[derive(Default)]
+pub(super) struct Staffing(HashMap<String, Staff>);
+
+#[derive(Default)]
+struct Staff {
+    is_paused: bool,
+    is_everywhere: bool,
+    workspaces: HashSet<WorkspaceId>,
+}
+
+impl Staffing {
+    /// `Worker`, `NoWorker` or `Paused`.
+    pub fn wait_reason(&self, job_type: &str, workspace: WorkspaceId) -> WaitReason {
+        match self.0.get(job_type) {
+            Some(staff) if staff.is_paused => WaitReason::Paused,
+            Some(staff) if staff.is_everywhere || staff.workspaces.contains(&workspace) => WaitReason::Worker,
+            _ => WaitReason::NoWorker,
+        }
+    }
+
+    fn covers(&self, ClaimFilter { types, reach }: &ClaimFilter) -> bool {
+        types.iter().all(|name| {
+            self.0.get(name).is_some_and(|staff| {
+                staff.is_everywhere
+                    || reach.ids().is_some_and(|ids| ids.iter().all(|id| staff.workspaces.contains(id)))
+            })
+        })
+    }
+}
+
+impl Service {
+    pub(super) async fn staffing(&self) -> Result<Arc<Staffing>> {
+        let load = || async {
+            let mut staffing = Staffing::default();
+            for (name, known) in self.catalogue().await?.iter() {
+                let (is_paused, is_everywhere) = (known.job_type.paused, known.job_type.built_in);
+                staffing.0.insert(name.clone(), Staff { is_paused, is_everywhere, ..Staff::default() });
+            }
+            for (name, workspaces) in self.store.wanted_types().await? {
+                let staff = staffing.0.entry(name).or_default();
+                staff.is_everywhere |= workspaces.is_none();
+                staff.workspaces.extend(workspaces.into_iter().flatten());
+            }
+            Ok(Arc::new(staffing))
+        };
+        self.staffing.get((), load).await
+    }
+
+    /// The first worker for a type and a workspace is announced, so that no replica goes on saying that there is none.
+    pub(super) async fn note_worker(&self, subject: &str, name: &str, filter: &ClaimFilter) -> Result<()> {
+        let is_news = !self.staffing().await?.covers(filter);
+        self.store.note_worker(&filter.reach, subject, name, &filter.types).await?;
+        if is_news {
+            self.database.announcer().signal(Signal::Catalogue);
+        }
+        Ok(())
+    }
+}
