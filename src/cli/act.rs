@@ -1,4 +1,4 @@
-//! `cancel`, `retry`, `release` and `reject`.
+//! `cancel`, `retry`, `release`, `reject` and `request-changes`.
 
 use std::process::ExitCode;
 
@@ -50,6 +50,9 @@ impl Cancel {
 #[command(after_help = "Prints the new job's id.\n\nExample:\n  jobdock retry $JOB --wait")]
 pub struct Retry {
     job_id: JobId,
+    /// Start afresh, without the old job's steps and children
+    #[arg(long)]
+    no_resume: bool,
     /// Wait for the new job to end, and exit as `jobdock wait` does
     #[arg(long)]
     wait: bool,
@@ -60,7 +63,12 @@ pub struct Retry {
 impl Retry {
     pub async fn run(self) -> Exit {
         let client = self.remote.connection.client()?;
-        show_new(&client, client.retry(self.job_id).await?, self.wait, self.remote.json).await
+        let job = if self.no_resume {
+            client.retry_afresh(self.job_id).await?
+        } else {
+            client.retry(self.job_id).await?
+        };
+        show_new(&client, job, self.wait, self.remote.json).await
     }
 }
 
@@ -73,9 +81,13 @@ pub struct Release {
     /// Why
     #[arg(long)]
     note: Option<String>,
-    /// The result of a manual job: JSON, or @FILE, or - for stdin
+    /// Replace the held result, or supply that of a manual job: JSON, or @FILE, or - for stdin
     #[arg(long, value_parser = json_argument)]
     result: Option<Json>,
+    /// Replace the input of a job that waits for approval
+    #[arg(long, value_parser = json_argument)]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    input: Option<Json>,
     #[command(flatten)]
     #[serde(skip)]
     remote: Remote,
@@ -107,5 +119,30 @@ impl Reject {
             self.remote.json,
         );
         DONE
+    }
+}
+
+#[derive(clap::Args)]
+#[command(
+    after_help = "Prints the new job's id.\n\nExample:\n  jobdock request-changes $JOB --note 'Make it shorter'"
+)]
+pub struct RequestChanges {
+    /// The held job's id, or its release job's
+    job_id: JobId,
+    /// What to change. The worker gets it as feedback
+    #[arg(long)]
+    note: String,
+    /// Wait for the new job to end, and exit as `jobdock wait` does
+    #[arg(long)]
+    wait: bool,
+    #[command(flatten)]
+    remote: Remote,
+}
+
+impl RequestChanges {
+    pub async fn run(self) -> Exit {
+        let client = self.remote.connection.client()?;
+        show_new(&client, client.request_changes(self.job_id, &self.note).await?, self.wait, self.remote.json)
+            .await
     }
 }

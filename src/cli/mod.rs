@@ -15,6 +15,7 @@ mod settings;
 mod status;
 mod submit;
 mod token;
+mod tree;
 mod wait;
 mod work;
 mod workspace;
@@ -77,10 +78,12 @@ enum Command {
     Cancel(act::Cancel),
     /// Run an ended job again, or a batch's unsuccessful items
     Retry(act::Retry),
-    /// Release a held result
+    /// Release a held result, or approve a job's start
     Release(act::Release),
-    /// Reject a held result
+    /// Reject a held result, or a job's start
     Reject(act::Reject),
+    /// Reject a held result, and have the job done again with your note
+    RequestChanges(act::RequestChanges),
     /// Load a file into a table
     Load(load::Args),
     /// Bridge an MCP client on stdio to a server
@@ -134,6 +137,7 @@ impl Command {
             Self::Retry(args) => args.run().await,
             Self::Release(args) => args.run().await,
             Self::Reject(args) => args.run().await,
+            Self::RequestChanges(args) => args.run().await,
             Self::Load(args) => load::run(args).await,
             Self::Mcp(args) => mcp::run(args).await,
             Self::Openapi => {

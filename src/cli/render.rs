@@ -7,7 +7,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
 
 use crate::{
-    client::{Job, JobStatus, JobSummary},
+    client::{Gate, Job, JobStatus, JobSummary},
     data::model::spec::Spec,
 };
 
@@ -96,6 +96,14 @@ pub fn say_job(job: &Job, json: bool) {
             ("Type", Some(job.job_type.clone())),
             ("Ref", job.reference.clone()),
             ("Status", Some(state(job))),
+            ("Waiting for", job.waiting_for.clone()),
+            (
+                "Started by",
+                job.spawned_by_job_id
+                    .zip(job.step.as_ref())
+                    .map(|(id, step)| format!("{id}, as step {step}")),
+            ),
+            ("Revised as", job.revised_as_job_id.map(|id| id.to_string())),
             ("Progress", Some(progress).filter(|_| job.status == JobStatus::Processing)),
             ("Items", items),
             ("Message", job.status_message.clone()),
@@ -106,7 +114,7 @@ pub fn say_job(job: &Job, json: bool) {
             ("Took", job.duration_ms.map(duration)),
             ("Error", job.error.clone()),
             (
-                "Release",
+                if job.gate == Some(Gate::Start) { "Approval" } else { "Release" },
                 job.release_job_id.zip(job.release_status).map(|(id, status)| format!("{status} ({id})")),
             ),
         ]

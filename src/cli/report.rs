@@ -3,13 +3,16 @@ use std::{path::PathBuf, process::ExitCode, time::Duration};
 use anyhow::Context;
 use serde::Serialize;
 
-use super::{DONE, Exit, remote::Connection};
+use super::{
+    DONE, Exit,
+    remote::{Connection, json_argument},
+};
 use crate::client::{
     JobId, Outcome,
     worker::{COMMIT_MARK, JOB_ID, LEASE, Report},
 };
 
-const TRIES_TO_COMMIT: u32 = 60;
+const MOST_TRIES: u32 = 60;
 
 #[derive(clap::Args)]
 #[command(
@@ -17,12 +20,16 @@ const TRIES_TO_COMMIT: u32 = 60;
 
 Examples:
   jobdock report --stage rendering --progress 40
+  jobdock report --step download '{\"rows\": 120}'
   jobdock report --commit && send-the-invoices"
 )]
 pub struct Args {
     /// Pass the point of no return: from here on the job cannot be cancelled, and is never run again
     #[arg(long)]
     commit: bool,
+    /// Save a value for the job's later attempts: JSON, or @FILE, or - for stdin. The first under a name stays
+    #[arg(long, num_args = 2, value_names = ["NAME", "VALUE"], allow_hyphen_values = true)]
+    step: Vec<String>,
     #[command(flatten)]
     progress: Progress,
     #[arg(long, env = JOB_ID, hide = true)]
@@ -59,8 +66,14 @@ pub async fn run(args: Args) -> Exit {
     let (job_id, lease) =
         args.job_id.zip(args.lease).context("this is for a command that `jobdock work` runs")?;
     let client = args.connection.client()?;
-    let report =
+    let mut report =
         Report::new(if args.commit { "commit" } else { "heartbeat" }, serde_json::json!(args.progress));
+    for [name, value] in args.step.as_chunks().0 {
+        let value =
+            json_argument(value).map_err(|why| anyhow::anyhow!("the value of the step {name}: {why}"))?;
+        report.steps.entry(name.clone()).or_insert(value);
+    }
+    let must_arrive = args.commit || !report.steps.is_empty();
     // Made first: a worker that leaves must not kill a command whose commit is on its way.
     if let Some(mark) = args.commit_mark.filter(|_| args.commit) {
         std::fs::write(mark, "")?;
@@ -70,8 +83,8 @@ pub async fn run(args: Args) -> Exit {
         tries += 1;
         match report.send(&client, job_id, &lease, None).await {
             // Progress is not worth failing a command for.
-            Err(error) if error.is_transient() && !args.commit => return DONE,
-            Err(error) if error.is_transient() && tries < TRIES_TO_COMMIT => {
+            Err(error) if error.is_transient() && !must_arrive => return DONE,
+            Err(error) if error.is_transient() && tries < MOST_TRIES => {
                 tokio::time::sleep(Duration::from_millis(500)).await
             }
             answered => break answered?,

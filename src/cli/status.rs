@@ -4,14 +4,17 @@ use super::{
     DONE, Exit,
     remote::Remote,
     render::{exit_code, say_job, say_spec},
+    tree::say_tree,
 };
 use crate::client::JobId;
 
 #[derive(clap::Args)]
-#[command(after_help = "For a job that has ended, exits as `jobdock wait` does.
+#[command(
+    after_help = "Shows a job with its dependencies, and the tree of jobs that it has started. For a job that has ended, exits as `jobdock wait` does.
 
 Example:
-  jobdock status $JOB --json | jq .result")]
+  jobdock status $JOB --json | jq .result"
+)]
 pub struct Args {
     /// A job's id, or a spec's
     #[arg(value_parser = whole_id)]
@@ -37,6 +40,9 @@ pub async fn run(args: Args) -> Exit {
         job => {
             let job = job?;
             say_job(&job, args.remote.json);
+            if !args.remote.json {
+                say_tree(&client, &job).await?;
+            }
             if job.terminal { Ok(exit_code(job.status)) } else { DONE }
         }
     }

@@ -8,7 +8,7 @@ use super::{
     remote::{Remote, json_argument},
     wait::show_new,
 };
-use crate::client::{Client, FileId, Json};
+use crate::client::{Client, FileId, JobId, Json};
 
 #[derive(clap::Args)]
 #[command(after_help = r#"Prints the job's id.
@@ -16,6 +16,7 @@ use crate::client::{Client, FileId, Json};
 Examples:
   jobdock submit report '{"month": "2030-01"}' --wait
   jobdock submit gzip --file big.log --requires-release
+  jobdock submit send_email @email.json --after $REPORT --requires-approval
   jobdock submit report @input.json --json"#)]
 pub struct Args {
     /// The job type
@@ -52,6 +53,18 @@ struct Options {
     /// Hold the result until a person releases it
     #[arg(long)]
     requires_release: bool,
+    /// Start only once a person has approved the job
+    #[arg(long)]
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    requires_approval: bool,
+    /// Start only once this job has ended, and has been released if it is held; repeat it for several
+    #[arg(long, value_name = "JOB_ID", value_delimiter = ',')]
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    after: Vec<JobId>,
+    /// What to do if one of those does not succeed [default: cancel]
+    #[arg(long, value_parser = ["cancel", "run"], requires = "after")]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    on_dependency_failure: Option<String>,
     /// Higher runs first
     #[arg(long, allow_negative_numbers = true)]
     priority: Option<i32>,

@@ -12,7 +12,8 @@ use crate::client::{Client, worker::Worker};
 #[command(
     after_help = "The command gets the job's input as JSON on stdin, and its files in $JOBDOCK_INPUT_DIR. Its stdout is the \
 result, its stderr the log, and the files that it leaves in $JOBDOCK_OUTPUT_DIR are uploaded. Exit 0 completes \
-the job, 65 fails it for good, and any other is retried. It can call `jobdock report`.
+the job, 65 fails it for good, and any other is retried. It can call `jobdock report`. The JSON file \
+$JOBDOCK_JOB_FILE has the job's dependencies, saved steps and feedback.
 
 Examples:
   jobdock work echo -- cat

@@ -23,7 +23,6 @@ use serde::{Serialize, de::DeserializeOwned};
 use serde_json::json;
 use tokio::io::AsyncWriteExt;
 
-use crate::model::worker::{Claimed, Reported};
 pub use crate::model::{
     error::Problem,
     file::StoredFile,
@@ -37,6 +36,10 @@ pub use crate::model::{
     page::Page,
     worker::{ClaimedJob, Outcome, ReportResult},
     workflow::{Feedback, JobOutcome},
+};
+use crate::model::{
+    worker::{Claimed, Reported},
+    workflow::Dependencies,
 };
 
 /// Longer than any wait, so that only a server that has gone silent runs into it.
@@ -146,6 +149,11 @@ impl Client {
         self.post(&format!("jobs/{id}/retry"), &json!({})).await
     }
 
+    /// Unlike [`retry`](Self::retry), this keeps none of the old job's steps and children.
+    pub async fn retry_afresh(&self, id: JobId) -> Result<Job, Error> {
+        self.post(&format!("jobs/{id}/retry"), &json!({"resume": false})).await
+    }
+
     /// The request may have a `note` and, for a manual job, a `result`.
     pub async fn release(&self, id: JobId, request: &impl Serialize) -> Result<Job, Error> {
         self.post(&format!("jobs/{id}/release"), request).await
@@ -153,6 +161,22 @@ impl Client {
 
     pub async fn reject(&self, id: JobId, reason: Option<&str>) -> Result<Job, Error> {
         self.post(&format!("jobs/{id}/reject"), &json!({"reason": reason})).await
+    }
+
+    /// Answers the job that does the work again, or the release job if there is none.
+    pub async fn request_changes(&self, id: JobId, note: &str) -> Result<Job, Error> {
+        self.post(&format!("jobs/{id}/request-changes"), &json!({"note": note})).await
+    }
+
+    /// How the jobs in its `after` stand.
+    pub async fn dependencies(&self, id: JobId) -> Result<Vec<JobOutcome>, Error> {
+        Ok(self.get::<Dependencies>(&format!("jobs/{id}/dependencies"), &()).await?.items)
+    }
+
+    /// The whole outcome of a dependency or a child, for one that came `truncated`.
+    pub async fn outcome(&self, id: JobId, running: &ClaimedJob) -> Result<JobOutcome, Error> {
+        let query = [("forJobId", &running.job_id.to_string()), ("lease", &running.lease)];
+        self.get(&format!("workers/jobs/{id}"), &query).await
     }
 
     pub async fn claim(&self, request: &impl Serialize) -> Result<Vec<ClaimedJob>, Error> {

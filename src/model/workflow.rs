@@ -71,7 +71,7 @@ pub struct JobOutcome {
     pub truncated: bool,
 }
 
-#[derive(Serialize, ToSchema)]
+#[derive(Serialize, Deserialize, ToSchema)]
 pub struct Dependencies {
     /// In the order of `after`.
     pub items: Vec<JobOutcome>,

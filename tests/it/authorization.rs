@@ -13,6 +13,8 @@ enum Stranger {
     KeepsToItsOwn,
     /// It needs admin over all workspaces.
     Forbidden,
+    /// Our lease is of no use to it.
+    LeaseLost,
 }
 use Stranger::*;
 
@@ -29,6 +31,23 @@ const OPERATIONS: &[(&str, &str, Stranger, &str)] = &[
     ("wait_for_jobs", "read", NotFound, r#"{"jobIds": ["$jobId"]}"#),
     ("get_job_items", "read", NotFound, r#"{"jobId": "$jobId"}"#),
     ("get_job_logs", "read", NotFound, r#"{"jobId": "$jobId"}"#),
+    ("get_job_steps", "read", NotFound, r#"{"jobId": "$jobId"}"#),
+    ("get_job_dependencies", "read", NotFound, r#"{"jobId": "$jobId"}"#),
+    ("create_progress_link", "read", NotFound, r#"{"jobId": "$jobId"}"#),
+    ("create_review_link", "release", NotFound, r#"{"jobId": "$heldId", "subject": "a"}"#),
+    ("request_changes", "release", NotFound, r#"{"jobId": "$otherHeldId", "note": "a"}"#),
+    (
+        "read_outcome",
+        "work",
+        LeaseLost,
+        r#"{"jobId": "$jobId", "forJobId": "$runningId", "lease": "$lease"}"#,
+    ),
+    (
+        "read_outcome_items",
+        "work",
+        LeaseLost,
+        r#"{"jobId": "$jobId", "forJobId": "$runningId", "lease": "$lease"}"#,
+    ),
     ("cancel_job", "write", NotFound, r#"{"jobId": "$jobId"}"#),
     ("retry_job", "write", NotFound, r#"{"jobId": "$jobId"}"#),
     ("list_releases", "release", KeepsToItsOwn, "{}"),
@@ -86,7 +105,17 @@ const OPERATIONS: &[(&str, &str, Stranger, &str)] = &[
 ];
 
 /// These take a signed link in place of a token, or any token at all.
-const WITHOUT_SCOPE: [&str; 4] = ["stream_by_link", "send_by_link", "read_by_link", "get_identity"];
+const WITHOUT_SCOPE: [&str; 9] = [
+    "answer_callback",
+    "review_by_link",
+    "decide_by_link",
+    "progress_by_link",
+    "stream_progress",
+    "stream_by_link",
+    "send_by_link",
+    "read_by_link",
+    "get_identity",
+];
 
 struct Fixture {
     world: World,
@@ -103,7 +132,10 @@ impl Fixture {
         let receiver = Receiver::subscribed(&world, json!(["spec.ready"]), []).await;
         let spec = world.loaded("word\na\n").await;
         let job = world.run("data_index", json!({"specId": spec["specId"]})).await;
+        world.submit(json!({"after": [job["jobId"]]})).await;
+        let running = world.claim_with(json!({"wait": 30, "leaseSeconds": 3600})).await.remove(0);
         let ids = json!({
+            "runningId": running["jobId"], "lease": running["lease"],
             "jobId": job["jobId"], "specId": spec["specId"], "fileId": spec["fileId"], "workspaceId": spec["workspaceId"],
             "heldId": world.submit(json!({"type": "sign_off"})).await["jobId"],
             "otherHeldId": world.submit(json!({"type": "sign_off"})).await["jobId"],
@@ -149,6 +181,7 @@ impl Fixture {
             let strangers = call(&self.stranger, name, arguments.clone()).await;
             match expected {
                 Forbidden => assert_eq!(strangers.0, "forbidden", "{name}"),
+                LeaseLost => assert_eq!(strangers.0, "lease_lost", "{name}"),
                 NotFound => {
                     assert_eq!(strangers.0, "not_found", "{name}");
                     assert_eq!(

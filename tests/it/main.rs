@@ -30,3 +30,4 @@ mod support;
 mod upgrades;
 mod webhooks;
 mod workers;
+mod workflows;

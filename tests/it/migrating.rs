@@ -107,7 +107,7 @@ async fn calls_that_wait_while_a_newer_server_adds_a_column_all_succeed() {
 
     let mut newer = world.pool.begin().await.unwrap();
     let add_column = "do $$ begin execute 'create or replace view jobdock.job_details as '
-        || replace(pg_get_viewdef('jobdock.job_details'), 'AS read_at', 'AS read_at, 1 as computed'); end $$";
+        || regexp_replace(pg_get_viewdef('jobdock.job_details'), 'FROM \\S+ job;$', ', 1 as computed \\&'); end $$";
     newer.execute(add_column).await.unwrap();
     let commit_once_they_wait = async {
         let waiting = "pg_stat_activity where wait_event_type = 'Lock' and datname = current_database()

@@ -101,7 +101,7 @@ async fn release_completes_the_release_job_with_the_sources_result_and_files() {
 
     work_in_secret(&world, "complete").await;
     assert_eq!(pluck(&world.get("/v1/releases").await.ok()["items"], "jobId"), json!([release["jobId"]]));
-    world.act(&job, "release", json!({"result": "forged"})).await.refused(400, "invalid_request");
+    world.act(&job, "release", json!({"input": "forged"})).await.refused(400, "invalid_request");
     let (woken, released) =
         tokio::join!(reader.ended(&release), world.act(&job, "release", json!({"note": "Fine."})));
     let expected = json!({"jobId": release["jobId"], "status": "completed", "releaseStatus": "released", "result": {"r": SECRET}, "decision": {"by": "tester", "note": "Fine."}});

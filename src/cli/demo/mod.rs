@@ -2,6 +2,7 @@
 
 mod receiver;
 mod tour;
+mod workflow;
 
 use std::path::PathBuf;
 

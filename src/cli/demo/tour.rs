@@ -5,7 +5,10 @@ use std::{path::Path, time::Duration};
 use anyhow::{Context, ensure};
 use serde_json::{Value, json};
 
-use super::receiver::{ADDRESS, Receiver};
+use super::{
+    receiver::{ADDRESS, Receiver},
+    workflow,
+};
 use crate::{
     cli::{
         load::{analyze, name_of},
@@ -19,8 +22,9 @@ use crate::{
 
 const WEBHOOK_DESCRIPTION: &str = "The demo's own receiver";
 
-fn step(number: u8, title: &str, detail: impl AsRef<str>) {
-    say(format_args!("{number}. {title:<9} {}", plain(detail.as_ref())));
+pub(super) fn step(number: u8, title: &str, detail: impl AsRef<str>) {
+    let heading = format!("{number}. {title}");
+    say(format_args!("{heading:<12} {}", plain(detail.as_ref())));
 }
 
 pub async fn run(client: &Client, file: &Path) -> anyhow::Result<()> {
@@ -33,7 +37,9 @@ pub async fn run(client: &Client, file: &Path) -> anyhow::Result<()> {
     let mut receiver = Receiver::serve(listener, webhook["secret"].as_str().unwrap_or_default())?;
     let released = export_and_release(client, &spec, &mut receiver).await;
     remove_webhooks(client).await?;
-    ask_through_mcp(client, &released?).await
+    let released = released?;
+    ask_through_mcp(client, &released).await?;
+    workflow::run(client, &released).await
 }
 
 async fn load(client: &Client, file: &Path) -> anyhow::Result<Spec> {
@@ -130,7 +136,7 @@ async fn remove_webhooks(client: &Client) -> anyhow::Result<()> {
     Ok(())
 }
 
-async fn completed(client: &Client, job: Job) -> anyhow::Result<Job> {
+pub(super) async fn completed(client: &Client, job: Job) -> anyhow::Result<Job> {
     let job = watch(client, job, None).await?;
     ensure!(
         job.status == JobStatus::Completed,
@@ -142,6 +148,6 @@ async fn completed(client: &Client, job: Job) -> anyhow::Result<Job> {
     Ok(job)
 }
 
-fn value(json: &Option<Json>) -> serde_json::Result<Value> {
+pub(super) fn value(json: &Option<Json>) -> serde_json::Result<Value> {
     json.clone().unwrap_or_default().parse()
 }

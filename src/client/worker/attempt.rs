@@ -88,6 +88,7 @@ impl Attempt {
     async fn perform(&self, folders: &Folders, process: &mut Option<Process>) -> Result<Report, Error> {
         let (client, job) = (&self.worker.client, &self.job);
         folders.fetch_inputs(client, job).await?;
+        folders.write_job_file(client, job).await?;
         let mut command = Command::new(&self.worker.command[0]);
         command
             .args(&self.worker.command[1..])
@@ -97,6 +98,7 @@ impl Attempt {
         command
             .env("JOBDOCK_INPUT_DIR", folders.input())
             .env("JOBDOCK_OUTPUT_DIR", folders.output())
+            .env("JOBDOCK_JOB_FILE", folders.job_file())
             .env(COMMIT_MARK, folders.commit_mark());
         command
             .env(JOB_ID, job.job_id.to_string())

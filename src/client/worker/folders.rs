@@ -11,7 +11,7 @@ use reqwest::header::CONTENT_DISPOSITION;
 use tempfile::TempDir;
 
 use super::persist;
-use crate::client::{ClaimedJob, Client, Error, FileId, save};
+use crate::client::{ClaimedJob, Client, Error, FileId, Json, save};
 
 /// Leaves room for an id in front, within the 255 bytes that file systems allow.
 const LONGEST_NAME: usize = 200;
@@ -41,6 +41,22 @@ impl Folders {
 
     pub fn commit_mark(&self) -> PathBuf {
         self.0.path().join("committed")
+    }
+
+    pub fn job_file(&self) -> PathBuf {
+        self.0.path().join("job.json")
+    }
+
+    /// The job as it was claimed, with every outcome whole.
+    pub async fn write_job_file(&self, client: &Client, job: &ClaimedJob) -> Result<(), Error> {
+        let mut whole = job.clone();
+        for outcome in whole.dependencies.iter_mut().chain(whole.children.values_mut()) {
+            if outcome.truncated {
+                let id = outcome.job_id;
+                *outcome = persist(|| client.outcome(id, job)).await?;
+            }
+        }
+        Ok(fs::write(self.job_file(), Json::of(&whole).text())?)
     }
 
     pub async fn fetch_inputs(&self, client: &Client, job: &ClaimedJob) -> Result<(), Error> {

@@ -5,7 +5,7 @@ mod folders;
 mod log;
 mod process;
 
-use std::{ffi::OsString, sync::Arc, time::Duration};
+use std::{collections::BTreeMap, ffi::OsString, sync::Arc, time::Duration};
 
 use serde::Serialize;
 use serde_json::json;
@@ -86,13 +86,20 @@ pub struct Report {
     pub action: &'static str,
     /// Kept as the command wrote it, digit for digit.
     pub result: Option<Json>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub steps: BTreeMap<String, Json>,
     #[serde(flatten)]
     pub fields: serde_json::Map<String, serde_json::Value>,
 }
 
 impl Report {
     pub fn new(action: &'static str, fields: serde_json::Value) -> Self {
-        Self { action, result: None, fields: fields.as_object().cloned().unwrap_or_default() }
+        Self {
+            action,
+            result: None,
+            steps: BTreeMap::new(),
+            fields: fields.as_object().cloned().unwrap_or_default(),
+        }
     }
 
     pub async fn send(

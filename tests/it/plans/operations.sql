@@ -36,16 +36,16 @@ select jobdock.cancel_job(main(), kept('batch'), 'tester');
 select jobdock.cancel_job(main(), kept('single'), 'tester');
 
 -- retry a batch
-select jobdock.create_retry(main(), kept('batch'), 'tester', null);
+select jobdock.create_retry(main(), kept('batch'), 'tester', null, true);
 
 -- retry a job
-select keep('retry', (job).id) from jobdock.create_retry(main(), kept('single'), 'tester', null);
+select keep('retry', (job).id) from jobdock.create_retry(main(), kept('single'), 'tester', null, true);
 
 -- find unchecked jobs
 select jobdock.unchecked_jobs(1);
 
 -- pass a check
-select jobdock.settle_checks(array[kept('retry')], array[request()], '{}', '{}');
+select jobdock.finish_checks(array[kept('retry')], array[request()], '{}', '{}');
 
 -- read jobs
 select from jobdock.read_job_details(array[kept('retry'), kept('single')]);
@@ -84,9 +84,68 @@ select keep('delivery', id) from jobdock.claim_deliveries('{}', 1, 1, '20 second
 -- record an attempt
 select jobdock.record_attempt(kept('delivery'), 1, true, null, '{}');
 
+-- submit a parent that needs approval
+select keep('parent', id)
+from jobdock.create_jobs(array[request('{"type": "flow", "priority": 9, "options": {"requires_approval": true}}')], true);
+
+-- submit a dependent
+select keep('dependent', id)
+from jobdock.create_jobs(checked => true, requests => array[request(jsonb_build_object(
+    'options', jsonb_build_object('after', array[kept('parent'), kept('first')], 'on_dependency_failure', 'cancel')))]);
+
+-- approve with an edit
+select jobdock.grant_release(main(), kept('parent'), 'tester', null, edited_input => '1');
+
+-- claim the parent
+select keep('parent_lease', lease) from jobdock.claim_jobs('{flow}', null, 1, 30, 'worker', true);
+
+-- save steps, start children and suspend
+select keep('child', (suspend(kept('parent'), kept('parent_lease'), '{a, b}'))[1]);
+
+-- find the steps that have started
+select jobdock.started_steps(main(), kept('parent'), '{a, c}');
+
+-- answer a callback
+select jobdock.answer_callback(main(), kept('parent'), 3, '1');
+
+-- cancel a child
+select jobdock.cancel_job(main(), kept('child'), 'tester');
+
+-- tell its parent
+select jobdock.follow_up(1000);
+
+-- read a job's context
+select from jobdock.read_memories(array[kept('parent')], null),
+    jobdock.read_outcomes(array[kept('parent'), kept('dependent')], '{dependency, child}');
+
+-- read steps
+select from jobdock.read_steps(main(), kept('parent'), 0, 2);
+
+-- ask whether a job is linked
+select jobdock.is_linked(main(), kept('parent'), kept('child'));
+
+-- list by parent
+select jobdock.find_jobs(main(), '{pending}', null, null, null, null, null, null, null, 2, kept('parent'));
+
+-- cancel the parent
+select jobdock.cancel_job(main(), kept('parent'), 'tester');
+
+-- stop its children and cancel its dependent
+select jobdock.follow_up(1000);
+
+-- resume it
+select jobdock.create_retry(main(), kept('parent'), 'tester', null, true);
+
 -- make a job old
 with old as (
     update jobdock.jobs set ended_at = '2000-01-01' where id = kept('single') returning workspace_id, type, status, id
+)
+update jobdock.ended_jobs set retain_from = '2000-01-01'
+where (workspace_id, type, status, job_id) = (select * from old);
+
+-- make the dependent old
+with old as (
+    update jobdock.jobs set ended_at = '2000-01-01' where id = kept('dependent') returning workspace_id, type, status, id
 )
 update jobdock.ended_jobs set retain_from = '2000-01-01'
 where (workspace_id, type, status, job_id) = (select * from old);

@@ -12,12 +12,13 @@ end $$;
 create function public.main() returns uuid immutable return '01000000-0000-7000-8000-000000000000'::uuid;
 
 insert into jobdock.workspaces (id, name) values (public.main(), 'main'), (jobdock.new_id(), 'other');
-insert into jobdock.job_types (name) values ('echo');
+insert into jobdock.job_types (name, child_types) values ('echo', '{echo}'), ('flow', '{echo, flow}');
 insert into jobdock.webhooks (workspace_id, id, url, sealed_secret) values (public.main(), jobdock.new_id(), '', '');
 
-create function public.request(options jsonb default '{}') returns jobdock.new_job
-return jsonb_populate_record(null::jobdock.new_job, options || jsonb_build_object(
-    'workspace_id', public.main(), 'type', 'echo', 'created_by', 'tester', 'input', '{}', 'size', 2, 'fingerprint', 'x',
+create function public.request(options jsonb default '{}') returns jobdock.requested_job
+return jsonb_populate_record(null::jobdock.requested_job, options || jsonb_build_object(
+    'workspace_id', public.main(), 'type', coalesce(options -> 'type', '"echo"'),
+    'created_by', 'tester', 'input', '{}', 'size', 2, 'fingerprint', 'x',
     'priority', coalesce(options -> 'priority', '0'), 'requires_release', coalesce(options -> 'held', 'false')));
 
 create function public.batch(items int, options jsonb default '{}', checked boolean default true) returns uuid
@@ -27,6 +28,17 @@ create function public.report(job uuid, lease uuid, action text) returns jobdock
 return jsonb_populate_record(null::jobdock.report, jsonb_build_object(
     'job_id', job, 'lease', lease, 'action', action, 'logs', array['A line.'], 'error', 'No.', 'degraded', false,
     'retry', true));
+
+create function public.child(parent uuid, step text) returns jobdock.requested_job
+return public.request(jsonb_build_object(
+    'type', 'flow', 'options', jsonb_build_object('spawned_by', parent, 'step', step)));
+
+-- Saves a step, declares a callback and starts a child under each name, and suspends until the children have settled.
+create function public.suspend(job uuid, lease uuid, names text[]) returns uuid[]
+return (jobdock.apply_workflow_report(
+    public.report(job, lease, 'suspend'), null, names, array_fill('1'::text, array[cardinality(names)]),
+    array(select name || '!' from unnest(names) name), array(select public.child(job, name) from unnest(names) name),
+    '{}', names, false, null, null)).child_ids;
 
 -- One operation passes an id to the next under a name.
 create function public.keep(name text, id uuid) returns text return set_config('kept.' || name, id::text, true);

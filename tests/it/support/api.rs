@@ -143,11 +143,16 @@ impl Api {
     }
 
     /// Gives the outcome.
-    pub async fn report(&self, claimed: &Value, action: &str, mut fields: Value) -> Value {
+    pub async fn report(&self, claimed: &Value, action: &str, fields: Value) -> Value {
+        self.report_result(claimed, action, fields).await["outcome"].take()
+    }
+
+    pub async fn report_result(&self, claimed: &Value, action: &str, mut fields: Value) -> Value {
         let wait = fields.as_object_mut().unwrap().remove("wait");
         (fields["jobId"], fields["lease"], fields["action"]) =
             (claimed["jobId"].clone(), claimed["lease"].clone(), action.into());
-        self.post("/v1/workers/report", json!({"reports": [fields], "wait": wait})).await.ok()["results"][0]["outcome"].take()
+        self.post("/v1/workers/report", json!({"reports": [fields], "wait": wait})).await.ok()["results"][0]
+            .take()
     }
 
     /// Claims the next job and completes it.

@@ -12,6 +12,14 @@ struct Read {
     answer: Box<RawValue>,
 }
 
+/// The first release said that a job waited for a worker even when there was none, or its type was paused.
+fn with_hints_of_release_one(answer: &str) -> String {
+    let no_worker = "It is waiting for a worker, but no worker has asked for its type in the last two minutes. \
+        Either none is running or all are busy.";
+    let paused = "Its type is paused, so it cannot start until an operator resumes the type.";
+    answer.replace(no_worker, "It is waiting for a worker.").replace(paused, "It is waiting for a worker.")
+}
+
 #[tokio::test]
 async fn every_read_answers_as_it_did_before_the_upgrade() {
     for release in Release::all() {
@@ -28,7 +36,8 @@ async fn every_read_answers_as_it_did_before_the_upgrade() {
             let reply = upgraded.with_token(&token).get(&path).await;
             let read = format!("{path} for {token}: ");
             assert_eq!(reply.status, status, "{read}{}", reply.text);
-            changed.extend(differences(&read, answer.get(), &upgraded.with_recorded_addresses(&reply.text)));
+            let actual = with_hints_of_release_one(&upgraded.with_recorded_addresses(&reply.text));
+            changed.extend(differences(&read, answer.get(), &actual));
         }
         assert!(changed.is_empty(), "{}", changed.join("\n"));
     }

@@ -20,6 +20,7 @@ const NUMBERS = /** @type {const} */ ([
 ]);
 const FLAGS = /** @type {const} */ ([
   ["requiresRelease", "needs release"],
+  ["requiresApproval", "needs approval"],
   ["manual", "manual"],
   ["tool", "MCP tool"],
   ["paused", "paused"],
@@ -96,6 +97,7 @@ function editType(page, reload, type) {
           field(label, input(name, { type: "number", step: "any", min: 0, placeholder, value: type?.[name] })),
         ),
       ),
+      field("Child types", input("childTypes", { value: type?.childTypes.join(", ") }), "The types that its jobs may start, with commas between."),
       checkGroup(
         "Traits",
         FLAGS.map(([flag, label]) => checkbox(flag, label, type?.[flag])),
@@ -111,6 +113,7 @@ function editType(page, reload, type) {
         await page.api.send("PUT", `job-types/${name}`, {
           description: values.text("description"),
           inputSchema: values.json("inputSchema"),
+          childTypes: values.text("childTypes")?.match(/[^\s,]+/g),
           ...Object.fromEntries(NUMBERS.map(([name]) => [name, values.number(name)])),
           ...Object.fromEntries(FLAGS.map(([flag]) => [flag, values.checked(flag)])),
         });

@@ -58,7 +58,7 @@ export async function jobView(page) {
     const { status, cursor } = page.query;
     if (job.type === "batch") items.show(await page.api.get(`${path}/items`, { status, cursor, limit: 25 }));
     else output.show(job, outputOf(job));
-    await log.catchUp(job.held);
+    await log.catchUp(job.held || Boolean(job.decision?.edited && job.gate === "result" && job.attempt > 0));
   };
   await watch(page, load, {
     when: ({ jobs }) => [...jobs.values()].some((job) => job.jobId === page.id || job.parentJobId === page.id),
@@ -169,6 +169,10 @@ function detailsCard(page, job) {
       Spec: related(job.specId, "specs"),
       Source: related(job.sourceJobId),
       "Release job": related(job.releaseJobId),
+      "Started by": related(job.spawnedByJobId),
+      Step: job.step,
+      "Waiting for": job.waitingFor?.replace("_", " "),
+      "Done again as": related(job.revisedAsJobId),
       "Retry of": related(job.retryOf),
     }),
   );

@@ -1,16 +1,14 @@
 // The inbox, beside the release that is open. That one stays after its decision, to show the webhook arrive.
-/** @import { Job, JobSummary, Listing, Page } from "../types.js" */
+/** @import { Job, JobSummary, Listing, Page, Schemas } from "../types.js" */
 import { Problem } from "../lib/api.js";
 import { h, region } from "../lib/dom.js";
 import { jobName, shortId } from "../lib/format.js";
 import { prettyJson } from "../lib/json.js";
 import { watch } from "../lib/watch.js";
-import { ask } from "../ui/dialog.js";
-import { field, input, jsonInput } from "../ui/form.js";
+import { decisionButtons } from "../ui/decision-forms.js";
 import { jobOutput, outputOf } from "../ui/job-output.js";
 import {
   badge,
-  button,
   card,
   code,
   codeBlock,
@@ -40,18 +38,24 @@ export async function releasesView(page) {
   const inbox = region((/** @type {Listing<JobSummary>} */ listing) => inboxCard(page, listing, openId));
   const decision = region((/** @type {Review} */ review) => decisionCard(page, review));
   const output = region((/** @type {Job} */ source) => [
-    card(source.held ? "Held result" : "Result", jobOutput(page, source)),
+    (source.gate !== "start" || source.startTime) && card(source.held ? "Held result" : "Result", jobOutput(page, source)),
     source.input !== null && card("Input", codeBlock(prettyJson(source.input))),
+    source.gate === "start" && source.inputFileIds.length > 0 && card("Input files", source.inputFileIds.map((id) => h("p", {}, code(id)))),
   ]);
+  const dependencies = region((/** @type {Schemas["JobOutcome"][]} */ outcomes) =>
+    outcomes.map((outcome) => dependencyCard(page, outcome)),
+  );
 
   const load = async () => {
-    const listing = await page.api.get("releases", { cursor: page.query.cursor });
+    const listing = await page.api.get("releases", { gate: "all", cursor: page.query.cursor });
     openId ||= listing.items[0]?.jobId;
     inbox.show(listing);
     if (!openId) return;
     const review = await readReview(page, openId);
     decision.show(review, [review.release.version, review.source.status]);
-    output.show(review.source, outputOf(review.source));
+    output.show(review.source, [outputOf(review.source), review.source.decision?.edited]);
+    const hasDependencies = review.source.after.length > 0 || review.source.parentJobId;
+    dependencies.show(hasDependencies ? (await page.api.get(`jobs/${openId}/dependencies`)).items : []);
   };
   await watch(page, load, {
     when: ({ jobs }) => [...jobs.values()].some((job) => job.releaseStatus),
@@ -59,8 +63,8 @@ export async function releasesView(page) {
   });
 
   return [
-    heading("Releases", "Results that wait for a person's decision."),
-    h("div", { class: "with-inbox" }, inbox.node, h("div", { class: "stack" }, decision.node, output.node)),
+    heading("Releases", "Results that wait to be released, and jobs that wait to be approved."),
+    h("div", { class: "with-inbox" }, inbox.node, h("div", { class: "stack" }, decision.node, output.node, dependencies.node)),
   ];
 }
 
@@ -82,7 +86,7 @@ function inboxCard(page, { items, nextCursor }, openId) {
       { href: page.href(`releases/${job.jobId}`, page.query), "aria-current": job.jobId === openId && "true" },
       titled(job.ref ?? shortId(job.sourceJobId ?? job.jobId), [
         job.type.replace(/_release$/, ""),
-        " · ",
+        job.gate === "start" ? " · to approve · " : " · ",
         time(job.createdAt),
       ]),
     );
@@ -98,7 +102,8 @@ function inboxCard(page, { items, nextCursor }, openId) {
 function decisionCard(page, { release, source }) {
   const { decision, releaseStatus, webhookStatus } = release;
   const undecided = releaseStatus === "pending";
-  const ready = undecided && source.status === "completed";
+  const ready = release.waitingFor === "decision";
+  const readyWhen = release.gate === "start" ? "its dependencies allow" : "it has completed";
   return card(
     "Decision",
     [
@@ -108,48 +113,25 @@ function decisionCard(page, { release, source }) {
         Release: releaseStatus && badge(releaseStatus),
         Decided: decision && [time(decision.at), ` by ${decision.by}`],
         Note: decision?.note,
+        Edited: decision?.edited && "Yes, by the reviewer",
+        "Done again as": source.revisedAsJobId && link(page.href(`releases/${source.revisedAsJobId}`), shortId(source.revisedAsJobId)),
         Webhook: !undecided && [badge(webhookStatus), " ", WEBHOOK_NEWS[webhookStatus]],
       }),
       source.degraded && notice("warn", "A part of the result is missing. ", source.statusMessage),
-      undecided && !ready && notice("info", `The job is ${source.status}. It can be decided once it has completed.`),
+      undecided && !ready && notice("info", `The job is ${source.status}. It can be decided once ${readyWhen}.`),
     ],
-    ready && [
-      button("Reject", () => askToReject(page, release)),
-      button("Release", () => askToRelease(page, release, source), "primary"),
-    ],
+    ready && decisionButtons(page, source),
   );
 }
 
-/** @param {Page} page @param {Job} release @param {Job} source */
-async function askToRelease(page, release, source) {
-  const manual = (await page.api.all("job-types")).some((type) => type.type === source.type && type.manual);
-  ask(
-    `Release ${jobName(source)}`,
-    [
-      h("p", {}, "Everyone who can read this workspace will see the result. This cannot be undone."),
-      field("Note", input("note"), "Optional. It is kept with the decision."),
-      manual && field("Result", jsonInput("result"), "Optional JSON. A manual job has no result but yours."),
-    ],
-    {
-      submit: "Release",
-      onSubmit: (values) =>
-        page.api.send("POST", `jobs/${release.jobId}/release`, {
-          note: values.text("note"),
-          result: values.json("result"),
-        }),
-    },
-  );
-}
-
-/** @param {Page} page @param {Job} release */
-function askToReject(page, release) {
-  ask(
-    "Reject the result",
-    [h("p", {}, "It stays held for good."), field("Reason", input("reason"), "The submitter will see it.")],
-    {
-      submit: "Reject",
-      look: "danger",
-      onSubmit: (values) => page.api.send("POST", `jobs/${release.jobId}/reject`, { reason: values.text("reason") }),
-    },
-  );
+/** @param {Page} page @param {Schemas["JobOutcome"]} outcome */
+function dependencyCard(page, outcome) {
+  return card("Comes after", [
+    facts({
+      Job: link(page.href(`jobs/${outcome.jobId}`), `${outcome.ref ?? shortId(outcome.jobId)} (${outcome.type})`),
+      Status: badge(outcome.status),
+      Error: outcome.error,
+    }),
+    outcome.result !== null && codeBlock(prettyJson(outcome.result)),
+  ]);
 }

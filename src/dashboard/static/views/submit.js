@@ -61,6 +61,7 @@ export async function submitView(page) {
       field("Priority", input("priority", { type: "number", placeholder: "0" }), "Higher runs first."),
       field("Run at", input("runAt", { type: "datetime-local" }), "Leave empty to run now."),
     ),
+    checkbox("requiresApproval", "Start only once a person has approved it"),
     checkbox("requiresRelease", "Hold the result until a person releases it"),
   ];
   const submission = form(fields, {
@@ -79,6 +80,7 @@ async function submit(page, values) {
     input: values.json("input"),
     priority: values.number("priority"),
     runAt: values.time("runAt"),
+    requiresApproval: values.checked("requiresApproval") || undefined,
     requiresRelease: values.checked("requiresRelease") || undefined,
     inputFileIds: await Promise.all(values.files("inputFileIds").map((file) => page.api.upload(file))),
   });

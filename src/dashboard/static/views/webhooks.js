@@ -19,6 +19,9 @@ const EVENTS = [
   "release.requested",
   "release.released",
   "release.rejected",
+  "approval.requested",
+  "approval.granted",
+  "approval.rejected",
   "spec.ready",
   "spec.failed",
 ];

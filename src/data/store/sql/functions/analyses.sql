@@ -100,7 +100,7 @@ begin
     ) then
         return null;
     end if;
-    return insert_jobs(
+    return store_jobs(
         array[request_for_spec(spec, 'data_load', actor, input)], root_ids => array[root_id(id_time(at), random_family())],
         batch => null, now => date_trunc('milliseconds', at), checked => true);
 end $$;

@@ -2,7 +2,7 @@
 
 -- Gives each request a job id and an outcome: created, replayed, mismatch, full, gone, two_gates or
 -- unknown_dependency. Each request stands for `weight` jobs.
-create or replace function admit(
+create or replace function admit_requests(
     at timestamptz, requests requested_job[], weight int, out job_ids uuid[], out outcomes text[])
 language plpgsql as $$
 declare

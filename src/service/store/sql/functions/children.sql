@@ -18,7 +18,7 @@ begin
     perform link_children(parent, children, child_ids);
     children := with_siblings_named_by_id(parent, children, child_ids);
 
-    changes := insert_jobs(children, child_ids, batch => null, now => now, checked => true);
+    changes := store_jobs(children, child_ids, batch => null, now => now, checked => true);
     for new_batch in
         select (options ->> 'item_of')::int as place, array_agg(items[ordinality] order by ordinality) as own_items
         from unnest(items) with ordinality

@@ -89,11 +89,14 @@ begin
         join jobs old on old.id === pair.linked_id and old.revised_as is not null
         cross join open_links(workspace, pair.waiter_id, old.id) link
     ), redirected as (
-        update job_links link set linked_id = outdated.revised_as from outdated where link.ctid = outdated.link_row
+        update job_links link set linked_id = outdated.revised_as
+        from outdated
+        where link.ctid = outdated.link_row
+        returning outdated.*
     ), remembered as (
         insert into job_links (workspace_id, job_id, linked_id, place, role, settled_order)
-        select workspace, job_id, old_id, place, 'former_child', 0 from outdated where role = 'child'
+        select workspace, job_id, old_id, place, 'former_child', 0 from redirected where role = 'child'
     )
-    select array_agg(distinct revised_as) into revisions from outdated;
+    select array_agg(distinct revised_as) into revisions from redirected;
     return queue_follow_ups(workspace, revisions, 'tell_waiters');
 end $$;

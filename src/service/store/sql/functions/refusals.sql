@@ -7,7 +7,7 @@ begin
     raise exception using errcode = 'JD000', message = message, detail = code;
 end $$;
 
--- Turns an outcome of `admit` into an error, for a submit that shares its statement with no other.
+-- Turns an outcome of `admit_requests` into an error, for a submit that shares its statement with no other.
 create or replace function require_admitted(outcome text) returns void
 language plpgsql as $$
 begin

@@ -13,7 +13,7 @@ begin
     request.options := coalesce(request.options, '{}')
         || jsonb_strip_nulls(jsonb_build_object('spawned_by', old.spawned_by, 'step', old.step));
     perform require_one_gate(request);
-    changes := insert_jobs(
+    changes := store_jobs(
         array[request], array[new_id], batch => null, now => date_trunc('milliseconds', at), checked => true);
 
     select * into revision from jobs where jobs.id = new_id;

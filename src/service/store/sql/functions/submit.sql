@@ -26,7 +26,7 @@ returns table (
 language plpgsql set search_path = jobdock, pg_temp as $$
 declare
     at timestamptz := clock_timestamp();
-    admitted record := admit(at, requests, weight => 1);
+    admitted record := admit_requests(at, requests, weight => 1);
     new_ids uuid[] := admitted.job_ids;
     made change[];
 begin
@@ -35,7 +35,7 @@ begin
             select case when request.outcome = 'created' then request.job_id end
             from unnest(admitted.outcomes, admitted.job_ids) request(outcome, job_id));
     end if;
-    made := insert_jobs(requests, new_ids, batch => null, now => date_trunc('milliseconds', at), checked => checked);
+    made := store_jobs(requests, new_ids, batch => null, now => date_trunc('milliseconds', at), checked => checked);
 
     return query
     select admitted.outcomes[request.place], case when request.place = 1 then made end, request.job_id, job.awaits,
@@ -51,7 +51,7 @@ create or replace function create_batch(
 language plpgsql set search_path = jobdock, pg_temp as $$
 declare
     at timestamptz := clock_timestamp();
-    admitted record := admit(at, array[batch], weight => cardinality(items));
+    admitted record := admit_requests(at, array[batch], weight => cardinality(items));
     batch_id uuid := admitted.job_ids[1];
 begin
     outcome := admitted.outcomes[1];
@@ -86,7 +86,7 @@ begin
     values (batch.workspace_id, batch_id, 'batch', 'items');
 
     changes := changed_job(batch.workspace_id, batch_id)
-        || insert_jobs(items, root_ids => null, batch => batch_id, now => now, checked => checked);
+        || store_jobs(items, root_ids => null, batch => batch_id, now => now, checked => checked);
     if dependency_ids is not null then
         changes := changes || link_dependencies(batch.workspace_id, array[batch_id]);
     end if;
@@ -95,7 +95,7 @@ end $$;
 
 -- Stores either the items of a `batch`, or jobs with the `root_ids` given, where a null leaves one out. Input that is
 -- not `checked` waits until the service has held it against its type's schema.
-create or replace function insert_jobs(
+create or replace function store_jobs(
     new_jobs requested_job[], root_ids uuid[], batch uuid, now timestamptz, checked boolean)
 returns change[]
 language plpgsql as $$
@@ -147,7 +147,7 @@ begin
             case when batch is null then 0 else item_member(ordinality - 1) end as member,
             case when batch is not null then ordinality - 1 end as item_index,
             job.options -> 'after' is not null or batch_waits as is_dependent,
-            -- `admit` has refused two gates. If the type has gained the other since, the request came first.
+            -- `admit_requests` has refused two gates. If the type has gained the other since, the request came first.
             job.options -> 'requires_approval' is not null or (type.requires_approval and not job.requires_release)
                 as needs_approval,
             job.requires_release or type.requires_release or type.manual as needs_release
