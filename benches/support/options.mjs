@@ -6,6 +6,7 @@ const MEASURES = {
   peers: ["drain", "bulk", "single", "status", "pickup", "memory"],
   scale: ["drain", "status", "lists"],
   waits: ["open", "waiter", "webhook"],
+  workflows: ["pickup", "children", "backlog"],
   load: ["copy", "large", "drain"],
 };
 

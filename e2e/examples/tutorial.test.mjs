@@ -10,14 +10,16 @@ const steady = (output) =>
     .replace(/^(Took +).*/gm, "$1DURATION")
     .replace(/\(\S+:\d+\)$/gm, "(WORKER)");
 
-test("the tutorial's commands print what it says they do", async (t) => {
-  const examples = examplesIn(await readPage("docs/tutorial.md"));
-  assert.notEqual(examples.length, 0);
-  const printed = await runBesideDemo(t, examples);
+for (const page of ["docs/tutorial.md", "docs/workflows.md"]) {
+  test(`the commands in ${page} print what it says they do`, async (t) => {
+    const examples = examplesIn(await readPage(page));
+    assert.notEqual(examples.length, 0);
+    const printed = await runBesideDemo(t, examples);
 
-  const transcript = (outputOf) => examples.map((example, index) => example.commands + steady(outputOf(index)));
-  assert.deepEqual(
-    transcript((index) => printed[index]),
-    transcript((index) => examples[index].shown ?? ""),
-  );
-});
+    const transcript = (outputOf) => examples.map((example, index) => example.commands + steady(outputOf(index)));
+    assert.deepEqual(
+      transcript((index) => printed[index]),
+      transcript((index) => examples[index].shown ?? ""),
+    );
+  });
+}

@@ -41,7 +41,7 @@ export const FAULTS = {
 };
 
 /** Goes through all the faults in a new order, again and again, until the time is up. */
-async function inflict(faults, seconds, victims, note) {
+export async function inflict(faults, seconds, victims, note) {
   const deadline = Date.now() + seconds * 1_000;
   do {
     for (const [name, fault] of victims.chance.shuffle(Object.entries(faults))) {

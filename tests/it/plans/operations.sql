@@ -86,7 +86,8 @@ select jobdock.record_attempt(kept('delivery'), 1, true, null, '{}');
 
 -- submit a parent that needs approval
 select keep('parent', id)
-from jobdock.create_jobs(array[request('{"type": "flow", "priority": 9, "options": {"requires_approval": true}}')], true);
+from jobdock.create_jobs(
+    array[request('{"type": "flow", "priority": 9, "options": {"requires_approval": true}}')], true);
 
 -- submit a dependent
 select keep('dependent', id)
@@ -113,6 +114,16 @@ select jobdock.cancel_job(main(), kept('child'), 'tester');
 
 -- tell its parent
 select jobdock.follow_up(1000);
+
+-- wake the parent
+select jobdock.cancel_job(main(), (jobdock.find_jobs(main(), '{pending}', null, null, null, null, null, null, null, 1,
+    kept('parent')))[1], 'tester'), jobdock.follow_up(1000);
+
+-- claim a job that has a context
+select keep('parent_lease', lease) from jobdock.claim_jobs('{flow}', null, 1, 30, 'worker', true);
+
+-- suspend again
+select suspend(kept('parent'), kept('parent_lease'), '{a, c}');
 
 -- read a job's context
 select from jobdock.read_memories(array[kept('parent')], null),
@@ -145,7 +156,8 @@ where (workspace_id, type, status, job_id) = (select * from old);
 
 -- make the dependent old
 with old as (
-    update jobdock.jobs set ended_at = '2000-01-01' where id = kept('dependent') returning workspace_id, type, status, id
+    update jobdock.jobs set ended_at = '2000-01-01' where id = kept('dependent')
+    returning workspace_id, type, status, id
 )
 update jobdock.ended_jobs set retain_from = '2000-01-01'
 where (workspace_id, type, status, job_id) = (select * from old);

@@ -33,7 +33,10 @@ function askToRelease(page, job) {
     {
       submit: "Release",
       onSubmit: (values) =>
-        page.api.send("POST", `jobs/${job.jobId}/release`, { note: values.text("note"), result: values.json("result") }),
+        page.api.send("POST", `jobs/${job.jobId}/release`, {
+          note: values.text("note"),
+          result: values.json("result"),
+        }),
     },
   );
 }
@@ -46,7 +49,8 @@ async function askToApprove(page, job) {
     [
       h("p", {}, "The job will run as soon as a worker is free."),
       field("Note", input("note"), "Optional. It is kept with the decision."),
-      !isBuiltIn && field("Input", jsonInput("input", prettyJson(job.input)), "Edit it to run the job with something else."),
+      !isBuiltIn &&
+        field("Input", jsonInput("input", prettyJson(job.input)), "Edit it to run the job with something else."),
     ],
     {
       submit: "Approve",
@@ -74,7 +78,9 @@ function askForChanges(page, job) {
 /** @param {Page} page @param {Job} job */
 function askToReject(page, job) {
   const [title, outcome] =
-    job.gate === "start" ? ["Reject the job", "It is cancelled, and never runs."] : ["Reject the result", "It stays held for good."];
+    job.gate === "start"
+      ? ["Reject the job", "It is cancelled, and never runs."]
+      : ["Reject the result", "It stays held for good."];
   ask(title, [h("p", {}, outcome), field("Reason", input("reason"), "The submitter will see it.")], {
     submit: "Reject",
     look: "danger",

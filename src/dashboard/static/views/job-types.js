@@ -97,7 +97,11 @@ function editType(page, reload, type) {
           field(label, input(name, { type: "number", step: "any", min: 0, placeholder, value: type?.[name] })),
         ),
       ),
-      field("Child types", input("childTypes", { value: type?.childTypes.join(", ") }), "The types that its jobs may start, with commas between."),
+      field(
+        "Child types",
+        input("childTypes", { value: type?.childTypes.join(", ") }),
+        "The types that its jobs may start, with commas between.",
+      ),
       checkGroup(
         "Traits",
         FLAGS.map(([flag, label]) => checkbox(flag, label, type?.[flag])),

@@ -7,19 +7,7 @@ import { prettyJson } from "../lib/json.js";
 import { watch } from "../lib/watch.js";
 import { decisionButtons } from "../ui/decision-forms.js";
 import { jobOutput, outputOf } from "../ui/job-output.js";
-import {
-  badge,
-  card,
-  code,
-  codeBlock,
-  empty,
-  facts,
-  heading,
-  link,
-  notice,
-  time,
-  titled,
-} from "../ui/parts.js";
+import { badge, card, code, codeBlock, empty, facts, heading, link, notice, time, titled } from "../ui/parts.js";
 import { pager } from "../ui/table.js";
 
 /** @typedef {{release: Job, source: Job}} Review */
@@ -38,9 +26,15 @@ export async function releasesView(page) {
   const inbox = region((/** @type {Listing<JobSummary>} */ listing) => inboxCard(page, listing, openId));
   const decision = region((/** @type {Review} */ review) => decisionCard(page, review));
   const output = region((/** @type {Job} */ source) => [
-    (source.gate !== "start" || source.startTime) && card(source.held ? "Held result" : "Result", jobOutput(page, source)),
+    (source.gate !== "start" || source.startTime) &&
+      card(source.held ? "Held result" : "Result", jobOutput(page, source)),
     source.input !== null && card("Input", codeBlock(prettyJson(source.input))),
-    source.gate === "start" && source.inputFileIds.length > 0 && card("Input files", source.inputFileIds.map((id) => h("p", {}, code(id)))),
+    source.gate === "start" &&
+      source.inputFileIds.length > 0 &&
+      card(
+        "Input files",
+        source.inputFileIds.map((id) => h("p", {}, code(id))),
+      ),
   ]);
   const dependencies = region((/** @type {Schemas["JobOutcome"][]} */ outcomes) =>
     outcomes.map((outcome) => dependencyCard(page, outcome)),
@@ -64,7 +58,12 @@ export async function releasesView(page) {
 
   return [
     heading("Releases", "Results that wait to be released, and jobs that wait to be approved."),
-    h("div", { class: "with-inbox" }, inbox.node, h("div", { class: "stack" }, decision.node, output.node, dependencies.node)),
+    h(
+      "div",
+      { class: "with-inbox" },
+      inbox.node,
+      h("div", { class: "stack" }, decision.node, output.node, dependencies.node),
+    ),
   ];
 }
 
@@ -114,7 +113,8 @@ function decisionCard(page, { release, source }) {
         Decided: decision && [time(decision.at), ` by ${decision.by}`],
         Note: decision?.note,
         Edited: decision?.edited && "Yes, by the reviewer",
-        "Done again as": source.revisedAsJobId && link(page.href(`releases/${source.revisedAsJobId}`), shortId(source.revisedAsJobId)),
+        "Done again as":
+          source.revisedAsJobId && link(page.href(`releases/${source.revisedAsJobId}`), shortId(source.revisedAsJobId)),
         Webhook: !undecided && [badge(webhookStatus), " ", WEBHOOK_NEWS[webhookStatus]],
       }),
       source.degraded && notice("warn", "A part of the result is missing. ", source.statusMessage),

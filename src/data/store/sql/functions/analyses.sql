@@ -101,7 +101,8 @@ begin
         return null;
     end if;
     return store_jobs(
-        array[request_for_spec(spec, 'data_load', actor, input)], root_ids => array[root_id(id_time(at), random_family())],
+        array[request_for_spec(spec, 'data_load', actor, input)],
+        root_ids => array[root_id(id_time(at), random_family())],
         batch => null, now => date_trunc('milliseconds', at), checked => true);
 end $$;
 

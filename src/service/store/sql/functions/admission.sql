@@ -58,7 +58,8 @@ end $$;
 create or replace function pending_limit(workspace uuid) returns bigint
 language plpgsql stable as $$
 begin
-    return coalesce((select max_pending_jobs from workspaces where id = workspace), (select max_pending_jobs from settings));
+    return coalesce(
+        (select max_pending_jobs from workspaces where id = workspace), (select max_pending_jobs from settings));
 end $$;
 
 -- How many more jobs a workspace may have pending. Null once it is deleted.

@@ -50,7 +50,8 @@ end $$;
 create or replace function act_on_approvals(ended ended_group[]) returns change[]
 language plpgsql as $$
 declare
-    release_ids uuid[] := (select concatenated(job_ids) from unnest(ended) where kind = 'release' and requires_approval);
+    release_ids uuid[] := (
+        select concatenated(job_ids) from unnest(ended) where kind = 'release' and requires_approval);
     approved uuid[];
     refused ending[];
 begin

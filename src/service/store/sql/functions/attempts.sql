@@ -1,5 +1,18 @@
 -- Attempts that did not complete: the job either gets another, or ends.
 
+-- Its fields are null if the job has none.
+create or replace function context_of(workspace uuid, job uuid) returns job_contexts
+language plpgsql stable as $$
+begin
+    return (select context from job_contexts context where (workspace_id, job_id) = (workspace, job));
+end $$;
+
+-- The attempts since the job last saved a new step or started a new child.
+create or replace function attempts_counted(job jobs) returns int
+language sql stable
+return (job).attempt - coalesce(
+    case when (job).has_context then (context_of((job).workspace_id, (job).id)).attempts_forgiven end, 0);
+
 -- The `action` of each closing is fail, cancelled, requeue, lapse or timeout. Its `status` is how the job ends unless
 -- it gets another attempt or was asked to stop.
 create or replace function close_attempts(closings ending[], retryable uuid[]) returns change[]
@@ -18,11 +31,9 @@ begin
     into returning_to_queue, endings
     from unnest(closings) closing
     join jobs job on job.id === closing.job_id
-    left join job_contexts context on context.workspace_id === job.workspace_id and context.job_id = job.id
     cross join lateral (
         select job.cancel_requested_at is null and not job.committed
-            and (closing.action = 'requeue' or (
-                job.id = any (retryable) and job.attempt - coalesce(context.attempts_forgiven, 0) < job.max_attempts))
+            and (closing.action = 'requeue' or (job.id = any (retryable) and attempts_counted(job) < job.max_attempts))
     ) fate(gets_another_attempt);
 
     if returning_to_queue is not null then
@@ -77,26 +88,23 @@ declare
     now timestamptz := clock_timestamp();
     job_ids uuid[] := array(select job_id from unnest(closings));
 begin
-    with closed as materialized (
-        select closing.job_id, closing.action, type.backoff_seconds,
-            coalesce(context.attempts_forgiven, 0) as attempts_forgiven, coalesce(context.kept_outputs, 0) as kept_outputs
-        from unnest(closings) closing
-        join jobs job on job.id === closing.job_id
-        join job_types type on type.name = job.type
-        left join job_contexts context on context.workspace_id === job.workspace_id and context.job_id = job.id
-    )
-    update jobs set
+    update jobs job set
         status = 'pending',
-        version = version + 1,
+        version = job.version + 1,
         updated_at = now,
-        attempt = case when action = 'requeue' then attempt - 1 else attempt end,
-        run_at = case when action = 'fail' then now + backoff(backoff_seconds, attempt - attempts_forgiven) else run_at end,
-        lease_closed_by = action,
-        output_files = first_outputs(output_files, kept_outputs),
+        attempt = case when closing.action = 'requeue' then job.attempt - 1 else job.attempt end,
+        run_at = case
+            when closing.action = 'fail'
+                then now + backoff((select backoff_seconds from job_types where name = job.type), attempts_counted(job))
+            else job.run_at
+        end,
+        lease_closed_by = closing.action,
+        output_files = case when job.has_context
+            then first_outputs(job.output_files, (context_of(job.workspace_id, job.id)).kept_outputs) end,
         attempt_entry = null, stage = null, progress = 0, status_message = null,
         total_items = null, processed_items = null, success_items = null, failed_items = null
-    from closed
-    where id === closed.job_id;
+    from unnest(closings) closing
+    where job.id === closing.job_id;
 
     perform drop_unlisted_outputs(job_ids);
     return return_to_queue(job_ids);

@@ -63,7 +63,8 @@ begin
             select is_callback from job_steps
             where (workspace_id, job_id, name) = (parent.workspace_id, parent.id, step_name)
         ) then
-            perform refuse('step_conflict', format('The step %s is a callback, so it cannot start a child.', to_json(step_name)));
+            perform refuse('step_conflict',
+                format('The step %s is a callback, so it cannot start a child.', to_json(step_name)));
         end if;
         child_ids := array_append(child_ids,
             case when started_before is null then root_id(id_prefix, first_family + cardinality(child_ids)) end);
@@ -71,7 +72,8 @@ begin
     return child_ids;
 end $$;
 
-create or replace function require_may_start(parent jobs, children requested_job[], child_ids uuid[], items requested_job[])
+create or replace function require_may_start(
+    parent jobs, children requested_job[], child_ids uuid[], items requested_job[])
 returns void
 language plpgsql as $$
 declare
@@ -99,7 +101,8 @@ begin
     if depth_of(parent) >= deepest then
         perform refuse('limit_exceeded', format('Children may be nested %s levels deep (JOBDOCK_MAX_DEPTH).', deepest));
     elsif (pending_room(parent.workspace_id, wanted - extra_room) + extra_room >= wanted) is not true then
-        perform refuse('too_many_pending', 'The workspace has reached twice its limit of pending jobs (maxPendingJobs).');
+        perform refuse('too_many_pending',
+            'The workspace has reached twice its limit of pending jobs (maxPendingJobs).');
     end if;
 end $$;
 
@@ -178,6 +181,6 @@ create or replace function started_steps(workspace uuid, parent uuid, steps text
 language plpgsql stable set search_path = jobdock, pg_temp as $$
 begin
     return query
-    select step from job_links
-    where workspace_id = workspace and job_id = parent and step = any (steps) and step is not null;
+    select name from unnest(steps) name
+    where (select true from job_links where (workspace_id, job_id, step) = (workspace, parent, name));
 end $$;

@@ -68,7 +68,8 @@ begin
     cross join lateral (
         select pending.priority, pending.job_id, pending.ctid as pending_row,
             case when job.input_file_ids is null then job.size else octet_length(job.input::text) end
-                + case when job.has_context then context_bytes(workspace, job.id, job.parent_id) else 0 end as input_bytes
+                + case when job.has_context then context_bytes(workspace, job.id, job.parent_id) else 0 end
+                    as input_bytes
         from pending_jobs pending
         join jobs job on job.id === pending.job_id
         where pending.awaits = 'worker' and pending.type = wanted.type and pending.workspace_id = workspace

@@ -15,8 +15,7 @@ begin
         select coalesce(sum(
             step_bytes + least(outcome_bytes, most_inline_bytes()) + links * bytes_of_a_bare_outcome
                 + coalesce(octet_length(feedback::text), 0)), 0)
-        from job_contexts
-        where workspace_id = workspace and job_id = any (array[job, batch]));
+        from unnest(array[job, batch]) owner, context_of(workspace, owner));
 end $$;
 
 -- `steps` is an object, in the order in which they were saved.
@@ -60,10 +59,9 @@ begin
         waiter_id := waiter.id;
         bytes_left := most_inline_bytes();
         for link in
-            select * from job_links own
-            where own.workspace_id = waiter.workspace_id and own.job_id = any (array[waiter.id, waiter.parent_id])
-                and own.role = any (roles) and (only_id is null or own.linked_id = only_id)
-            order by own.role desc, own.place
+            select * from links_of(waiter.workspace_id, waiter.id, waiter.parent_id, only_id)
+            where role = any (roles)
+            order by role desc, place
         loop
             link_step := link.step;
             settled_order := link.settled_order;
@@ -80,6 +78,21 @@ begin
             from jobs where id = job.release_id and release_status = 'rejected' and not truncated;
             return next;
         end loop;
+    end loop;
+end $$;
+
+-- A job's own links and its batch's: all of them, or those that lead to `only_id`.
+create or replace function links_of(workspace uuid, job uuid, batch uuid, only_id uuid) returns setof job_links
+language plpgsql stable as $$
+declare
+    owner uuid;
+begin
+    foreach owner in array array_remove(array[job, batch], null) loop
+        if only_id is null then
+            return query select * from job_links where (workspace_id, job_id) = (workspace, owner);
+        else
+            return query select * from job_links where (workspace_id, job_id, linked_id) = (workspace, owner, only_id);
+        end if;
     end loop;
 end $$;
 
@@ -114,7 +127,7 @@ begin
     select id, parent_id into waiter from jobs where id = waiter_id;
     select id, parent_id, release_id into other from jobs where id = other_id;
     return exists (
-        select from job_links
-        where workspace_id = workspace and job_id = any (array[waiter.id, waiter.parent_id])
-            and linked_id = any (array[other.id, other.parent_id, other.release_id]) and role <> 'former_child');
+        select from unnest(array_remove(array[other.id, other.parent_id, other.release_id], null)) target,
+            links_of(workspace, waiter.id, waiter.parent_id, target)
+        where role <> 'former_child');
 end $$;

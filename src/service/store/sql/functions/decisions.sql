@@ -75,7 +75,8 @@ begin
 
     perform record_decision(release, 'rejected', actor, note, via);
     if source.attempt > 0 and source.parent_id is null then
-        select made.id, true, made.changes into answer_id, is_new, changes from create_revision(source, actor, note) made;
+        select made.id, true, made.changes into answer_id, is_new, changes
+        from create_revision(source, actor, note) made;
     end if;
     changes := changes || end_jobs(array[failure(release.id, 'failed', 'changes_requested', note)]);
 end $$;
@@ -88,7 +89,8 @@ declare
 begin
     select * into release from jobs where id = coalesce(named.release_id, named.id);
     if release.kind <> 'release' then
-        perform refuse('not_releasable', 'This job has no release job. For a batch, decide on each item''s releaseJobId.');
+        perform refuse('not_releasable',
+            'This job has no release job. For a batch, decide on each item''s releaseJobId.');
     end if;
     return release;
 end $$;
@@ -117,7 +119,8 @@ begin
     elsif (select awaits from job_details where id = release.id) <> 'source' then
         return;
     elsif release.requires_approval then
-        perform refuse('not_ready', 'The job still waits for its dependencies or its input check, so it cannot be decided yet.');
+        perform refuse('not_ready',
+            'The job still waits for its dependencies or its input check, so it cannot be decided yet.');
     else
         perform refuse('not_ready', 'The job has not completed yet, so there is nothing to decide.');
     end if;
@@ -129,7 +132,8 @@ begin
     if release.requires_approval and edited_result is not null then
         perform refuse('invalid_request', 'This job has not run yet, so it has no result to edit. Send input instead.');
     elsif not release.requires_approval and edited_input is not null then
-        perform refuse('invalid_request', 'This release is about a result, so the input cannot be edited. Send result instead.');
+        perform refuse('invalid_request',
+            'This release is about a result, so the input cannot be edited. Send result instead.');
     end if;
 end $$;
 

@@ -31,7 +31,8 @@ begin
         from job_details job
         cross join lateral (
             select coalesce(job.ended_at, clock_to_the_millisecond()), coalesce(
-                given_event, event_of_ending(job.kind, job.status, job.release_status, job.parent_id, job.requires_approval))
+                given_event,
+                event_of_ending(job.kind, job.status, job.release_status, job.parent_id, job.requires_approval))
         ) happening(at, event)
         join webhooks webhook on webhook.workspace_id === job.workspace_id and webhook.enabled
         where job.id = any (job_ids) and wants(webhook.events, event)
@@ -41,8 +42,8 @@ begin
     return changes;
 end $$;
 
--- The job as it is now, less what no webhook carries: its input, what an edit replaced, and a result that is larger than
--- `LARGEST_RESULT` of outbox.rs.
+-- The job as it is now, less what no webhook carries: its input, what an edit replaced, and a result that is larger
+-- than `LARGEST_RESULT` of outbox.rs.
 create or replace function snapshot_of(job job_details) returns json
 language plpgsql stable as $$
 begin

@@ -65,7 +65,8 @@ begin
             waited => sum(coalesce(started_at, now) - created_at), ran => sum(now - started_at),
             requires_approval => requires_approval, is_followed => is_followed)
         from ended
-        group by workspace_id, type, kind, status, release_status, parent_id, had_worker, requires_approval, is_followed)
+        group by workspace_id, type, kind, status, release_status, parent_id, had_worker,
+            requires_approval, is_followed)
     into groups;
     return groups;
 end $$;

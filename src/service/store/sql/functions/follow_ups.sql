@@ -21,7 +21,8 @@ begin
     foreach alike in array ended loop
         if alike.is_followed then
             changes := changes || queue_follow_ups(alike.workspace_id, alike.job_ids, 'tell_waiters')
-                || queue_follow_ups(alike.workspace_id, parents_among(alike.workspace_id, alike.job_ids), 'stop_children');
+                || queue_follow_ups(
+                    alike.workspace_id, parents_among(alike.workspace_id, alike.job_ids), 'stop_children');
         end if;
         if alike.kind = 'release' then
             changes := changes || queue_follow_ups(alike.workspace_id, followed_sources(alike.job_ids), 'tell_waiters');
@@ -128,7 +129,8 @@ end $$;
 create or replace function start_following(job_ids uuid[]) returns uuid[]
 language plpgsql as $$
 declare
-    unmarked uuid[] := array(select id from jobs job where id = any (job_ids) and not is_followed and not is_settled(job));
+    unmarked uuid[] := array(
+        select id from jobs job where id = any (job_ids) and not is_followed and not is_settled(job));
     locked uuid[];
 begin
     if cardinality(unmarked) = 0 then

@@ -11,35 +11,6 @@ declare
     first_failures uuid[];
     changes change[];
 begin
-    with noted as (
-        select * from settle_links(workspace, waiter_ids, linked_ids)
-    ), news as (
-        select job_id, count(*) as links, sum(outcome_bytes) as bytes, array_agg(awaited_in) as awaited_in,
-            (array_agg(linked_id order by settled_order) filter (where role = 'dependency' and not succeeded))[1]
-                as first_failure
-        from noted
-        group by job_id
-    ), counted as (
-        update job_contexts context set
-            settled_links = settled_links + news.links,
-            outcome_bytes = outcome_bytes + news.bytes,
-            awaited = awaited - cardinality(array_positions(news.awaited_in, suspensions)),
-            awaited_links = awaited_links - cardinality(array_positions(news.awaited_in, suspensions))
-        from news
-        where context.workspace_id = workspace and context.job_id === news.job_id
-        returning news.job_id, news.first_failure
-    )
-    select array_agg(job_id), array_agg(first_failure) into told, first_failures from counted;
-
-    changes := cancel_dependents(told, first_failures);
-    return changes || review_waits(told);
-end $$;
-
--- Writes each outcome into its link, and numbers a waiter's links in the order in which they settled.
-create or replace function settle_links(workspace uuid, waiter_ids uuid[], linked_ids uuid[]) returns setof job_links
-language plpgsql as $$
-begin
-    return query
     with outcome as materialized (
         select job.id, watched.waiters, has_succeeded(job) as succeeded, outcome_size(job) as bytes,
             greatest(job.ended_at, job.decided_at) as settled_at
@@ -48,55 +19,84 @@ begin
             from unnest(waiter_ids, linked_ids) pair(waiter_id, linked_id)
             group by linked_id
         ) watched
-        join jobs job on job.id === watched.linked_id and job.workspace_id = workspace
+        join jobs job on job.id === watched.linked_id
         where job.revised_as is null and is_settled(job)
-    ), numbered as materialized (
-        select link.link_row, outcome.succeeded, outcome.bytes,
-            context.settled_links
-                + row_number() over (partition by link.job_id order by outcome.settled_at, link.place) as settled_order
-        from outcome
-        cross join unnest(outcome.waiters) waiter_id
-        cross join open_links(workspace, waiter_id, outcome.id) link
-        join job_contexts context on context.workspace_id = workspace and context.job_id === link.job_id
+    ), news as materialized (
+        select waiter_id, count_down(
+            workspace, waiter_id,
+            linked_ids => array_agg(id order by settled_at, id),
+            successes => array_agg(succeeded order by settled_at, id),
+            sizes => array_agg(bytes order by settled_at, id)
+        ) as first_failure
+        from outcome, unnest(outcome.waiters) waiter_id
+        group by waiter_id
     )
-    update job_links link
-    set settled_order = numbered.settled_order, succeeded = numbered.succeeded, outcome_bytes = numbered.bytes
-    from numbered
-    where link.ctid = numbered.link_row
-    returning link.*;
+    select array_agg(waiter_id), array_agg(first_failure) into told, first_failures from news;
+
+    changes := cancel_dependents(told, first_failures);
+    return changes || review_waits(told);
 end $$;
 
--- Usually one, but `after` can name a job twice. As a function, it is looked up for each pair, by both of its ids.
-create or replace function open_links(workspace uuid, waiter uuid, linked uuid)
-returns table (link_row tid, job_id uuid, place int, role text)
-language plpgsql stable as $$
+-- Writes these outcomes into the waiter's links, in the order given. Answers the first dependency that did not succeed.
+create or replace function count_down(
+    workspace uuid, waiter uuid, linked_ids uuid[], successes boolean[], sizes bigint[], out first_failure uuid)
+language plpgsql as $$
+declare
+    context job_contexts;
+    link job_links;
+    arrived int := 0;
 begin
-    return query
-    select link.ctid, link.job_id, link.place, link.role
-    from job_links link
-    where (link.workspace_id, link.job_id, link.linked_id) = (workspace, waiter, linked) and link.settled_order is null;
+    select * into context from job_contexts where (workspace_id, job_id) = (workspace, waiter);
+    for index in 1 .. cardinality(linked_ids) loop
+        -- Usually one link, but `after` can name a job twice.
+        for link in
+            update job_links
+            set settled_order = context.settled_links + 1, succeeded = successes[index], outcome_bytes = sizes[index]
+            where (workspace_id, job_id, linked_id) = (workspace, waiter, linked_ids[index]) and settled_order is null
+            returning *
+        loop
+            context.settled_links := context.settled_links + 1;
+            context.outcome_bytes := context.outcome_bytes + link.outcome_bytes;
+            if link.awaited_in = context.suspensions then
+                arrived := arrived + 1;
+            end if;
+            if link.role = 'dependency' and not link.succeeded then
+                first_failure := coalesce(first_failure, link.linked_id);
+            end if;
+        end loop;
+    end loop;
+
+    update job_contexts set
+        settled_links = context.settled_links,
+        outcome_bytes = context.outcome_bytes,
+        awaited = awaited - arrived,
+        awaited_links = awaited_links - arrived
+    where (workspace_id, job_id) = (workspace, waiter);
 end $$;
 
 -- When a reviewer has asked for changes, whoever waited for the old job waits for the new one.
 create or replace function follow_revisions(workspace uuid, waiter_ids uuid[], linked_ids uuid[]) returns change[]
 language plpgsql strict as $$
 declare
+    outdated record;
     revisions uuid[];
 begin
-    with outdated as materialized (
-        select link.*, old.id as old_id, old.revised_as
-        from (select distinct * from unnest(waiter_ids, linked_ids)) pair(waiter_id, linked_id)
-        join jobs old on old.id === pair.linked_id and old.revised_as is not null
-        cross join open_links(workspace, pair.waiter_id, old.id) link
-    ), redirected as (
-        update job_links link set linked_id = outdated.revised_as
-        from outdated
-        where link.ctid = outdated.link_row
-        returning outdated.*
-    ), remembered as (
+    for outdated in
+        select waiter_id, old_id, (select revised_as from jobs where id = old_id) as new_id
+        from unnest(waiter_ids, linked_ids) pair(waiter_id, old_id)
+    loop
+        continue when outdated.new_id is null;
+        with redirected as (
+            update job_links set linked_id = outdated.new_id
+            where (workspace_id, job_id, linked_id) = (workspace, outdated.waiter_id, outdated.old_id)
+                and settled_order is null
+            returning place, role
+        )
         insert into job_links (workspace_id, job_id, linked_id, place, role, settled_order)
-        select workspace, job_id, old_id, place, 'former_child', 0 from redirected where role = 'child'
-    )
-    select array_agg(distinct revised_as) into revisions from redirected;
+        select workspace, outdated.waiter_id, outdated.old_id, place, 'former_child', 0
+        from redirected
+        where role = 'child';
+        revisions := revisions || outdated.new_id;
+    end loop;
     return queue_follow_ups(workspace, revisions, 'tell_waiters');
 end $$;

@@ -20,13 +20,15 @@ begin
     if of_spawner is not null then
         return array(
             select linked_id from job_links
-            where workspace_id = workspace and job_id = of_spawner and role <> 'dependency'
-                and linked_id >= low and linked_id < high and (
+            where workspace_id = workspace and role <> 'dependency'
+                -- As pairs, which only the primary key can serve.
+                and (job_id, linked_id) >= (of_spawner, low) and (job_id, linked_id) < (of_spawner, high)
+                and (
                     select spawned_by = of_spawner and status = any (statuses) and type = coalesce(of_type, type)
                         and (of_ref is null or ref = of_ref) and (of_spec is null or spec_id = of_spec)
                         and of_parent is null
                     from jobs where id = linked_id)
-            order by linked_id desc
+            order by job_id desc, linked_id desc
             limit most);
     elsif of_parent is not null then
         return array(

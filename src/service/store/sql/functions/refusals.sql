@@ -15,7 +15,7 @@ begin
         perform refuse('too_many_pending', 'The workspace has reached its limit of pending jobs (maxPendingJobs).');
     elsif outcome = 'two_gates' then
         perform refuse('invalid_request',
-            'A job can wait for approval (requiresApproval) or have its result held (requiresRelease, manual), but not both.');
+            'requiresApproval cannot go with requiresRelease or manual, as a job has only one gate.');
     elsif outcome = 'gone' then
         perform refuse('not_found', 'The workspace has been deleted.');
     end if;

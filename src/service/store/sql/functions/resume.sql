@@ -3,9 +3,8 @@
 create or replace function resume(old jobs, new jobs) returns change[]
 language plpgsql as $$
 declare
-    context job_contexts;
+    context job_contexts := context_of(old.workspace_id, old.id);
 begin
-    select * into context from job_contexts where (workspace_id, job_id) = (old.workspace_id, old.id);
     if coalesce(context.steps + context.children, 0) = 0 then
         return null;
     end if;
@@ -59,10 +58,9 @@ end $$;
 create or replace function inherit_children(old jobs, new jobs, settled_before int) returns change[]
 language plpgsql as $$
 declare
-    context job_contexts;
+    context job_contexts := context_of(new.workspace_id, new.id);
     kept record;
 begin
-    select * into context from job_contexts where (workspace_id, job_id) = (new.workspace_id, new.id);
     with copied as (
         insert into job_links (
             workspace_id, job_id, linked_id, place, role, step, started, settled_order, succeeded, outcome_bytes)
@@ -84,7 +82,8 @@ begin
         outcome_bytes = outcome_bytes + kept.bytes
     where (workspace_id, job_id) = (new.workspace_id, new.id);
     return queue_follow_ups(new.workspace_id, kept.untold_ids, 'tell_waiters')
-        || note_settled(new.workspace_id, array_fill(new.id, array[coalesce(cardinality(kept.untold_ids), 0)]), kept.untold_ids);
+        || note_settled(
+            new.workspace_id, array_fill(new.id, array[coalesce(cardinality(kept.untold_ids), 0)]), kept.untold_ids);
 end $$;
 
 create or replace function is_worth_keeping(child_id uuid) returns boolean

@@ -62,7 +62,7 @@ begin
         update jobs set retried_as = new.id where id = new.retry_of returning * into old;
         update jobs set retried_as = new.release_id where id = old.release_id;
         continue when not old.has_context;
-        perform set_feedback(new, feedback_of(old));
+        perform set_feedback(new, (context_of(old.workspace_id, old.id)).feedback);
         if resumes then
             changes := changes || resume(old, new);
         end if;

@@ -17,16 +17,12 @@ begin
         array[request], array[new_id], batch => null, now => date_trunc('milliseconds', at), checked => true);
 
     select * into revision from jobs where jobs.id = new_id;
-    perform set_feedback(revision, feedback_of(old) || json_build_object('note', note, 'by', actor, 'result', old.result));
+    perform set_feedback(revision,
+        (context_of(old.workspace_id, old.id)).feedback
+            || json_build_object('note', note, 'by', actor, 'result', old.result));
     update jobs set revised_as = new_id where jobs.id = old.id;
     update jobs set revised_as = revision.release_id where jobs.id = old.release_id;
     id := new_id;
-end $$;
-
-create or replace function feedback_of(job jobs) returns json[]
-language plpgsql stable as $$
-begin
-    return (select feedback from job_contexts where (workspace_id, job_id) = (job.workspace_id, job.id));
 end $$;
 
 create or replace function set_feedback(job jobs, notes json[]) returns void

@@ -6,7 +6,8 @@ declare
     release_type text := (select type || '_release' from jobs where id = member_id(id_stem(batch), item_member(0)));
 begin
     return exists (
-        select from pending_jobs where workspace_id = workspace and type = release_type and is_in_family(job_id, batch));
+        select from pending_jobs
+        where workspace_id = workspace and type = release_type and is_in_family(job_id, batch));
 end $$;
 
 create or replace function has_refused_items(batch uuid) returns boolean

@@ -4,18 +4,17 @@
 create or replace function save_steps(job jobs, names text[], step_values text[]) returns void
 language plpgsql as $$
 declare
-    saved_bytes bigint;
+    saved_bytes bigint := 0;
 begin
     perform add_steps(job, names);
-    with saved as (
-        update job_steps step set value = given.value::json, saved_at = clock_to_the_millisecond()
-        from unnest(names, step_values) given(name, value)
-        where step.workspace_id = job.workspace_id and step.job_id = job.id and step.name = any (array[given.name])
-            and step.value is null
-        returning octet_length(given.value) as bytes
-    )
-    select sum(bytes) into saved_bytes from saved;
-    if saved_bytes is null then
+    for index in 1 .. cardinality(names) loop
+        update job_steps set value = step_values[index]::json, saved_at = clock_to_the_millisecond()
+        where (workspace_id, job_id, name) = (job.workspace_id, job.id, names[index]) and value is null;
+        if found then
+            saved_bytes := saved_bytes + octet_length(step_values[index]);
+        end if;
+    end loop;
+    if saved_bytes = 0 then
         return;
     end if;
 
@@ -30,20 +29,23 @@ create or replace function declare_callbacks(job jobs, names text[]) returns voi
 language plpgsql as $$
 declare
     clash text := (select name from unnest(names) name where (select true from child_link(job, name)) limit 1);
+    callback text;
 begin
     if clash is not null then
         perform refuse('step_conflict', format('The step %s is a child, so it cannot be a callback.', to_json(clash)));
     end if;
     perform add_steps(job, names);
-    update job_steps set is_callback = true
-    where workspace_id = job.workspace_id and job_id = job.id and name = any (names) and not is_callback;
+    foreach callback in array names loop
+        update job_steps set is_callback = true
+        where (workspace_id, job_id, name) = (job.workspace_id, job.id, callback) and not is_callback;
+    end loop;
 end $$;
 
 -- Gives each name that is new a row, without a value yet.
 create or replace function add_steps(job jobs, names text[]) returns void
 language plpgsql as $$
 declare
-    steps_before int := (select steps from job_contexts where (workspace_id, job_id) = (job.workspace_id, job.id));
+    steps_before int := (context_of(job.workspace_id, job.id)).steps;
     added record;
 begin
     with stored as (

@@ -3,9 +3,7 @@
 create or replace function parents_among(workspace uuid, job_ids uuid[]) returns uuid[]
 language plpgsql stable as $$
 begin
-    return array(
-        select id from unnest(job_ids) id
-        where (select children from job_contexts where workspace_id = workspace and job_id = id) > 0);
+    return array(select id from unnest(job_ids) id where (context_of(workspace, id)).children > 0);
 end $$;
 
 -- Stops up to `most` children. A child that has settled has seen to its own.
@@ -20,13 +18,16 @@ declare
 begin
     select array_agg(link.link_row), array_agg(link.linked_id) into link_rows, child_ids
     from (
-        select link.* from unnest(locked_parents) parent_id, children_to_stop(workspace, parent_id, most) link limit most
+        select link.* from unnest(locked_parents) parent_id, children_to_stop(workspace, parent_id, most) link
+        limit most
     ) link;
 
     stopped := lock_free_families(child_ids);
     -- The link of a child that was revised is about to lead to the new job, which is the one to stop.
     stopped := array(select id from jobs where id = any (stopped) and revised_as is null);
-    update job_links set stops_with_parent = false where ctid = any (link_rows) and linked_id = any (stopped);
+    update job_links set stops_with_parent = false
+    where ctid = any (array(
+        select link_row from unnest(link_rows, child_ids) link(link_row, id) where id = any (stopped)));
 
     done := cardinality(stopped);
     changes := stop_families(workspace, stopped);
@@ -41,7 +42,8 @@ begin
     return query
     select link.ctid, link.linked_id
     from job_links link
-    where link.workspace_id = workspace and link.job_id = parent and link.stops_with_parent and link.settled_order is null
+    where link.workspace_id = workspace and link.job_id = parent
+        and link.stops_with_parent and link.settled_order is null
     limit most;
 end $$;
 
@@ -56,7 +58,8 @@ declare
             and not (select committed from jobs where id = coalesce(job.source_id, job.id)));
 begin
     perform append_log(array(
-        select log_line(job_id => id, kind => 'cancel', actor => 'jobdock', message => 'A job above this one has ended.')
+        select log_line(
+            job_id => id, kind => 'cancel', actor => 'jobdock', message => 'A job above this one has ended.')
         from unnest(stoppable) id));
     return request_cancel(stoppable, actor => 'jobdock')
         || queue_follow_ups(workspace, parents_among(workspace, members), 'stop_children');

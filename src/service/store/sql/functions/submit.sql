@@ -47,7 +47,8 @@ end $$;
 
 -- `job` is the batch: the new one, or the one that its idempotency key made before.
 create or replace function create_batch(
-    batch requested_job, items requested_job[], checked boolean, out outcome text, out changes change[], out job job_details)
+    batch requested_job, items requested_job[], checked boolean,
+    out outcome text, out changes change[], out job job_details)
 language plpgsql set search_path = jobdock, pg_temp as $$
 declare
     at timestamptz := clock_timestamp();

@@ -30,7 +30,11 @@ begin
         attempt = attempt - 1,
         attempt_entry = null,
         lease_closed_by = 'suspend',
-        waits_for = case when still_needed = 0 then null when open.child_ids <> '{}' then 'children' else 'callback' end,
+        waits_for = case
+            when still_needed = 0 then null
+            when open.child_ids <> '{}' then 'children'
+            else 'callback'
+        end,
         run_at = case when still_needed > 0 or cardinality(names) = 0 then wake_at end
     where id = job.id;
     changes := return_to_queue(array[job.id]);
@@ -79,17 +83,22 @@ end $$;
 -- nothing from now on.
 create or replace function mark_awaited(job jobs, names text[], suspension int, out child_ids uuid[], out total int)
 language plpgsql as $$
+declare
+    wanted text;
+    child_id uuid;
 begin
-    with child as (
+    child_ids := '{}';
+    total := 0;
+    foreach wanted in array names loop
         update job_links set awaited_in = suspension
-        where workspace_id = job.workspace_id and job_id = job.id and step = any (names) and step is not null
-            and settled_order is null
-        returning linked_id
-    ), callback as (
-        update job_steps set awaited_in = suspension
-        where workspace_id = job.workspace_id and job_id = job.id and name = any (names) and is_callback and value is null
-        returning name
-    )
-    select array(select linked_id from child), (select count(*) from child) + (select count(*) from callback)
-    into child_ids, total;
+        where (workspace_id, job_id, step) = (job.workspace_id, job.id, wanted) and settled_order is null
+        returning linked_id into child_id;
+        if found then
+            child_ids := array_append(child_ids, child_id);
+        else
+            update job_steps set awaited_in = suspension
+            where (workspace_id, job_id, name) = (job.workspace_id, job.id, wanted) and is_callback and value is null;
+        end if;
+        total := total + found::int;
+    end loop;
 end $$;

@@ -51,7 +51,8 @@ begin
     update jobs set has_context = true where id = job.id and not has_context;
 end $$;
 
-create or replace function set_next_run(job jobs, action text, wait_for text[], wakes_at_first boolean, wake_at timestamptz)
+create or replace function set_next_run(
+    job jobs, action text, wait_for text[], wakes_at_first boolean, wake_at timestamptz)
 returns change[]
 language plpgsql as $$
 begin
