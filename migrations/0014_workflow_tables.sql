@@ -35,6 +35,8 @@ create table jobdock.job_steps (
     saved_at timestamptz,
     primary key (workspace_id, job_id, name)
 );
+-- The condition always holds. It keeps the planner from walking this index for a statement that looks for a name.
+create index steps_in_order on jobdock.job_steps (workspace_id, job_id, place) where place > 0;
 
 -- `job_id` may wait for `linked_id`.
 create table jobdock.job_links (

@@ -11,7 +11,7 @@ use crate::client::{JobId, JobSummary, SpecId};
 #[command(after_help = "Examples:\n  jobdock list --status failed,interrupted\n  jobdock list --releases")]
 pub struct Args {
     /// List the release jobs that wait for a decision, oldest first
-    #[arg(long, conflicts_with_all = ["status", "job_type", "reference", "spec_id", "parent_job_id"])]
+    #[arg(long, conflicts_with_all = ["status", "job_type", "reference", "spec_id", "parent_job_id", "spawned_by_job_id"])]
     releases: bool,
     #[command(flatten)]
     filter: Filter,
@@ -22,6 +22,9 @@ pub struct Args {
 #[derive(clap::Args, Serialize)]
 #[serde(rename_all = "camelCase")]
 struct Filter {
+    /// With --releases: held results, jobs that wait for approval, or both [default: result]
+    #[arg(long, value_parser = ["result", "start", "all"], requires = "releases")]
+    gate: Option<String>,
     /// pending, processing, completed, failed, cancelled or interrupted; commas join several
     #[arg(long)]
     status: Option<String>,
@@ -39,6 +42,9 @@ struct Filter {
     /// Only this batch's items
     #[arg(long = "batch")]
     parent_job_id: Option<JobId>,
+    /// Only the children that this job started
+    #[arg(long = "spawned-by", value_name = "JOB_ID")]
+    spawned_by_job_id: Option<JobId>,
     /// The most jobs to show, up to 1000
     #[arg(long, default_value_t = 50)]
     limit: u32,

@@ -36,7 +36,7 @@ pub struct ListReleases {
 pub struct Release {
     /// Why. It is kept with the decision.
     pub note: Option<Note>,
-    /// Replaces the held result, or supplies that of a `manual` job.
+    /// Replaces the held result, or supplies that of a `manual` job. Null leaves it as it is.
     pub result: Option<Json>,
     /// Replaces the input of a job that waits for approval.
     pub input: Option<Json>,

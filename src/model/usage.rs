@@ -95,6 +95,8 @@ pub struct Queue {
     pub runnable: i64,
     /// Waiting for their time.
     pub scheduled: i64,
+    /// Waiting for other jobs, a callback or approval.
+    pub waiting: i64,
     pub running: i64,
     /// How long the oldest runnable job has waited.
     pub oldest_wait_ms: Option<i64>,

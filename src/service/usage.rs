@@ -43,8 +43,9 @@ impl Service {
         let queues = self.store.all_queues().await?;
         for job_type in self.store.job_types().await? {
             let queue = queues.iter().find(|queue| queue.job_type == job_type.name);
-            let counts = queue.map_or([0; 3], |queue| [queue.runnable, queue.scheduled, queue.running]);
-            for (state, count) in ["runnable", "scheduled", "running"].into_iter().zip(counts) {
+            let counts =
+                queue.map_or([0; 4], |queue| [queue.runnable, queue.scheduled, queue.waiting, queue.running]);
+            for (state, count) in ["runnable", "scheduled", "waiting", "running"].into_iter().zip(counts) {
                 gauge!("jobdock_queue_depth", "type" => job_type.name.clone(), "state" => state)
                     .set(count as f64);
             }

@@ -22,9 +22,12 @@ pub(super) use totals;
 macro_rules! select_queues {
     ($filter:literal) => {
         concat!(
-            "select type, sum(runnable)::bigint as runnable, sum(scheduled)::bigint as scheduled, sum(running)::bigint as running,
+            "select type, sum(runnable)::bigint as runnable, sum(scheduled)::bigint as scheduled,
+                sum(waiting)::bigint as waiting, sum(running)::bigint as running,
                 (extract(epoch from max(oldest_wait)) * 1000)::bigint as oldest_wait_ms
-            from jobdock.queue_overview ", $filter, " group by type order by type"
+            from jobdock.queue_overview ",
+            $filter,
+            " group by type order by type"
         )
     };
 }

@@ -20,7 +20,8 @@ async fn an_approved_job_runs_with_the_reviewers_input_and_its_result_is_not_hel
     {
         assert_eq!(pluck(&world.get(&format!("/v1/releases{query}")).await.ok()["items"], "gate"), expected);
     }
-    assert_eq!(world.get("/v1/stats").await.ok()["pendingReleases"], 1);
+    let stats = world.get("/v1/stats").await.ok();
+    assert_eq!((&stats["pendingReleases"], &stats["queues"][0]["waiting"]), (&json!(1), &json!(1)));
 
     world.act(&job, "release", json!({"input": {}})).await.refused(422, "invalid_input");
     world.act(&job, "release", json!({"result": 1})).await.refused(400, "invalid_request");
@@ -128,4 +129,14 @@ async fn a_job_has_one_gate_or_the_other() {
         assert!(reply.status == 400 && reply.text.contains("only one gate"), "{}", reply.text);
     }
     assert_eq!(world.count("jobdock.jobs").await, 2);
+}
+
+#[tokio::test]
+async fn depending_on_an_approval_opens_nothing_of_the_job_that_was_approved() {
+    let world = world().await;
+    let job = world.submit(json!({"requiresApproval": true})).await;
+    world.act(&job, "release", json!({})).await.ok();
+    let file = upload_output(&world, &world.claim().await, "private").await;
+    let dependent = start_flow(&world, json!({"after": [job["releaseJobId"]]})).await;
+    read_with_lease(&world, &dependent, &file).await.refused(404, "not_found");
 }

@@ -33,6 +33,8 @@ async fn status_shows_a_jobs_tree() {
     let world = world().await;
     let id = run(&world, &["submit", "flow", "--requires-approval"]);
     assert!(run(&world, &["status", &id]).contains("approval"));
+    assert_eq!(run(&world, &["list", "--releases"]), "");
+    assert!(run(&world, &["list", "--releases", "--gate", "start"]).contains("flow_release"));
     run(&world, &["release", &id, "--input", "7"]);
     let parent = claim_flow(&world).await;
     assert_eq!(parent["input"], 7);

@@ -127,3 +127,32 @@ async fn asking_for_changes_only_rejects_an_item_or_a_manual_job() {
     }
     assert_eq!(world.count("jobdock.pending_jobs").await, 0);
 }
+
+#[tokio::test]
+async fn a_retry_takes_neither_the_files_of_a_job_under_review_nor_the_steps_behind_an_edit() {
+    let world = world().await;
+    let job = start_flow(&world, json!({"requiresRelease": true})).await;
+    let file = upload_output(&world, &job, "report").await;
+    send(&world, &job, "complete", json!({"steps": {"s": ORIGINAL}})).await;
+    let early = world.act(&job, "retry", json!({})).await.ok();
+    assert_eq!(early["outputFiles"], json!([]));
+    world.act(&early, "cancel", json!({})).await.ok();
+
+    world.act(&job, "release", json!({"result": "edited"})).await.ok();
+    assert_eq!(world.token(&["read"]).await.get(&format!("/v1/files/{}", text(&file))).await.text, "report");
+    world.act(&job, "retry", json!({})).await.ok();
+    assert!(claim_flow(&world).await.get("steps").is_none());
+}
+
+#[tokio::test]
+async fn a_revision_has_the_same_dependencies_even_if_they_have_been_retried() {
+    let world = world().await;
+    world.submit(json!({})).await;
+    let first = world.complete_next(json!(1)).await;
+    let draft = start_flow(&world, json!({"after": [first["jobId"]], "requiresRelease": true})).await;
+    send(&world, &draft, "complete", json!({})).await;
+    world.act(&world.act(&first, "retry", json!({})).await.ok(), "cancel", json!({})).await.ok();
+
+    world.act(&draft, "request-changes", json!({"note": "Again."})).await.ok();
+    assert_eq!(claim_flow(&world).await["dependencies"][0]["jobId"], first["jobId"]);
+}

@@ -73,6 +73,7 @@ async fn files_from_before_the_last_step_outlive_a_failed_attempt_and_a_retry() 
     world.get(&format!("/v1/files/{}", text(&lost))).await.refused(404, "not_found");
 
     send(&world, &again, "fail", json!({"retry": false})).await;
+    world.act(&world.act(&job, "retry", json!({})).await.ok(), "cancel", json!({})).await.ok();
     let retry = world.act(&job, "retry", json!({})).await.ok();
     send(&world, &claim_flow(&world).await, "complete", json!({})).await;
     age(&world, &[&job]).await;

@@ -35,12 +35,19 @@ create or replace function what_it_starts(child requested_job) returns text
 language sql immutable
 return coalesce('a batch of ' || ((child).options ->> 'item_type'), 'a job of ' || (child).type);
 
-create or replace function child_link(parent jobs, of_step text) returns setof job_links
-language sql stable
-begin atomic
-    select * from job_links
-    where workspace_id = (parent).workspace_id and job_id = (parent).id and step = of_step and step is not null;
-end;
+-- Asks for the next link in the order of children_by_step, so that only that index can serve. Asked for an equal step,
+-- the planner may go through all the parent's links by the primary key.
+create or replace function child_link(workspace uuid, parent uuid, of_step text) returns job_links
+language plpgsql stable as $$
+declare
+    link job_links;
+begin
+    select * into link from job_links
+    where (workspace_id, job_id, step) >= (workspace, parent, of_step) and step is not null
+    order by workspace_id, job_id, step
+    limit 1;
+    return case when (link.workspace_id, link.job_id, link.step) = (workspace, parent, of_step) then link end;
+end $$;
 
 create or replace function name_new_children(parent jobs, children requested_job[], at timestamptz) returns uuid[]
 language plpgsql as $$
@@ -54,7 +61,7 @@ declare
 begin
     foreach child in array children loop
         step_name := child.options ->> 'step';
-        started_before := (select started from child_link(parent, step_name));
+        started_before := (child_link(parent.workspace_id, parent.id, step_name)).started;
         if started_before <> what_it_starts(child) then
             perform refuse('step_conflict', format(
                 'The step %s has already started %s, so it cannot start %s.',
@@ -84,12 +91,12 @@ declare
     request requested_job;
     wanted bigint := 0;
 begin
-    for request in
-        select (children[ordinality]).* from unnest(children) with ordinality
+    foreach request in array array(
+        select children[ordinality] from unnest(children) with ordinality
         where child_ids[ordinality] is not null and type <> 'batch'
         union all
-        select * from unnest(items) where child_ids[(options ->> 'item_of')::int] is not null
-    loop
+        select item from unnest(items) item where child_ids[(options ->> 'item_of')::int] is not null
+    ) loop
         if request.type <> all (allowed) then
             perform refuse('child_type_not_allowed', format(
                 'A %s job may not start a %s job. Add that type to its childTypes.', parent.type, request.type));
@@ -157,13 +164,14 @@ begin
     for index in 1 .. cardinality(children) loop
         child := children[index];
         continue when child_ids[index] is null or not child.options ? 'after_steps';
-        own_place := (select place from child_link(parent, child.options ->> 'step'));
+        own_place := (child_link(parent.workspace_id, parent.id, child.options ->> 'step')).place;
         sibling_ids := '{}';
         for sibling in
-            select name, (select linked_id from child_link(parent, name) where place < own_place) as id
-            from jsonb_array_elements_text(child.options -> 'after_steps') name
+            select name, link.linked_id as id, link.place
+            from jsonb_array_elements_text(child.options -> 'after_steps') name,
+                child_link(parent.workspace_id, parent.id, name) link
         loop
-            if sibling.id is null then
+            if (sibling.place < own_place) is not true then
                 perform refuse('unknown_step', format(
                     'The child %s comes after %s, which is not the step of an earlier child.',
                     child.options -> 'step', to_json(sibling.name)));
@@ -181,6 +189,5 @@ create or replace function started_steps(workspace uuid, parent uuid, steps text
 language plpgsql stable set search_path = jobdock, pg_temp as $$
 begin
     return query
-    select name from unnest(steps) name
-    where (select true from job_links where (workspace_id, job_id, step) = (workspace, parent, name));
+    select name from unnest(steps) name where (child_link(workspace, parent, name)).linked_id is not null;
 end $$;

@@ -38,7 +38,7 @@ language plpgsql stable set search_path = jobdock, pg_temp as $$
 begin
     return query
     select * from job_steps
-    where workspace_id = workspace and job_id = job and place > after_place and value is not null
+    where workspace_id = workspace and job_id = job and place > after_place and place > 0 and value is not null
     order by place
     limit most;
 end $$;
@@ -116,8 +116,8 @@ begin
     return job;
 end $$;
 
--- Whether `other` is a dependency or a child of the job. So are the items of a batch that is one, and the source of a
--- release job that is one.
+-- Whether `other` is a dependency or a child of the job. So are the items of a batch that is one, and a held job
+-- whose release job is one.
 create or replace function is_linked(workspace uuid, waiter_id uuid, other_id uuid) returns boolean
 language plpgsql stable set search_path = jobdock, pg_temp as $$
 declare
@@ -125,7 +125,8 @@ declare
     other record;
 begin
     select id, parent_id into waiter from jobs where id = waiter_id;
-    select id, parent_id, release_id into other from jobs where id = other_id;
+    select id, parent_id, case when not requires_approval then release_id end as release_id into other
+    from jobs where id = other_id;
     return exists (
         select from unnest(array_remove(array[other.id, other.parent_id, other.release_id], null)) target,
             links_of(workspace, waiter.id, waiter.parent_id, target)

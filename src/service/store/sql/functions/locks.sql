@@ -6,6 +6,9 @@
 --
 -- A job's row in pending_jobs, running_jobs or ended_jobs belongs to whoever has locked its row in jobs. A claim stands
 -- outside the order, because it never waits for a row. Counters are kept for each backend, so nobody waits for them.
+--
+-- What concerns another family is left to follow_ups.sql, which skips a family that is locked. A submit only takes
+-- `for key share` on its dependencies, which holds up nothing but their deletion.
 
 -- The timeout frees connections that an operator's open transaction would hold up without end.
 create or replace function lock_families(job_ids uuid[], allowed uuid[] default null) returns void

@@ -30,7 +30,9 @@ returns table (
 language plpgsql set search_path = jobdock, pg_temp as $$
 begin
     return query
-    select made.outcome, made.changes, made.id, made.outcome = 'created' and made.awaits is not null, made.created_at,
+    -- It cannot be told of two gates. Told to try later, the caller soon reaches a server that can say why.
+    select replace(made.outcome, 'two_gates', 'full'),
+        made.changes, made.id, made.outcome = 'created' and made.awaits is not null, made.created_at,
         made.run_at, made.start_by, made.max_attempts, made.release_id, made.webhook_expected
     from create_jobs(without_options(requests), checked) made;
 end $$;

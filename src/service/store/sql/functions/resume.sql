@@ -9,8 +9,11 @@ begin
         return null;
     end if;
     perform open_context(new);
-    perform inherit_steps(old, new);
-    if not has_succeeded(old) then
+    -- The steps behind an edited result may show what the reviewer replaced.
+    if old.original is null or old.requires_approval then
+        perform inherit_steps(old, new);
+    end if;
+    if old.status <> 'completed' then
         perform inherit_outputs(old, new, context.kept_outputs);
     end if;
     return inherit_children(old, new, context.settled_links);
@@ -31,7 +34,8 @@ begin
     where (workspace_id, job_id) = (new.workspace_id, new.id);
 end $$;
 
--- The steps that uploaded these files will not run again. An earlier retry may have taken the files already.
+-- The steps that uploaded these files will not run again. An earlier retry may have taken the files, and keeps them
+-- unless it too has ended without completing.
 create or replace function inherit_outputs(old jobs, new jobs, kept int) returns void
 language plpgsql as $$
 declare
@@ -43,7 +47,8 @@ begin
     ), moved as (
         update files file set job_id = new.id
         from listed
-        where file.id === listed.file_id and file.workspace_id = old.workspace_id and file.job_id = old.id
+        where file.id === listed.file_id
+            and (select not is_open(status) and status <> 'completed' from jobs where id = file.job_id)
         returning listed.entry, listed.place
     )
     select jsonb_agg(entry order by place) into taken from moved;

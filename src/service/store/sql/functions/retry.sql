@@ -24,6 +24,8 @@ begin
     changes := made.changes;
     if outcome = 'created' then
         changes := changes || succeed_old_jobs(retry_id, resumes);
+    elsif outcome = 'two_gates' then
+        perform require_admitted(outcome);
     elsif outcome = 'unknown_dependency' then
         perform refuse('not_retryable', 'A job that this one depended on has expired. Submit it afresh.');
     end if;
@@ -105,19 +107,29 @@ begin
     return request;
 end $$;
 
--- For a job that stands alone or a batch. An item that is retried by itself takes its batch's dependencies.
+-- For a job that stands alone, or a batch.
 create or replace function request_to_repeat(job jobs, actor text, key text, resumes boolean) returns requested_job
 language plpgsql stable as $$
 declare
     request requested_job := same_request(job, actor);
-    root uuid := coalesce(job.parent_id, job.id);
-    dependency_ids uuid[] := array(
-        select newest_retry(linked_id) from job_links
-        where workspace_id = job.workspace_id and job_id = root and role = 'dependency'
-        order by place);
 begin
     request.idempotency_key := key;
     request.fingerprint := uuid_send(job.id) || case when resumes then ''::bytea else '\x00' end;
+    return with_dependencies_of(job, request, takes_newest_retries => true);
+end $$;
+
+-- An item has those of its batch.
+create or replace function with_dependencies_of(job jobs, request requested_job, takes_newest_retries boolean)
+returns requested_job
+language plpgsql stable as $$
+declare
+    root uuid := coalesce(job.parent_id, job.id);
+    dependency_ids uuid[] := array(
+        select case when takes_newest_retries then newest_retry(linked_id) else linked_id end
+        from job_links
+        where workspace_id = job.workspace_id and job_id = root and role = 'dependency'
+        order by place);
+begin
     if cardinality(dependency_ids) > 0 then
         request.options := coalesce(request.options, '{}') || jsonb_build_object(
             'after', dependency_ids,

@@ -6,7 +6,8 @@ language plpgsql as $$
 declare
     at timestamptz := clock_timestamp();
     new_id uuid := root_id(id_time(at), random_family());
-    request requested_job := request_to_repeat(old, old.created_by, key => null, resumes => false);
+    request requested_job := with_dependencies_of(
+        old, same_request(old, old.created_by), takes_newest_retries => false);
     revision jobs;
 begin
     request.spec_revision := old.spec_revision;

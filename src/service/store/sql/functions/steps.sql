@@ -28,7 +28,7 @@ end $$;
 create or replace function declare_callbacks(job jobs, names text[]) returns void
 language plpgsql as $$
 declare
-    clash text := (select name from unnest(names) name where (select true from child_link(job, name)) limit 1);
+    clash text := (select started_steps(job.workspace_id, job.id, names) limit 1);
     callback text;
 begin
     if clash is not null then
@@ -90,7 +90,11 @@ begin
         perform refuse('not_found', 'This callback is closed, because its job has ended.');
     end if;
     update job_steps set value = answer, saved_at = clock_to_the_millisecond()
-    where (workspace_id, job_id, place) = (workspace, of_job, step_place) and is_callback and value is null
+    where (workspace_id, job_id) = (workspace, of_job) and is_callback and value is null and name = (
+        select name from job_steps
+        where (workspace_id, job_id) = (workspace, of_job) and place >= step_place and place > 0
+        order by place
+        limit 1)
     returning * into callback;
     if not found then
         return null;

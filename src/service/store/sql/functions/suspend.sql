@@ -50,7 +50,7 @@ declare
     stranger text := (
         select wanted.name from unnest(names) wanted(name)
         where coalesce(
-            (select true from child_link(job, wanted.name)),
+            (child_link(job.workspace_id, job.id, wanted.name)).role = 'child',
             (select is_callback from job_steps
                 where (workspace_id, job_id, name) = (job.workspace_id, job.id, wanted.name))
         ) is not true
@@ -85,16 +85,19 @@ create or replace function mark_awaited(job jobs, names text[], suspension int, 
 language plpgsql as $$
 declare
     wanted text;
-    child_id uuid;
+    child job_links;
 begin
     child_ids := '{}';
     total := 0;
     foreach wanted in array names loop
-        update job_links set awaited_in = suspension
-        where (workspace_id, job_id, step) = (job.workspace_id, job.id, wanted) and settled_order is null
-        returning linked_id into child_id;
-        if found then
-            child_ids := array_append(child_ids, child_id);
+        child := child_link(job.workspace_id, job.id, wanted);
+        if child.linked_id is not null then
+            update job_links set awaited_in = suspension
+            where (workspace_id, job_id, linked_id) = (job.workspace_id, job.id, child.linked_id)
+                and settled_order is null;
+            if found then
+                child_ids := array_append(child_ids, child.linked_id);
+            end if;
         else
             update job_steps set awaited_in = suspension
             where (workspace_id, job_id, name) = (job.workspace_id, job.id, wanted) and is_callback and value is null;

@@ -36,7 +36,8 @@ begin
         return;
     end if;
 
-    child_ids := array(select (select linked_id from child_link(job, options ->> 'step')) from unnest(children));
+    child_ids := array(
+        select (child_link(job.workspace_id, job.id, options ->> 'step')).linked_id from unnest(children));
     callback_places := array(
         select (
             select place from job_steps
