@@ -2,11 +2,14 @@
 
 mod deliverer;
 mod follower;
+mod head_repairer;
 mod input_checker;
 mod pruner;
 mod reaper;
 mod scheduler;
 mod sender;
+mod stager;
+mod usher;
 
 use std::{sync::Arc, time::Duration};
 
@@ -26,7 +29,10 @@ const TICK: Duration = Duration::from_secs(1);
 
 pub fn start(service: &Arc<Service>, data: &Arc<Data>, deliverer: Deliverer, tasks: &TaskTracker) {
     tasks.spawn(reaper::run(service.clone()));
+    tasks.spawn(stager::run(service.clone()));
     tasks.spawn(scheduler::run(service.clone()));
+    tasks.spawn(usher::run(service.clone()));
+    tasks.spawn(head_repairer::run(service.clone()));
     tasks.spawn(input_checker::run(service.clone()));
     tasks.spawn(follower::run(service.clone()));
     tasks.spawn(pruner::run(service.clone(), data.clone()));
@@ -55,4 +61,9 @@ async fn repeat<Step: Future<Output = Result<Duration>>>(
 
 fn pause_unless(more_to_do: bool, pause: Duration) -> Duration {
     if more_to_do { Duration::ZERO } else { pause }
+}
+
+/// A sweep reads all of an index, which an old snapshot makes slow. So sweeps get a thousandth of the time.
+fn sweep_interval(last_took: Duration) -> Duration {
+    (last_took * 1000).min(Duration::from_secs(60))
 }

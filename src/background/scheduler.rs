@@ -1,17 +1,22 @@
-//! Makes jobs runnable at their `runAt`, and fails them at their `startBy`.
+//! Makes the jobs of the schedules that are due.
 
 use std::{sync::Arc, time::Duration};
 
-use super::{TICK, repeat};
-use crate::{database::Signal, service::Service};
+use chrono::Utc;
 
-/// Keeps a stream of due jobs from making this spin.
-const SHORTEST_PAUSE: Duration = Duration::from_millis(10);
+use super::{TICK, repeat};
+use crate::service::Service;
+
+/// Keeps this from spinning while another server has the same schedules in hand.
+const SHORTEST_PAUSE: Duration = Duration::from_millis(5);
 
 pub async fn run(service: Arc<Service>) {
-    repeat(&service, Some(Signal::Schedule), || async {
-        tokio::time::sleep(SHORTEST_PAUSE).await;
-        Ok(service.advance_schedule().await?.map_or(TICK, |until_next| until_next.min(TICK)))
+    repeat(&service, None, || async {
+        // Schedules fall due on whole minutes, so it looks on whole seconds.
+        let until_next_second =
+            || TICK - Duration::from_millis((Utc::now().timestamp_millis() % 1000) as u64);
+        Ok(SHORTEST_PAUSE
+            + if service.run_due_schedules().await? { Duration::ZERO } else { until_next_second() })
     })
     .await;
 }

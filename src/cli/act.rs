@@ -142,7 +142,10 @@ pub struct RequestChanges {
 impl RequestChanges {
     pub async fn run(self) -> Exit {
         let client = self.remote.connection.client()?;
-        show_new(&client, client.request_changes(self.job_id, &self.note).await?, self.wait, self.remote.json)
-            .await
+        let job = client.request_changes(self.job_id, &self.note).await?;
+        if job.source_job_id.is_some() {
+            eprintln!("No worker can do this job again, so it was only rejected. This is its release job.");
+        }
+        show_new(&client, job, self.wait, self.remote.json).await
     }
 }

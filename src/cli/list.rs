@@ -64,6 +64,9 @@ pub async fn run(args: Args) -> Exit {
         say_json(&page);
     } else if page.items.is_empty() {
         eprintln!("No jobs match.");
+        if args.releases && args.filter.gate.is_none() {
+            eprintln!("Add --gate start for the jobs that wait for approval.");
+        }
     } else {
         say(table(
             &["JOB", "TYPE", "STATUS", "PROGRESS", "CREATED (UTC)", "TOOK", "REF"],

@@ -2,6 +2,7 @@
 
 mod act;
 mod demo;
+mod job_options;
 mod list;
 mod load;
 mod logs;
@@ -10,6 +11,7 @@ mod psql;
 mod remote;
 mod render;
 mod report;
+mod schedule;
 mod serve;
 mod settings;
 mod status;
@@ -65,7 +67,7 @@ enum Command {
     /// Report progress, or commit, from a command that `jobdock work` runs
     Report(report::Args),
     /// Submit a job
-    Submit(submit::Args),
+    Submit(Box<submit::Args>),
     /// Show a job or a spec
     Status(status::Args),
     /// Wait for jobs to end
@@ -79,11 +81,15 @@ enum Command {
     /// Run an ended job again, or a batch's unsuccessful items
     Retry(act::Retry),
     /// Release a held result, or approve a job's start
+    #[command(visible_alias = "approve")]
     Release(act::Release),
     /// Reject a held result, or a job's start
     Reject(act::Reject),
     /// Reject a held result, and have the job done again with your note
     RequestChanges(act::RequestChanges),
+    /// Make a job again and again, at the times of a cron expression
+    #[command(subcommand)]
+    Schedule(schedule::Command),
     /// Load a file into a table
     Load(load::Args),
     /// Bridge an MCP client on stdio to a server
@@ -128,7 +134,7 @@ impl Command {
             Self::Psql(args) => psql::run(args).await,
             Self::Work(args) => work::run(args).await,
             Self::Report(args) => report::run(args).await,
-            Self::Submit(args) => submit::run(args).await,
+            Self::Submit(args) => submit::run(*args).await,
             Self::Status(args) => status::run(args).await,
             Self::Wait(args) => wait::run(args).await,
             Self::List(args) => list::run(args).await,
@@ -138,6 +144,7 @@ impl Command {
             Self::Release(args) => args.run().await,
             Self::Reject(args) => args.run().await,
             Self::RequestChanges(args) => args.run().await,
+            Self::Schedule(command) => schedule::run(command).await,
             Self::Load(args) => load::run(args).await,
             Self::Mcp(args) => mcp::run(args).await,
             Self::Openapi => {

@@ -56,7 +56,7 @@ pub fn table(header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> St
     table.trim_fmt()
 }
 
-fn facts(facts: impl IntoIterator<Item = (&'static str, Option<String>)>) -> String {
+pub fn facts(facts: impl IntoIterator<Item = (&'static str, Option<String>)>) -> String {
     table(&[], facts.into_iter().filter_map(|(name, value)| Some(vec![name.to_owned(), value?])))
 }
 
@@ -103,6 +103,9 @@ pub fn say_job(job: &Job, json: bool) {
                     .zip(job.step.as_ref())
                     .map(|(id, step)| format!("{id}, as step {step}")),
             ),
+            ("Schedule", job.schedule_name.clone()),
+            ("Key", job.concurrency_key.clone()),
+            ("Retry of", job.retry_of.map(|id| id.to_string())),
             ("Revised as", job.revised_as_job_id.map(|id| id.to_string())),
             ("Progress", Some(progress).filter(|_| job.status == JobStatus::Processing)),
             ("Items", items),

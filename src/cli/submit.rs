@@ -5,6 +5,7 @@ use serde::Serialize;
 
 use super::{
     Exit,
+    job_options::JobOptions,
     remote::{Remote, json_argument},
     wait::show_new,
 };
@@ -43,20 +44,9 @@ pub struct Args {
 #[derive(clap::Args, Serialize)]
 #[serde(rename_all = "camelCase")]
 struct Options {
-    /// Your own name for the job
-    #[arg(long = "ref")]
-    #[serde(rename = "ref")]
-    reference: Option<String>,
-    /// A small JSON object that comes back in documents and webhooks
-    #[arg(long, value_parser = json_argument)]
-    metadata: Option<Json>,
-    /// Hold the result until a person releases it
-    #[arg(long)]
-    requires_release: bool,
-    /// Start only once a person has approved the job
-    #[arg(long)]
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    requires_approval: bool,
+    #[command(flatten)]
+    #[serde(flatten)]
+    job: JobOptions,
     /// Start only once this job has ended, and has been released if it is held; repeat it for several
     #[arg(long, value_name = "JOB_ID", value_delimiter = ',')]
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -65,9 +55,6 @@ struct Options {
     #[arg(long, value_parser = ["cancel", "run"], requires = "after")]
     #[serde(skip_serializing_if = "Option::is_none")]
     on_dependency_failure: Option<String>,
-    /// Higher runs first
-    #[arg(long, allow_negative_numbers = true)]
-    priority: Option<i32>,
     /// Do not start before this RFC 3339 time
     #[arg(long)]
     run_at: Option<String>,

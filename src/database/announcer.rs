@@ -24,6 +24,7 @@ use uuid::Uuid;
 use super::{
     Connector, Hub, Signal,
     change::{self, CHANNEL, Change, Changes, PULSE_CHANNEL},
+    errors::is_lock_timeout,
 };
 use crate::model::{
     error::{Error, Result},
@@ -84,6 +85,17 @@ impl Announcer {
         let mut rows = self.unless_away(committed).await?;
         self.announce(rows.iter_mut().filter_map(Changes::take_changes).flatten().collect());
         Ok(rows)
+    }
+
+    /// The same, but `None` if the statement gave up waiting for a lock.
+    pub async fn unless_locked<T: Changes>(
+        &self,
+        committed: impl Future<Output = sqlx::Result<Vec<T>>>,
+    ) -> Result<Option<Vec<T>>> {
+        match self.unless_away(async { Ok::<_, Error>(committed.await) }).await? {
+            Err(error) if is_lock_timeout(&error) => Ok(None),
+            answered => self.after(async { answered }).await.map(Some),
+        }
     }
 
     /// Gives up on the statement if the database goes away, as its connection may then never answer.

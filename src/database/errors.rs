@@ -47,6 +47,11 @@ fn unavailable(cause: &dyn std::fmt::Display) -> Error {
     Error::unavailable()
 }
 
+/// The statement gave up waiting for a lock, by its own `lock_timeout`.
+pub(super) fn is_lock_timeout(error: &sqlx::Error) -> bool {
+    has_state(error, &["55P03"])
+}
+
 pub fn has_state(error: &sqlx::Error, states: &[&str]) -> bool {
     error.as_database_error().and_then(|error| error.code()).is_some_and(|state| states.contains(&&*state))
 }

@@ -24,7 +24,10 @@ pub enum Topic {
     Spec(SpecId),
     /// Every job and spec in it.
     Workspace(WorkspaceId),
+    /// Whatever workspace it is about.
     Signal(String),
+    /// Only if it is about this workspace, or with `None` about no workspace in particular.
+    SignalIn(Option<WorkspaceId>, String),
 }
 
 /// Wakes a loop or a claim. SQL spells these the same way.
@@ -43,6 +46,8 @@ pub enum Signal<'a> {
     /// A job's ending concerns other jobs.
     #[strum(to_string = "follow_ups")]
     FollowUps,
+    /// A line for a key or a rate is to be moved up.
+    Lines,
     Deliveries,
     /// A token, member, workspace or job type has changed.
     Catalogue,
@@ -116,7 +121,8 @@ impl Hub {
                 .iter()
                 .flat_map(|id| of(Some(Topic::Job(*id))))
                 .chain(of(change.spec_id.map(Topic::Spec)))
-                .chain(of(change.signal.clone().map(Topic::Signal)));
+                .chain(of(change.signal.clone().map(Topic::Signal)))
+                .chain(of(change.signal.clone().map(|name| Topic::SignalIn(change.workspace_id, name))));
             watching.for_each(|subscriber| subscriber.wake.notify_one());
 
             for subscriber in

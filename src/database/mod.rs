@@ -108,14 +108,25 @@ impl Database {
 
     /// Runs a statement that changes something, and announces its changes. It runs on a task of its own, so that a
     /// caller who hangs up cannot come between the commit and the announcement.
-    pub async fn transition<T>(&self, mut query: Query<'_, T>) -> Result<Vec<T>>
+    pub async fn transition<T>(&self, query: Query<'_, T>) -> Result<Vec<T>>
+    where
+        T: Changes + for<'row> FromRow<'row, PgRow> + Send + Unpin + 'static,
+    {
+        self.try_transition(query).await?.ok_or_else(|| {
+            tracing::warn!("a statement gave up waiting for a lock");
+            Error::unavailable()
+        })
+    }
+
+    /// The same, but `None` if the statement gave up waiting for a lock, and so changed nothing.
+    pub async fn try_transition<T>(&self, mut query: Query<'_, T>) -> Result<Option<Vec<T>>>
     where
         T: Changes + for<'row> FromRow<'row, PgRow> + Send + Unpin + 'static,
     {
         let (pool, announcer) = (self.pool.clone(), self.announcer.clone());
         let arguments = query.take_arguments().map_err(Error::internal)?.unwrap_or_default();
         let query = sqlx::query_as_with(query.sql(), arguments);
-        let running = self.tasks.spawn(async move { announcer.after(query.fetch_all(&pool)).await });
+        let running = self.tasks.spawn(async move { announcer.unless_locked(query.fetch_all(&pool)).await });
         running.await.map_err(Error::internal)?
     }
 

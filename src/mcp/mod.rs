@@ -3,6 +3,7 @@
 mod fit;
 mod handler;
 mod run_tool;
+mod schedule_tools;
 mod schemas;
 mod tasks;
 mod tool;

@@ -93,7 +93,8 @@ impl Tool {
     {
         let mut input = schemas::input(schema::of_request::<Request>());
         if let Some(id) = about.id {
-            input["properties"][id] = json!({"type": "string", "description": "From an earlier answer."});
+            let origin = if id.ends_with("Id") { "From an earlier answer." } else { "The schedule's name." };
+            input["properties"][id] = json!({"type": "string", "description": origin});
             input["required"] = [id.into()]
                 .into_iter()
                 .chain(input["required"].as_array().cloned().unwrap_or_default())

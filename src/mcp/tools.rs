@@ -2,7 +2,10 @@
 
 use std::sync::LazyLock;
 
-use super::tool::{About, Call, Impact::*, Tool};
+use super::{
+    schedule_tools,
+    tool::{About, Call, Impact::*, Tool},
+};
 use crate::data::model::{
     spec::{CreateSpec, ReadRows, UpdateSpec, WaitForSpec},
     status::GetStatus,
@@ -16,8 +19,9 @@ use crate::model::{
     page::PageRequest,
 };
 
-pub static TOOLS: LazyLock<Vec<Tool>> =
-    LazyLock::new(|| [status(), job_actions(), data(), finding()].into_iter().flatten().collect());
+pub static TOOLS: LazyLock<Vec<Tool>> = LazyLock::new(|| {
+    [status(), job_actions(), schedule_tools::all(), data(), finding()].into_iter().flatten().collect()
+});
 
 const JOB: Option<&str> = Some("jobId");
 const SPEC: Option<&str> = Some("specId");

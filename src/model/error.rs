@@ -45,6 +45,7 @@ pub enum Code {
     NothingToWaitFor,
     AlreadyCommitted,
     NotCancelled,
+    Overlap,
     RateLimited,
     TooManyPending,
     TooManyStreams,
@@ -64,7 +65,7 @@ impl Code {
             RequestTimeout => 408,
             AlreadyDecided | AlreadyExists | LeaseLost | NotReady | NotReleasable | NotRetryable
             | NotTerminal | NothingToRetry | NotIndexed | SpecChanged | SpecNotReady | WebhookDisabled
-            | Withdrawn | StepConflict | AlreadyCommitted | NotCancelled => 409,
+            | Withdrawn | StepConflict | AlreadyCommitted | NotCancelled | Overlap => 409,
             StorageFull | TooLarge => 413,
             AddressNotAllowed | IdempotencyMismatch | IncompatibleEdit | InvalidInput | LimitExceeded
             | UnknownType | UnknownStep | ChildTypeNotAllowed | NothingToWaitFor => 422,

@@ -83,9 +83,17 @@ fn waiting_hint(waiting: Waiting, job: &JobSummary, until_due: TimeDelta) -> &'s
              Either none is running or all are busy."
         }
         WaitReason::Paused => "Its type is paused, so it cannot start until an operator resumes the type.",
-        WaitReason::Dependencies => "It is waiting for its dependencies, the jobs in after.",
+        WaitReason::Key => {
+            "It is waiting for its concurrencyKey, which other jobs hold or are ahead of it for."
+        }
+        WaitReason::Rate => "It is waiting for room under its type's rate limit.",
+        WaitReason::Dependencies => {
+            "It is waiting for its dependencies, the jobs in after. If one of them waits for a person, so does this."
+        }
         WaitReason::Approval => "It starts only once a person has given approval, which may take days.",
-        WaitReason::Children => "It is suspended, and is waiting for its children.",
+        WaitReason::Children => {
+            "It is suspended, and is waiting for its children. If one of them waits for a person, so does this."
+        }
         WaitReason::Callback => "It is suspended, and is waiting for a callback from an outside service.",
         WaitReason::Source if job.gate == Some(Gate::Start) => {
             "This waits for its source job's dependencies, then for a person to approve the start."

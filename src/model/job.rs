@@ -108,7 +108,7 @@ pub struct JobSummary {
     /// The status will not change again.
     pub terminal: bool,
     /// Why a pending job has not started: `worker`, `no_worker`, `paused`, `time`, `dependencies`, `children`,
-    /// `callback`, `approval`, `items`, `source` or `decision`. Later versions may add values.
+    /// `callback`, `approval`, `key`, `rate`, `items`, `source` or `decision`. Later versions may add values.
     pub waiting_for: Option<String>,
     /// Grows with every change.
     pub version: i64,
@@ -140,7 +140,12 @@ pub struct JobSummary {
     pub failed_items: Option<i64>,
     pub attempt: i32,
     pub max_attempts: Option<i32>,
+    /// Null unless its submit lowered its type's.
+    pub timeout_seconds: Option<i32>,
     pub priority: i32,
+    pub concurrency_key: Option<String>,
+    pub rate_key: Option<String>,
+    pub dedupe_key: Option<String>,
     /// The worker of the latest attempt.
     pub worker: Option<String>,
     /// It does not start before this time. After a failure, the time of the next attempt.
@@ -167,6 +172,10 @@ pub struct JobSummary {
     pub spawned_by_job_id: Option<JobId>,
     /// Its name within that job.
     pub step: Option<String>,
+    /// The schedule that made it.
+    pub schedule_name: Option<String>,
+    /// Which of that schedule's times it was made for.
+    pub scheduled_for: Option<DateTime<Utc>>,
     /// On a release job and on its source.
     pub gate: Option<Gate>,
     pub release_status: Option<ReleaseStatus>,

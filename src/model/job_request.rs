@@ -8,7 +8,7 @@ use super::{
     id::{FileId, JobId, SpecId},
     job::{JobStatus, OnDependencyFailure},
     json::Json,
-    scalar::{Count, Limit, Name, Priority, Time, Wait},
+    scalar::{Attempts, Count, Limit, Name, Priority, Seconds, Time, TimeoutSeconds, Wait},
 };
 
 /// A job to run.
@@ -44,6 +44,16 @@ pub struct SubmitJob {
     pub run_at: Option<Time>,
     /// It fails if it has not started by this time.
     pub start_by: Option<Time>,
+    /// Jobs of one type with the same key run one at a time, or as many as the type's `maxRunningPerKey`.
+    pub concurrency_key: Option<Name>,
+    /// What it counts against, if its type's `rateLimit` is by key.
+    pub rate_key: Option<Name>,
+    /// No more than its type's.
+    pub max_attempts: Option<Attempts>,
+    /// No more than its type's.
+    pub timeout_seconds: Option<TimeoutSeconds>,
+    /// Answers an earlier job with this key that is still to start or to end, and makes no other.
+    pub dedupe: Option<Dedupe>,
     /// Sending the same request with the same key again gives the same job.
     pub idempotency_key: Option<Name>,
     /// Seconds to hold the answer until the job has ended.
@@ -66,6 +76,34 @@ pub struct BatchItem {
     pub priority: Option<Priority>,
     pub run_at: Option<Time>,
     pub start_by: Option<Time>,
+    pub concurrency_key: Option<Name>,
+    pub rate_key: Option<Name>,
+    pub max_attempts: Option<Attempts>,
+    pub timeout_seconds: Option<TimeoutSeconds>,
+}
+
+/// Keeps a submit from making a second job while the first is still to come.
+#[derive(Clone, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Dedupe {
+    pub key: Name,
+    /// Until the first job has `started` (the default), or has `ended`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub until: Option<DedupeUntil>,
+    /// The job starts once this long has passed with no further submit, and has the newest input.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub debounce_seconds: Option<Seconds>,
+    /// Further submits put it off no longer than this, counted from the first.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_wait_seconds: Option<Seconds>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum DedupeUntil {
+    #[default]
+    Started,
+    Ended,
 }
 
 /// `continue` runs every item. `abort` cancels the rest at the first failure.
@@ -107,6 +145,16 @@ pub struct SubmitBatch {
     pub run_at: Option<Time>,
     /// An item fails if it has not started by this time.
     pub start_by: Option<Time>,
+    /// Items of one type with the same key run one at a time, or as many as the type's `maxRunningPerKey`.
+    pub concurrency_key: Option<Name>,
+    /// What each item counts against, if its type's `rateLimit` is by key.
+    pub rate_key: Option<Name>,
+    /// No more than the items' type's.
+    pub max_attempts: Option<Attempts>,
+    /// No more than the items' type's.
+    pub timeout_seconds: Option<TimeoutSeconds>,
+    /// Answers an earlier batch with this key that is still to start or to end, and makes no other.
+    pub dedupe: Option<Dedupe>,
     /// Sending the same request with the same key again gives the same batch.
     pub idempotency_key: Option<Name>,
     /// Seconds to hold the answer until the batch has ended.

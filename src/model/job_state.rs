@@ -30,6 +30,10 @@ pub enum WaitReason {
     Callback,
     /// Its `runAt`.
     Time,
+    /// Its concurrency key.
+    Key,
+    /// Room under a rate limit.
+    Rate,
     Worker,
     /// Never stored: a job that awaits `Worker` reads so when none has asked for it lately.
     NoWorker,

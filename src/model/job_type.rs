@@ -6,7 +6,7 @@ use utoipa::ToSchema;
 use super::{
     error::{Code, Error, Result},
     json::Json,
-    scalar::{Attempts, Credits, Name, Note, Seconds, Slots, TimeoutSeconds},
+    scalar::{Allowance, Attempts, Credits, Name, Note, Seconds, Slots, Span, TimeoutSeconds},
 };
 
 /// Leaves room for `run_` in a tool name of 64 characters.
@@ -22,7 +22,11 @@ pub struct JobType {
     pub max_attempts: i32,
     pub backoff_seconds: f64,
     pub timeout_seconds: i32,
+    pub retry_on_timeout: bool,
     pub max_running: Option<i32>,
+    pub max_running_per_key: i32,
+    #[sqlx(json(nullable))]
+    pub rate_limit: Option<RateLimit>,
     pub credits: f64,
     pub requires_release: bool,
     pub requires_approval: bool,
@@ -35,6 +39,28 @@ pub struct JobType {
     /// Set if callers may neither submit nor retry its jobs.
     #[serde(skip)]
     pub made_by: Option<String>,
+}
+
+/// No span of `perSeconds` has more than `limit` starts.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct RateLimit {
+    pub limit: Allowance,
+    pub per_seconds: Span,
+    #[serde(default)]
+    pub by: RateScope,
+}
+
+/// What shares a limit: all jobs of the `type` (the default), those of one `workspace`, or those of one workspace with
+/// the same rate `key`.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, ToSchema, sqlx::Type)]
+#[serde(rename_all = "lowercase")]
+#[sqlx(type_name = "text", rename_all = "lowercase")]
+pub enum RateScope {
+    #[default]
+    Type,
+    Workspace,
+    Key,
 }
 
 /// Replaces the type: a key that is left out returns to its default.
@@ -53,8 +79,13 @@ pub struct PutJobType {
     pub backoff_seconds: Option<Seconds>,
     /// How long one attempt may run; a day by default.
     pub timeout_seconds: Option<TimeoutSeconds>,
+    /// An attempt that times out is followed by another, as one that fails is.
+    pub retry_on_timeout: Option<bool>,
     /// A cap on running jobs, over all workspaces.
     pub max_running: Option<Slots>,
+    /// How many jobs of one workspace with the same `concurrencyKey` may be under way; 1 by default.
+    pub max_running_per_key: Option<Allowance>,
+    pub rate_limit: Option<RateLimit>,
     /// Charged when a job completes, unless its worker gives a figure.
     pub credits: Option<Credits>,
     /// Holds every result until a person releases it.
@@ -81,7 +112,10 @@ impl PutJobType {
             max_attempts: self.max_attempts.map_or(3, |attempts| attempts.0),
             backoff_seconds: self.backoff_seconds.map_or(5.0, |seconds| seconds.0),
             timeout_seconds: self.timeout_seconds.map_or(86_400, |seconds| seconds.0),
+            retry_on_timeout: self.retry_on_timeout.unwrap_or(false),
             max_running: self.max_running.map(|slots| slots.0),
+            max_running_per_key: self.max_running_per_key.map_or(1, |most| most.0),
+            rate_limit: self.rate_limit,
             credits: self.credits.map_or(0.0, |credits| credits.0),
             requires_release: manual || self.requires_release.unwrap_or(false),
             requires_approval: self.requires_approval.unwrap_or(false),

@@ -3,6 +3,7 @@
 pub mod access;
 pub mod address;
 pub mod arguments;
+pub mod cron;
 pub mod decision;
 pub mod error;
 pub mod file;
@@ -18,6 +19,7 @@ pub mod link;
 pub mod next_step;
 pub mod page;
 pub mod scalar;
+pub mod schedule;
 pub mod schema;
 pub mod usage;
 pub mod webhook;

@@ -12,6 +12,7 @@ use super::{
     job::JobSummary,
     json::Json,
     scalar::{Limit, Name, Note, Seconds, nullable},
+    schedule::ScheduleSummary,
 };
 
 #[derive(
@@ -55,6 +56,9 @@ pub enum EventType {
     #[serde(rename = "approval.rejected")]
     #[sqlx(rename = "approval.rejected")]
     ApprovalRejected,
+    #[serde(rename = "schedule.skipped")]
+    #[sqlx(rename = "schedule.skipped")]
+    ScheduleSkipped,
 }
 
 /// The body of a webhook.
@@ -73,15 +77,16 @@ pub struct Event {
 pub enum EventData {
     Job(Box<JobEvent>),
     Spec(Json),
+    Schedule(Box<ScheduleSummary>),
     Test(TestEvent),
 }
 
 // By hand, so that it can name the data feature's document without importing it.
 impl PartialSchema for EventData {
     fn schema() -> RefOr<Schema> {
-        let choices = ["JobEvent", "Spec", "TestEvent"].map(Ref::from_schema_name);
+        let choices = ["JobEvent", "Spec", "TestEvent", "ScheduleSummary"].map(Ref::from_schema_name);
         let one_of = choices.into_iter().fold(OneOfBuilder::new(), OneOfBuilder::item);
-        one_of.description(Some("The job or spec as it was at the time.")).into()
+        one_of.description(Some("The job, spec or schedule as it was at the time.")).into()
     }
 }
 

@@ -52,7 +52,7 @@ pub struct ClaimedJob {
     #[schema(value_type = Option<Object>)]
     pub metadata: Option<Json>,
     pub max_attempts: Option<i32>,
-    /// When this run fails by its type's `timeoutSeconds`.
+    /// When this run fails by `timeoutSeconds`.
     pub times_out_at: Option<DateTime<Utc>>,
     /// What its earlier runs saved, and what callbacks brought, by name.
     #[serde(skip_serializing_if = "Option::is_none")]

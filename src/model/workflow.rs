@@ -9,7 +9,7 @@ use super::{
     job::{Decision, JobStatus, OnDependencyFailure, OutputFile},
     job_request::{BatchItem, OnError, Statuses},
     json::Json,
-    scalar::{Limit, Name, Priority, Time},
+    scalar::{Attempts, Limit, Name, Priority, Time, TimeoutSeconds},
 };
 
 /// A job that a running job starts, or a batch if it has `items`. Its fields are those of a submit.
@@ -36,6 +36,11 @@ pub struct Child {
     pub priority: Option<Priority>,
     pub run_at: Option<Time>,
     pub start_by: Option<Time>,
+    /// It cannot have both the type and the key of a job above it.
+    pub concurrency_key: Option<Name>,
+    pub rate_key: Option<Name>,
+    pub max_attempts: Option<Attempts>,
+    pub timeout_seconds: Option<TimeoutSeconds>,
     /// The steps of earlier children that must settle first.
     pub after: Option<Vec<Name>>,
     pub on_dependency_failure: Option<OnDependencyFailure>,

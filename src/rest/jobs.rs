@@ -49,7 +49,7 @@ async fn get_status(State(data): DataApi, Query(caller, request): Query<GetStatu
 /// Submit a job
 #[utoipa::path(post, path = "/v1/jobs", tag = "Jobs", security(("token" = ["write"])), request_body = SubmitJob,
     params(("Idempotency-Key" = Option<String>, Header, nullable = false)),
-    responses((status = 202, body = Job), (status = 200, body = Job, description = "The job that this key made before")))]
+    responses((status = 202, body = Job), (status = 200, body = Job, description = "The job that the idempotency or dedupe key leads to")))]
 async fn submit_job(
     State(service): Api,
     headers: HeaderMap,
@@ -62,7 +62,7 @@ async fn submit_job(
 /// Submit a batch
 #[utoipa::path(post, path = "/v1/batches", tag = "Jobs", security(("token" = ["write"])), request_body = SubmitBatch,
     params(("Idempotency-Key" = Option<String>, Header, nullable = false)),
-    responses((status = 202, body = Job), (status = 200, body = Job, description = "The batch that this key made before")))]
+    responses((status = 202, body = Job), (status = 200, body = Job, description = "The batch that the idempotency or dedupe key leads to")))]
 async fn submit_batch(
     State(service): Api,
     headers: HeaderMap,

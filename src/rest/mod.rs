@@ -12,6 +12,7 @@ mod json;
 mod links;
 mod openapi;
 mod releases;
+mod schedules;
 mod specs;
 mod usage;
 mod webhooks;
@@ -76,6 +77,7 @@ fn api() -> Routes {
         jobs::routes(),
         releases::routes(),
         workflows::routes(),
+        schedules::routes(),
         links::routes(),
         events::routes(),
         workers::routes(),

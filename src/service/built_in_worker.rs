@@ -3,7 +3,9 @@
 use std::time::Duration;
 
 use super::{
-    Caller, JobTransaction, Service, TransactionHandle, claims::ClaimFilter, report_checks::ReadReport,
+    Caller, JobTransaction, Service, TransactionHandle,
+    report_checks::ReadReport,
+    store::{ClaimFilter, ClaimRequest},
 };
 use crate::{
     auth::Tenant,
@@ -37,7 +39,8 @@ impl Service {
     ) -> Result<Option<ClaimedJob>> {
         let caller = Caller::system(BUILT_IN_WORKER);
         let filter = ClaimFilter { types, reach: self.reach(&caller, Scope::Work).await? };
-        Ok(self.take_jobs(&caller, &filter, 1, lease_seconds, BUILT_IN_WORKER, wait).await?.pop())
+        let claim = ClaimRequest { filter, most: 1, lease_seconds, worker: BUILT_IN_WORKER.to_owned() };
+        Ok(self.take_jobs(&caller, &claim, wait).await?.pop())
     }
 
     /// A report that is not valid is an error here, where a worker would be answered `invalid`.

@@ -3,11 +3,16 @@
 use std::{sync::Arc, time::Duration};
 
 use moka::future::Cache;
-use tokio::{sync::Mutex, time::timeout_at};
+use tokio::{
+    sync::Mutex,
+    time::{Instant, timeout_at},
+};
 
-use super::{Caller, Service};
+use super::{
+    Caller, Service,
+    store::{ClaimFilter, ClaimRequest, Shortfall},
+};
 use crate::{
-    auth::Reach,
     database::{Signal, Topic},
     model::{
         access::Scope,
@@ -19,13 +24,10 @@ use crate::{
 };
 
 const MOST_TYPES: usize = 100;
-
-/// What a claim asks for: these types, sorted, in these workspaces.
-#[derive(Clone, PartialEq, Eq, Hash)]
-pub(super) struct ClaimFilter {
-    pub types: Vec<String>,
-    pub reach: Reach,
-}
+/// A worker that serves more workspaces than this hears of the jobs of all.
+const MOST_WATCHED_WORKSPACES: usize = 32;
+/// Most locks on a job last a few milliseconds, and their end sends no signal.
+const FIRST_PAUSE_FOR_A_LOCK: Duration = Duration::from_millis(5);
 
 pub(super) struct Claimers {
     /// Idle workers with the same filter stand in line, and only the first looks when a job arrives.
@@ -70,44 +72,48 @@ impl Service {
             .await
             .map_err(Arc::unwrap_or_clone)?;
 
-        let most = request.max.map_or(1, |max| max.0);
-        let lease_seconds = request.lease_seconds.map_or(30, |seconds| seconds.0);
-        Ok(Claimed {
-            jobs: self
-                .take_jobs(caller, &filter, most, lease_seconds, worker, Wait::duration(request.wait))
-                .await?,
-        })
+        let claim = ClaimRequest {
+            filter,
+            most: request.max.map_or(1, |max| max.0 as usize),
+            lease_seconds: request.lease_seconds.map_or(30, |seconds| seconds.0),
+            worker: worker.to_owned(),
+        };
+        Ok(Claimed { jobs: self.take_jobs(caller, &claim, Wait::duration(request.wait)).await? })
     }
 
     /// Claims without asking whether the types are a worker's to run.
     pub(super) async fn take_jobs(
         &self,
         caller: &Caller,
-        filter: &ClaimFilter,
-        most: i32,
-        lease_seconds: i32,
-        worker: &str,
+        claim: &ClaimRequest,
         wait: Duration,
     ) -> Result<Vec<ClaimedJob>> {
-        let ClaimFilter { types, reach } = filter;
-        let topics = types.iter().map(|name| Signal::Work(name)).chain([Signal::Slots]).map(Topic::from);
-        let mut waiter = self.waiter(caller, topics, wait);
-        let take = || async {
-            self.with_contexts(reach, self.store.claim(reach, types, most, lease_seconds, worker).await?)
-                .await
-        };
-        let mut jobs = take().await?;
-        if !jobs.is_empty() || wait.is_zero() {
-            return Ok(jobs);
+        let mut waiter = self.waiter(caller, topics_of(&claim.filter), wait);
+        let mut taken = self.store.claim(claim).await?;
+        if taken.rows.is_empty() && !wait.is_zero() {
+            let mut looked_at = Instant::now();
+            let line = self.claimers.lines.get_with_by_ref(&claim.filter, async { Arc::default() }).await;
+            let Ok(_first_in_line) = timeout_at(waiter.deadline(), line.lock()).await else {
+                return Ok(Vec::new());
+            };
+            let mut pause_for_a_lock = FIRST_PAUSE_FOR_A_LOCK;
+            while taken.rows.is_empty() {
+                let is_locked = taken.shortfall == Some(Shortfall::Locked);
+                let pause =
+                    [taken.more_in, is_locked.then_some(pause_for_a_lock)].into_iter().flatten().min();
+                pause_for_a_lock =
+                    if is_locked { wait.min(pause_for_a_lock * 2) } else { FIRST_PAUSE_FOR_A_LOCK };
+                // A signal that came while this stood in line wakes it now.
+                if !waiter.woken_by(pause.map(|pause| looked_at + pause)).await?
+                    || self.stopping.is_cancelled()
+                {
+                    break;
+                }
+                taken = self.store.claim(claim).await?;
+                looked_at = Instant::now();
+            }
         }
-
-        let line = self.claimers.lines.get_with_by_ref(filter, async { Arc::default() }).await;
-        let Ok(_first_in_line) = timeout_at(waiter.deadline(), line.lock()).await else { return Ok(jobs) };
-        // A signal that came while this stood in line wakes it now.
-        while jobs.is_empty() && waiter.woken().await? && !self.stopping.is_cancelled() {
-            jobs = take().await?;
-        }
-        Ok(jobs)
+        self.with_contexts(&claim.filter.reach, taken.rows).await
     }
 
     pub async fn list_workers(&self, caller: &Caller, request: PageRequest) -> Result<Page<Worker>> {
@@ -116,4 +122,15 @@ impl Service {
         let workers = self.store.workers(tenant, window.after.as_deref(), window.fetch()).await?;
         Ok(window.page(workers, |worker| worker.worker.clone()))
     }
+}
+
+/// The signals that may mean a job for such a claim.
+fn topics_of(ClaimFilter { types, reach }: &ClaimFilter) -> impl Iterator<Item = Topic> {
+    let watched = reach.ids().filter(|ids| ids.len() <= MOST_WATCHED_WORKSPACES);
+    types.iter().map(|name| Signal::Work(name)).chain([Signal::Slots]).flat_map(move |signal| match watched {
+        Some(ids) => (ids.iter().copied().map(Some).chain([None]))
+            .map(|workspace| Topic::SignalIn(workspace, signal.to_string()))
+            .collect(),
+        None => vec![signal.into()],
+    })
 }

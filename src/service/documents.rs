@@ -1,6 +1,6 @@
 //! The one way from rows to documents, and so the one place that applies holds.
 
-use super::{Caller, Service, staffing::Staffing, store::JobRow};
+use super::{Caller, Service, store::JobRow};
 use crate::{
     auth::{Link, Tenant},
     model::{
@@ -56,26 +56,16 @@ fn hide_output(row: &mut JobRow) {
     }
 }
 
-fn waiting(row: &JobRow, staffing: &Staffing) -> Option<Waiting> {
-    let reason = match row.awaits? {
-        WaitReason::Worker => staffing.wait_reason(&row.job_type, row.workspace_id),
-        stored => stored,
-    };
-    Some(Waiting { reason, is_suspended: row.is_suspended })
-}
-
 impl Service {
     pub(super) async fn job_for(&self, caller: &Caller, tenant: Tenant, row: JobRow) -> Result<Job> {
         self.job_document(tenant, caller.scopes_in(tenant.id()), row).await
     }
 
     pub(super) async fn summaries_for(&self, caller: &Caller, rows: Vec<JobRow>) -> Result<Vec<JobSummary>> {
-        let staffing = self.staffing().await?;
-        let summary = |row: JobRow| {
-            let waiting = waiting(&row, &staffing);
-            self.view(caller.scopes_in(row.workspace_id), row, waiting).summary
-        };
-        Ok(rows.into_iter().map(summary).collect())
+        let waits = self.waits_of(&rows).await?;
+        let summary =
+            |(row, waiting): (JobRow, _)| self.view(caller.scopes_in(row.workspace_id), row, waiting).summary;
+        Ok(rows.into_iter().zip(waits).map(summary).collect())
     }
 
     pub(super) async fn summary_page(&self, caller: &Caller, page: Page<JobRow>) -> Result<Page<JobSummary>> {
@@ -104,10 +94,6 @@ impl Service {
         let mut job = self.view(scopes, row, waiting);
         job.result = Some(Json::of(&items));
         Ok(job)
-    }
-
-    async fn waiting_of(&self, row: &JobRow) -> Result<Option<Waiting>> {
-        Ok(if row.awaits.is_some() { waiting(row, &*self.staffing().await?) } else { None })
     }
 
     pub(super) async fn item_page(
@@ -176,7 +162,11 @@ impl Service {
             failed_items: row.failed_items,
             attempt: row.attempt,
             max_attempts: Some(row.max_attempts).filter(|most| *most > 0),
+            timeout_seconds: row.timeout_seconds,
             priority: row.priority,
+            concurrency_key: row.concurrency_key,
+            rate_key: row.rate_key,
+            dedupe_key: row.dedupe_key,
             worker: row.worker,
             run_at: row.run_at,
             start_by: row.start_by,
@@ -187,7 +177,7 @@ impl Service {
             duration_ms: row
                 .started_at
                 .zip(row.ended_at)
-                .map(|(start, end)| (end - start).num_milliseconds()),
+                .map(|(start, end)| (end - start).num_milliseconds().max(0)),
             cancel_requested_at: row.cancel_requested_at,
             parent_job_id: row.parent_id,
             spec_id: row.spec_id,
@@ -199,6 +189,8 @@ impl Service {
             on_dependency_failure: row.on_dependency_failure,
             spawned_by_job_id: row.spawned_by,
             step: row.step,
+            schedule_name: row.schedule_name,
+            scheduled_for: row.scheduled_for,
             gate: row.release_status.map(|_| gate),
             release_status: row.release_status,
             held: is_held(row.release_id, row.release_status, row.requires_approval),

@@ -13,7 +13,7 @@ use crate::{
     model::{
         access::Scope,
         error::{Code, Error, Result},
-        job_type::two_gates,
+        job_type::{JobType, two_gates},
     },
 };
 
@@ -117,11 +117,7 @@ impl Service {
                 format!("is over the limit of {MOST_INPUT_FILES} files"),
             ));
         }
-        let wants_approval = known.job_type.requires_approval
-            || job.options().is_some_and(|options| options.requires_approval);
-        if wants_approval && (known.job_type.requires_release || job.requires_release) {
-            return Err(two_gates());
-        }
+        check_options(&known.job_type, job)?;
         if job.run_at.zip(job.start_by).is_some_and(|(run_at, start_by)| start_by <= run_at) {
             return Err(Error::invalid("startBy", "must be after runAt"));
         }
@@ -155,8 +151,40 @@ impl Service {
         let known = self.known_type(&row.job_type, "type").await?;
         let mut job = [NewJob::new(tenant, &row.job_type, &row.created_by, row.input.unwrap_or_default())];
         job[0].input_file_ids = row.input_file_ids;
+        job[0].metadata = row.metadata;
         self.check_jobs(Submitter::Caller(&system), tenant, &known, &mut job, |_, error| error).await?;
         let [job] = job;
         Ok(job)
     }
+}
+
+/// Refuses what a request may not ask of this type.
+fn check_options(job_type: &JobType, job: &NewJob) -> Result<()> {
+    let needs_approval = job_type.requires_approval || job.asks_for_approval();
+    if job_type.requires_approval && job.requires_release {
+        return Err(Error::invalid(
+            "requiresRelease",
+            "cannot go with a type that has requiresApproval, as a job has only one gate",
+        ));
+    } else if needs_approval && (job_type.requires_release || job.requires_release) {
+        return Err(two_gates());
+    }
+    if job.dedupe().is_some_and(|dedupe| dedupe.debounce_seconds.is_some())
+        && (needs_approval || job_type.manual)
+    {
+        return Err(Error::invalid(
+            "dedupe.debounceSeconds",
+            "cannot be used on a job that needs approval or is manual, as it would replace what a person is reviewing",
+        ));
+    }
+    let Some(options) = job.options() else { return Ok(()) };
+    for (field, asked, most) in [
+        ("maxAttempts", options.max_attempts.map(|attempts| attempts.0), job_type.max_attempts),
+        ("timeoutSeconds", options.timeout_seconds.map(|seconds| seconds.0), job_type.timeout_seconds),
+    ] {
+        if asked > Some(most) {
+            return Err(Error::invalid(field, format!("may only lower the type's value, which is {most}")));
+        }
+    }
+    Ok(())
 }

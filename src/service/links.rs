@@ -54,7 +54,8 @@ impl Service {
         if row.release_status.is_none() {
             return Err(Error::new(
                 Code::NotReleasable,
-                "This job has no release job. For a batch, make a link for each item's releaseJobId.",
+                "This job has no release job, as it has neither requiresRelease nor requiresApproval. For a batch, \
+                 make a link for each item's releaseJobId.",
             ));
         }
         let expires_at = expiry(request.expires_in_seconds);

@@ -25,6 +25,8 @@ mod releases;
 mod report_checks;
 mod reports;
 mod retry;
+mod schedule_runs;
+mod schedules;
 mod staffing;
 mod store;
 mod streams;
@@ -34,6 +36,7 @@ mod upkeep;
 mod uploads;
 mod usage;
 mod waiter;
+mod waits;
 mod webhooks;
 mod workflow_reports;
 mod workspaces;
@@ -47,7 +50,7 @@ pub use self::{
     built_ins::{Binding, BuiltInRequest, BuiltIns, NeededFile},
     caller::Caller,
     files::Download,
-    store::{DueDelivery, FollowUps, JobTransaction, SQL, TransactionHandle},
+    store::{DueDelivery, FollowUps, JobTransaction, ReapRequest, Reaped, SQL, TransactionHandle},
     streams::{EventStream, StreamEvent},
     submit::Submission,
     uploads::IncomingFile,

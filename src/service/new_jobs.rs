@@ -2,15 +2,19 @@
 
 use serde_json::json;
 
-use super::{Service, store::NewJob};
+use super::{
+    Service,
+    store::{DedupeOptions, NewJob},
+};
 use crate::{
     auth::Tenant,
     model::{
         error::{Code, Error, Result},
         id::JobId,
         job::OnDependencyFailure,
-        job_request::{SubmitBatch, SubmitJob},
+        job_request::{Dedupe, DedupeUntil, SubmitBatch, SubmitJob},
         json::Json,
+        scalar::{Attempts, Name, TimeoutSeconds},
     },
 };
 
@@ -29,8 +33,40 @@ pub(super) fn new_job(tenant: Tenant, created_by: &str, request: SubmitJob) -> R
     if request.requires_approval == Some(true) {
         job.options_mut().requires_approval = true;
     }
+    set_keys(&mut job, request.concurrency_key, request.rate_key);
+    lower_limits(&mut job, request.max_attempts, request.timeout_seconds);
+    deduplicate(&mut job, request.dedupe)?;
     depend_on(&mut job, request.after, request.on_dependency_failure)?;
     Ok(job)
+}
+
+fn set_keys(job: &mut NewJob, concurrency_key: Option<Name>, rate_key: Option<Name>) {
+    if concurrency_key.is_some() || rate_key.is_some() {
+        let options = job.options_mut();
+        (options.concurrency_key, options.rate_key) = (concurrency_key, rate_key);
+    }
+}
+
+fn lower_limits(job: &mut NewJob, max_attempts: Option<Attempts>, timeout_seconds: Option<TimeoutSeconds>) {
+    if max_attempts.is_some() || timeout_seconds.is_some() {
+        let options = job.options_mut();
+        (options.max_attempts, options.timeout_seconds) = (max_attempts, timeout_seconds);
+    }
+}
+
+fn deduplicate(job: &mut NewJob, dedupe: Option<Dedupe>) -> Result<()> {
+    let Some(Dedupe { key, until, debounce_seconds, max_wait_seconds }) = dedupe else { return Ok(()) };
+    let until = until.unwrap_or_default();
+    if debounce_seconds.is_none() && max_wait_seconds.is_some() {
+        return Err(Error::invalid("dedupe.maxWaitSeconds", "goes only with debounceSeconds"));
+    } else if debounce_seconds.is_some() && until == DedupeUntil::Ended {
+        return Err(Error::invalid(
+            "dedupe.until",
+            "cannot be ended with debounceSeconds, as the input of a job that has started cannot be replaced",
+        ));
+    }
+    job.options_mut().dedupe = Some(DedupeOptions { key, until, debounce_seconds, max_wait_seconds });
+    Ok(())
 }
 
 fn depend_on(
@@ -81,6 +117,16 @@ impl Service {
             if gated || item.requires_approval == Some(true) {
                 job.options_mut().requires_approval = true;
             }
+            set_keys(
+                &mut job,
+                item.concurrency_key.or_else(|| request.concurrency_key.clone()),
+                item.rate_key.or_else(|| request.rate_key.clone()),
+            );
+            lower_limits(
+                &mut job,
+                item.max_attempts.or(request.max_attempts),
+                item.timeout_seconds.or(request.timeout_seconds),
+            );
             items.push(job);
         }
 
@@ -94,6 +140,11 @@ impl Service {
         batch.run_at = request.run_at;
         batch.priority = request.priority.map_or(0, |priority| priority.0);
         batch.idempotency_key = request.idempotency_key;
+        if request.dedupe.is_some() {
+            let gates = items.iter().map(|item| (item.requires_release, item.asks_for_approval()));
+            batch.options_mut().item_gates = gates.collect();
+        }
+        deduplicate(&mut batch, request.dedupe)?;
         depend_on(&mut batch, request.after, request.on_dependency_failure)?;
         Ok((batch, items))
     }
@@ -108,6 +159,9 @@ impl Service {
                 "items",
                 format!("is over the limit of {most} items (JOBDOCK_MAX_BATCH_ITEMS)"),
             ));
+        }
+        if request.dedupe.as_ref().is_some_and(|dedupe| dedupe.debounce_seconds.is_some()) {
+            return Err(Error::invalid("dedupe.debounceSeconds", "cannot be used on a batch"));
         }
         if let Some(metadata) = &request.metadata {
             metadata.check_object("metadata", self.limits().annotation())?;

@@ -38,6 +38,8 @@ impl Service {
             EventData::Job(JobEvent { summary, result }.into())
         } else if delivery.spec_id.is_some() {
             EventData::Spec(self.built_ins.spec_snapshot(tenant, viewer, delivery.id).await?)
+        } else if delivery.event.starts_with("schedule.") {
+            EventData::Schedule(self.store.schedule_snapshot(delivery).await?.into())
         } else {
             EventData::Test(TestEvent {
                 webhook_id: delivery.webhook_id,

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 
-use super::{Service, claims::ClaimFilter};
+use super::{Service, store::ClaimFilter};
 use crate::{
     database::Signal,
     model::{error::Result, id::WorkspaceId, job_state::WaitReason},
@@ -17,6 +17,7 @@ pub(super) struct Staffing(HashMap<String, Staff>);
 #[derive(Default)]
 struct Staff {
     is_paused: bool,
+    has_rate_limit: bool,
     is_everywhere: bool,
     workspaces: HashSet<WorkspaceId>,
 }
@@ -29,6 +30,10 @@ impl Staffing {
             Some(staff) if staff.is_everywhere || staff.workspaces.contains(&workspace) => WaitReason::Worker,
             _ => WaitReason::NoWorker,
         }
+    }
+
+    pub fn has_rate_limit(&self, job_type: &str) -> bool {
+        self.0.get(job_type).is_some_and(|staff| staff.has_rate_limit)
     }
 
     fn covers(&self, ClaimFilter { types, reach }: &ClaimFilter) -> bool {
@@ -46,8 +51,13 @@ impl Service {
         let load = || async {
             let mut staffing = Staffing::default();
             for (name, known) in self.catalogue().await?.iter() {
-                let (is_paused, is_everywhere) = (known.job_type.paused, known.job_type.built_in);
-                staffing.0.insert(name.clone(), Staff { is_paused, is_everywhere, ..Staff::default() });
+                let staff = Staff {
+                    is_paused: known.job_type.paused,
+                    has_rate_limit: known.job_type.rate_limit.is_some(),
+                    is_everywhere: known.job_type.built_in,
+                    workspaces: HashSet::default(),
+                };
+                staffing.0.insert(name.clone(), staff);
             }
             for (name, workspaces) in self.store.wanted_types().await? {
                 let staff = staffing.0.entry(name).or_default();

@@ -22,7 +22,7 @@ use crate::{
 
 pub struct Submission {
     pub job: Job,
-    /// False if an earlier request with the same idempotency key made it.
+    /// False if an earlier request with the same idempotency or dedupe key made it.
     pub created: bool,
 }
 

@@ -1,10 +1,10 @@
 //! The steps that the background loops repeat. No caller stands behind them, and they span all workspaces.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use tokio::time::timeout;
 
-use super::{FollowUps, Service};
+use super::{FollowUps, ReapRequest, Reaped, Service};
 use crate::model::error::{Error, Result};
 
 impl Service {
@@ -13,15 +13,27 @@ impl Service {
         self.store.save_limits(self.limits()).await
     }
 
-    /// Closes the attempts that have lapsed or timed out. True if there may be more.
-    pub async fn reap_attempts(&self, in_touch_since: Instant) -> Result<bool> {
-        // Waiting out an outage for a connection, and then reaping, would skip the grace that follows it.
-        timeout(Duration::from_secs(2), self.store.ping()).await.map_err(|_| Error::unavailable())??;
-        self.store.reap(in_touch_since.elapsed()).await
+    /// Waiting out an outage for a connection, and then reaping, would skip the grace that follows it. So this comes first.
+    pub async fn require_prompt_database(&self) -> Result<()> {
+        timeout(Duration::from_secs(2), self.store.ping()).await.map_err(|_| Error::unavailable())?
+    }
+
+    /// Closes the attempts that have lapsed or timed out.
+    pub async fn reap_attempts(&self, request: &ReapRequest) -> Result<Reaped> {
+        self.store.reap(request).await
+    }
+
+    /// Moves up the lines for keys and rates that are due, and says how long it is until the next.
+    pub async fn follow_line_notes(&self) -> Result<Option<Duration>> {
+        self.store.follow_line_notes().await
+    }
+
+    pub async fn repair_queue_heads(&self) -> Result<()> {
+        self.store.repair_queue_heads().await
     }
 
     /// Fails the jobs that are too late, makes runnable those that are due, and says how long it is until the next.
-    pub async fn advance_schedule(&self) -> Result<Option<Duration>> {
+    pub async fn stage_due_jobs(&self) -> Result<Option<Duration>> {
         self.store.fail_late_jobs().await?;
         self.store.stage_due_jobs().await?;
         self.store.time_until_next_due().await

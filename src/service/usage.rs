@@ -69,6 +69,9 @@ impl Service {
         let (releases, deliveries) = self.store.all_backlogs().await?;
         gauge!("jobdock_pending_releases").set(releases as f64);
         gauge!("jobdock_open_deliveries").set(deliveries as f64);
+        let (seconds, transactions) = self.store.oldest_snapshot().await?;
+        gauge!("jobdock_oldest_snapshot_age_seconds").set(seconds);
+        gauge!("jobdock_oldest_snapshot_age_transactions").set(transactions as f64);
         Ok(())
     }
 }

@@ -37,12 +37,17 @@ impl Service {
 impl Waiter<'_> {
     /// True when it is worth reading again, which it is one last time as the wait runs out.
     pub async fn woken(&mut self) -> Result<bool> {
+        self.woken_by(None).await
+    }
+
+    /// The same, for a caller that knows of a time when it will be worth it.
+    pub async fn woken_by(&mut self, latest: Option<Instant>) -> Result<bool> {
         let Some(subscription) = &self.subscription else { return Ok(false) };
         // Spread out, so that waiters who came together do not all look at once.
         let next_poll = Instant::now() + SLOW_POLL.mul_f32(rand::random_range(0.7..1.0));
         tokio::select! {
             () = subscription.changed() => {}
-            () = sleep_until(self.deadline.min(next_poll)) => {}
+            () = sleep_until(self.deadline.min(next_poll).min(latest.unwrap_or(next_poll))) => {}
             () = self.service.stopping.cancelled() => self.deadline = Instant::now(),
         }
         if Instant::now() >= self.deadline {

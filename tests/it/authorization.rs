@@ -63,6 +63,25 @@ const OPERATIONS: &[(&str, &str, Stranger, &str)] = &[
     ("list_workers", "read", KeepsToItsOwn, "{}"),
     ("list_job_types", "read", KeepsToItsOwn, "{}"),
     ("put_job_type", "admin", Forbidden, r#"{"type": "other"}"#),
+    ("get_schedule", "read", NotFound, r#"{"name": "$scheduleName"}"#),
+    ("update_schedule", "write", NotFound, r#"{"name": "$scheduleName", "paused": true}"#),
+    ("run_schedule", "write", NotFound, r#"{"name": "$scheduleName"}"#),
+    ("trigger_schedule", "write", NotFound, r#"{"name": "$scheduleName"}"#),
+    ("list_schedules", "read", KeepsToItsOwn, "{}"),
+    ("delete_schedule", "write", NotFound, r#"{"name": "$scheduleName"}"#),
+    (
+        "put_schedule",
+        "write",
+        KeepsToItsOwn,
+        r#"{"name": "new", "cron": "@yearly", "job": {"type": "echo"}}"#,
+    ),
+    (
+        "put_schedule",
+        "write",
+        NotFound,
+        r#"{"name": "new", "cron": "@yearly", "job": {"type": "echo", "inputFileIds": ["$fileId"]}}"#,
+    ),
+    ("preview_schedule_times", "read", KeepsToItsOwn, r#"{"cron": "@daily"}"#),
     ("send_file", "write", KeepsToItsOwn, "{}"),
     ("read_file", "read", NotFound, r#"{"fileId": "$fileId"}"#),
     ("create_upload", "write", KeepsToItsOwn, "{}"),
@@ -134,7 +153,9 @@ impl Fixture {
         let job = world.run("data_index", json!({"specId": spec["specId"]})).await;
         world.submit(json!({"after": [job["jobId"]]})).await;
         let running = world.claim_with(json!({"wait": 30, "leaseSeconds": 3600})).await.remove(0);
+        let schedule = json!({"cron": "@yearly", "job": {"type": "echo"}});
         let ids = json!({
+            "scheduleName": world.call("PUT", "/v1/schedules/yearly", Some(schedule)).await.ok()["name"],
             "runningId": running["jobId"], "lease": running["lease"],
             "jobId": job["jobId"], "specId": spec["specId"], "fileId": spec["fileId"], "workspaceId": spec["workspaceId"],
             "heldId": world.submit(json!({"type": "sign_off"})).await["jobId"],

@@ -22,7 +22,7 @@ fn every_reference_in_the_openapi_document_resolves() {
         references.filter(|pointer| document.pointer(pointer).is_none()).collect::<BTreeSet<_>>(),
         BTreeSet::new()
     );
-    assert_eq!(document["webhooks"].as_object().unwrap().len(), 12);
+    assert_eq!(document["webhooks"].as_object().unwrap().len(), 13);
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! Concurrent submits and reads share statements, which no caller may notice.
+//! Concurrent submits, reads, claims and reports share statements, which no caller may notice.
 
 use futures_util::future::join_all;
 
@@ -6,15 +6,20 @@ use crate::support::*;
 
 const BACKENDS: &str = "pg_stat_activity where datname = current_database() and application_name = 'jobdock'";
 
-/// Keeps submits from the table until all have arrived, so that they go together.
-async fn submit_together(world: &World, requests: &[(&Api, Value)]) -> Vec<Reply> {
-    let hold = world.execute("begin; lock jobdock.open_counts; select pg_sleep(0.5); commit");
-    let submit = async {
+/// Keeps the statements that need this table waiting until all the calls have arrived, so that they go together.
+async fn behind_a_lock<T>(world: &World, table: &str, calls: impl Future<Output = T>) -> T {
+    let hold = format!("begin; lock jobdock.{table}; select pg_sleep(0.5); commit");
+    let call = async {
         let is_held = "pg_stat_activity where datname = current_database() and wait_event = 'PgSleep'";
         eventually("the table is locked", async || world.count(is_held).await == 1).await;
-        join_all(requests.iter().map(|(api, request)| api.post("/v1/jobs", request.clone()))).await
+        calls.await
     };
-    tokio::join!(hold, submit).1
+    tokio::join!(world.execute(&hold), call).1
+}
+
+async fn submit_together(world: &World, requests: &[(&Api, Value)]) -> Vec<Reply> {
+    let submits = join_all(requests.iter().map(|(api, request)| api.post("/v1/jobs", request.clone())));
+    behind_a_lock(world, "open_counts", submits).await
 }
 
 #[tokio::test]
@@ -84,4 +89,55 @@ async fn submits_and_reads_go_on_after_their_connections_are_cut() {
     })
     .await;
     assert_eq!(world.count("jobdock.jobs").await, 2);
+}
+
+#[tokio::test]
+async fn claims_that_share_a_statement_each_get_their_own_jobs_name_and_lease() {
+    let world = World::new().await;
+    let other = world.workspace("other").await;
+    for api in [&world.api, &other] {
+        api.submit_batch(40, json!({})).await;
+    }
+    let request =
+        |n: usize| json!({"max": 1 + n % 3, "worker": format!("w{n}"), "leaseSeconds": 100 + n % 5 / 4});
+    let claims = join_all((0..24).map(|n| [&world.api, &other][n % 2].claim_with(request(n))));
+    let answers = behind_a_lock(&world, "claim_turns", claims).await;
+    for (n, claimed) in answers.iter().enumerate() {
+        assert_eq!(claimed.len(), 1 + n % 3);
+        for job in claimed {
+            assert_eq!([&world.api, &other][n % 2].job(job).await["worker"], format!("w{n}"));
+            let lease = format!(
+                "select lease_seconds from jobdock.running_jobs where job_id = '{}'",
+                text(&job["jobId"])
+            );
+            assert_eq!(world.sql(&lease).await, [request(n)["leaseSeconds"].take()]);
+        }
+    }
+    assert_eq!(world.count("jobdock.running_jobs where type = 'echo'").await, 48);
+    let transactions = world.count("(select distinct xmin::text from jobdock.running_jobs) commits").await;
+    assert!(transactions < 12, "{transactions} commits");
+}
+
+#[tokio::test]
+async fn concurrent_reports_each_get_their_own_verdict_and_a_locked_job_holds_up_no_other() {
+    let world = World::new().await;
+    let stranger = world.workspace("other").await;
+    join_all((0..13).map(|_| world.submit(json!({})))).await;
+    let mut claimed = world.claim_with(json!({"max": 13})).await;
+    let locked = claimed.pop().unwrap();
+    let mut holder = world.pool.begin().await.unwrap();
+    let lock = sqlx::query("select from jobdock.jobs where id = $1::uuid for no key update");
+    lock.bind(text(&locked["jobId"])).execute(&mut *holder).await.unwrap();
+
+    let others = async {
+        // Each job is reported twice by its worker, and once by a stranger who has its lease.
+        let reports = claimed.iter().flat_map(|job| {
+            [&stranger, &world.api, &world.api]
+                .map(|api| api.report(job, "complete", json!({"result": job["jobId"]})))
+        });
+        assert_eq!(join_all(reports).await, ["lease_lost", "ok", "ok"].repeat(12));
+        holder.commit().await.unwrap();
+    };
+    assert_eq!(tokio::join!(world.report(&locked, "complete", json!({})), others).0, "ok");
+    assert_eq!(world.count("jobdock.jobs where result #>> '{}' = id::text").await, 12);
 }

@@ -157,7 +157,12 @@ async fn install_functions(routines: &Routines, connection: &mut PgConnection) -
     install(&routines.functions, connection).await?;
     mark_installed(routines.revision, &routines.checksum, connection).await?;
     sqlx::query("select jobdock.extend_grants_of_servers()").execute(&mut *connection).await?;
-    repair(Some(earlier), connection).await
+    repair(Some(earlier), &mut *connection).await?;
+    // Both need the functions' final privileges and settings.
+    sqlx::query("select jobdock.retire_first_submit(), jobdock.repair_queue_heads()")
+        .execute(connection)
+        .await?;
+    Ok(())
 }
 
 async fn repair(earlier_functions: Option<Vec<Oid>>, connection: &mut PgConnection) -> anyhow::Result<()> {

@@ -1,13 +1,40 @@
 //! Claiming. The rules are in `sql/functions/claim.sql`.
 
+use std::time::Duration;
+
 use foldhash::{HashMap, HashMapExt};
+use futures_util::future::BoxFuture;
+use serde::Serialize;
+use sqlx::{FromRow, PgConnection, Row, postgres::PgRow};
 
 use super::Store;
 use crate::{
     auth::Reach,
-    database::{Change, Changes},
-    model::{error::Result, worker::ClaimedJob},
+    database::{Announcer, Change, Changes, Query},
+    model::{
+        error::{Error, Result},
+        id::{JobId, WorkspaceId},
+        worker::ClaimedJob,
+    },
 };
+
+/// A larger claim gains little by sharing a statement, and would hold up the others.
+const LARGEST_SHARED: usize = 50;
+
+/// What a claim asks for: these types, sorted, in these workspaces.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct ClaimFilter {
+    pub types: Vec<String>,
+    pub reach: Reach,
+}
+
+#[derive(Clone)]
+pub struct ClaimRequest {
+    pub filter: ClaimFilter,
+    pub most: usize,
+    pub lease_seconds: i32,
+    pub worker: String,
+}
 
 #[derive(sqlx::FromRow)]
 pub struct ClaimedRow {
@@ -15,44 +42,159 @@ pub struct ClaimedRow {
     pub job: ClaimedJob,
     /// It has steps, children, dependencies or feedback, which are read apart.
     pub has_context: bool,
+}
+
+/// Why there may be more jobs than a claim gave.
+#[derive(Clone, Copy, PartialEq, sqlx::Type)]
+#[sqlx(type_name = "text", rename_all = "lowercase")]
+pub enum Shortfall {
+    /// The answer reached its size limit.
+    Full,
+    /// Another transaction had some locked.
+    Locked,
+}
+
+pub struct Taken {
+    pub rows: Vec<ClaimedRow>,
+    pub shortfall: Option<Shortfall>,
+    /// Until a rate limit allows more.
+    pub more_in: Option<Duration>,
+}
+
+/// A row of `claim_jobs`. One without a job ends a claim.
+struct AnswerRow {
+    claimed: Option<ClaimedRow>,
+    shortfall: Option<Shortfall>,
+    more_in: Option<f64>,
     changes: Option<Vec<Change>>,
 }
 
-impl Changes for ClaimedRow {
+impl FromRow<'_, PgRow> for AnswerRow {
+    fn from_row(row: &PgRow) -> sqlx::Result<Self> {
+        let changes = row.try_get("changes")?;
+        Ok(match row.try_get::<Option<JobId>, _>("job_id")? {
+            Some(_) => {
+                Self { claimed: Some(ClaimedRow::from_row(row)?), shortfall: None, more_in: None, changes }
+            }
+            None => Self {
+                claimed: None,
+                shortfall: row.try_get("shortfall")?,
+                more_in: row.try_get("more_in")?,
+                changes,
+            },
+        })
+    }
+}
+
+impl Changes for AnswerRow {
     fn take_changes(&mut self) -> Option<Vec<Change>> {
         self.changes.take()
     }
 }
 
+/// Requests that differ only in their worker and in how many jobs they want. The database takes them as one claim.
+#[derive(Serialize)]
+struct JointClaim<'a> {
+    types: &'a [String],
+    allowed: Option<&'a [WorkspaceId]>,
+    seconds: i32,
+    most: usize,
+    worker_names: Vec<&'a str>,
+    /// Of its requests.
+    #[serde(skip)]
+    places: Vec<usize>,
+}
+
+fn join(requests: &[ClaimRequest]) -> Vec<JointClaim<'_>> {
+    let mut alike: HashMap<_, Vec<usize>> = HashMap::new();
+    for (place, request) in requests.iter().enumerate() {
+        alike.entry((&request.filter, request.lease_seconds)).or_default().push(place);
+    }
+    let joint_claims = alike.into_iter().map(|((filter, seconds), places)| {
+        let members = || places.iter().map(|place| &requests[*place]);
+        let names_each = |request: &ClaimRequest| if places.len() == 1 { 1 } else { request.most };
+        JointClaim {
+            types: &filter.types,
+            allowed: filter.reach.ids(),
+            seconds,
+            most: members().map(|request| request.most).sum(),
+            worker_names: members()
+                .flat_map(|request| std::iter::repeat_n(&*request.worker, names_each(request)))
+                .collect(),
+            places,
+        }
+    });
+    joint_claims.collect()
+}
+
+fn claim_jobs<'q>(claims: &'q [JointClaim]) -> Query<'q, AnswerRow> {
+    sqlx::query_as(
+        "select job_id, workspace_id, type, input, coalesce(input_file_ids, '{}') as input_file_ids, attempt,
+            lease::text, lease_expires_at, ref, metadata, max_attempts, times_out_at, has_context,
+            changes, shortfall, more_in
+        from jsonb_to_recordset($1) claim(types text[], allowed uuid[], most int, seconds int, worker_names text[]),
+            jobdock.claim_jobs(types, allowed, most, seconds, worker_names, with_context => true)",
+    )
+    .bind(sqlx::types::Json(claims))
+}
+
+/// Gives each request its jobs, in the order of the requests.
+fn hand_out(requests: &[ClaimRequest], claims: &[JointClaim], answer: Vec<AnswerRow>) -> Result<Vec<Taken>> {
+    let mut answer = answer.into_iter();
+    let mut handed = Vec::with_capacity(requests.len());
+    for claim in claims {
+        let mut claimed = Vec::new();
+        let end = loop {
+            let mut row = answer.next().ok_or_else(|| Error::internal("a claim has no last row"))?;
+            match row.claimed.take() {
+                Some(job) => claimed.push(job),
+                None => break row,
+            }
+        };
+        let more_in = end.more_in.map(|seconds| Duration::from_secs_f64(seconds.max(0.0)));
+        let mut claimed = claimed.into_iter();
+        for &place in &claim.places {
+            let rows = in_turns(claimed.by_ref().take(requests[place].most));
+            handed.push((place, Taken { rows, shortfall: end.shortfall, more_in }));
+        }
+    }
+    handed.sort_by_key(|(place, _)| *place);
+    Ok(handed.into_iter().map(|(_, taken)| taken).collect())
+}
+
 /// Alternates between workspaces, for workers that run their jobs one after another.
-fn in_turns(rows: Vec<ClaimedRow>) -> Vec<ClaimedRow> {
+fn in_turns(rows: impl Iterator<Item = ClaimedRow>) -> Vec<ClaimedRow> {
     let mut places = HashMap::new();
     let mut placed: Vec<_> = rows
-        .into_iter()
         .map(|row| (*places.entry(row.job.workspace_id).and_modify(|place| *place += 1).or_insert(0), row))
         .collect();
     placed.sort_by_cached_key(|(place, _)| *place);
     placed.into_iter().map(|(_, row)| row).collect()
 }
 
+pub(super) fn claim_together<'a>(
+    connection: &'a mut PgConnection,
+    announcer: &'a Announcer,
+    requests: Vec<ClaimRequest>,
+) -> BoxFuture<'a, Result<Vec<Taken>>> {
+    Box::pin(async move {
+        let claims = join(&requests);
+        hand_out(&requests, &claims, announcer.after(claim_jobs(&claims).fetch_all(connection)).await?)
+    })
+}
+
 impl Store {
-    pub async fn claim(
-        &self,
-        reach: &Reach,
-        types: &[String],
-        most: i32,
-        lease_seconds: i32,
-        worker: &str,
-    ) -> Result<Vec<ClaimedRow>> {
-        let query = sqlx::query_as::<_, ClaimedRow>(
-            "select job_id, workspace_id, type, input, coalesce(input_file_ids, '{}') as input_file_ids, attempt,
-                lease::text, lease_expires_at, ref, metadata, max_attempts, times_out_at, has_context, changes
-            from jobdock.claim_jobs($1, $2, $3, $4, $5, with_context => true)",
-        );
-        let rows = self
-            .database
-            .transition(query.bind(types).bind(reach.ids()).bind(most).bind(lease_seconds).bind(worker))
-            .await?;
-        Ok(in_turns(rows))
+    pub async fn claim(&self, request: &ClaimRequest) -> Result<Taken> {
+        if request.most <= LARGEST_SHARED {
+            let taken = self.claims.call(request.clone()).await?;
+            // Unless the others' large jobs have used up the answer.
+            if !taken.rows.is_empty() || taken.shortfall != Some(Shortfall::Full) {
+                return Ok(taken);
+            }
+        }
+        let requests = std::slice::from_ref(request);
+        let claims = join(requests);
+        let answer = Box::pin(self.database.transition(claim_jobs(&claims))).await?;
+        Ok(hand_out(requests, &claims, answer)?.remove(0))
     }
 }

@@ -60,6 +60,12 @@ pub struct JobRow {
     pub on_dependency_failure: Option<OnDependencyFailure>,
     pub spawned_by: Option<JobId>,
     pub step: Option<String>,
+    pub concurrency_key: Option<String>,
+    pub rate_key: Option<String>,
+    pub dedupe_key: Option<String>,
+    pub timeout_seconds: Option<i32>,
+    pub schedule_name: Option<String>,
+    pub scheduled_for: Option<DateTime<Utc>>,
     pub is_suspended: bool,
     pub requires_approval: bool,
     pub release_status: Option<ReleaseStatus>,
@@ -99,6 +105,7 @@ macro_rules! select_job {
                 decided_by, decided_at, decision_note, webhook_status, webhook_expected, run_at, start_by, created_at,
                 updated_at, started_at, ended_at, cancel_requested_at, read_at, revised_as, after_ids,
                 on_dependency_failure, spawned_by, step, requires_approval, decided_via,
+                concurrency_key, rate_key, dedupe_key, timeout_seconds, schedule_name, scheduled_for,
                 is_suspended is true as is_suspended, is_edited is true as is_edited, ",
             $payloads, " ", $rest
         )

@@ -10,7 +10,11 @@ impl Store {
     pub async fn job_types(&self) -> Result<Vec<JobType>> {
         let query = sqlx::query_as(
             "select name, description, input_schema, max_attempts, backoff_seconds, timeout_seconds, max_running, credits,
-                requires_release, requires_approval, child_types, manual, tool, paused, built_in, made_by
+                requires_release, requires_approval, child_types, manual, tool, paused, built_in, made_by,
+                retry_on_timeout, max_running_per_key,
+                case when rate_limit is not null
+                    then jsonb_build_object('limit', rate_limit, 'perSeconds', rate_seconds, 'by', rate_by)
+                end as rate_limit
             from jobdock.job_types order by name",
         );
         Ok(query.fetch_all(self.database.pool()).await?)
@@ -20,11 +24,13 @@ impl Store {
     pub async fn put_job_type(&self, job_type: &JobType) -> Result<bool> {
         let stored = sqlx::query(
             "insert into jobdock.job_types (name, description, input_schema, max_attempts, backoff_seconds,
-                timeout_seconds, max_running, credits, requires_release, manual, tool, paused, requires_approval, child_types)
-            values ($1, $2, $3::json, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14)
+                timeout_seconds, max_running, credits, requires_release, manual, tool, paused, requires_approval, child_types,
+                retry_on_timeout, max_running_per_key, rate_limit, rate_seconds, rate_by)
+            values ($1, $2, $3::json, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19)
             on conflict (name) do update set description = $2, input_schema = $3::json, max_attempts = $4,
                 backoff_seconds = $5, timeout_seconds = $6, max_running = $7, credits = $8, requires_release = $9,
-                manual = $10, tool = $11, paused = $12, requires_approval = $13, child_types = $14
+                manual = $10, tool = $11, paused = $12, requires_approval = $13, child_types = $14,
+                retry_on_timeout = $15, max_running_per_key = $16, rate_limit = $17, rate_seconds = $18, rate_by = $19
             where not job_types.built_in",
         )
         .bind(&job_type.name)
@@ -41,9 +47,17 @@ impl Store {
         .bind(job_type.paused)
         .bind(job_type.requires_approval)
         .bind(&job_type.child_types)
+        .bind(job_type.retry_on_timeout)
+        .bind(job_type.max_running_per_key)
+        .bind(job_type.rate_limit.map(|rate| rate.limit))
+        .bind(job_type.rate_limit.map(|rate| rate.per_seconds))
+        .bind(job_type.rate_limit.map(|rate| rate.by))
         .execute(self.database.pool())
         .await?;
         self.database.announcer().signal(Signal::Catalogue);
+        self.database
+            .apply(sqlx::query_as("select jobdock.note_lines_of_type($1)").bind(&job_type.name))
+            .await?;
         // It may have been unpaused, or given more room.
         self.database.announcer().signal(Signal::Work(&job_type.name));
         Ok(stored.rows_affected() > 0)

@@ -13,6 +13,7 @@ use crate::{
         id::JobId,
         job::{JobStatus, LogEntry, ReleaseStatus},
         job_request::{ListJobs, Statuses},
+        job_state::WaitReason,
         json::Json,
         page::Window,
     },
@@ -53,6 +54,13 @@ pub(super) fn read_together<'a>(
 }
 
 impl Store {
+    /// What these pending jobs wait for, with their keys and rates taken into account.
+    pub async fn line_waits(&self, jobs: &[&JobRow]) -> Result<foldhash::HashMap<JobId, WaitReason>> {
+        let ids: Vec<_> = jobs.iter().map(|job| job.id).collect();
+        let query = sqlx::query_as("select id, awaits from jobdock.read_line_waits($1)").bind(ids);
+        Ok(query.fetch_all(self.database.pool()).await?.into_iter().collect())
+    }
+
     pub async fn job(&self, reach: &Reach, id: JobId) -> Result<Option<JobRow>> {
         Ok(self.reads.call(id).await?.filter(|row| reach.includes(row.workspace_id)))
     }

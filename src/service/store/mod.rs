@@ -17,6 +17,8 @@ mod outbox;
 mod releases;
 mod reports;
 mod retry;
+mod schedules;
+mod shared_reports;
 mod submit;
 mod upkeep;
 mod usage;
@@ -30,17 +32,18 @@ use std::sync::Arc;
 use include_dir::{Dir, include_dir};
 
 pub use self::{
-    claims::ClaimedRow,
+    claims::{ClaimFilter, ClaimRequest, ClaimedRow, Shortfall},
     contexts::{LinkRole, OutcomeRow},
     files::FileRow,
     job_row::JobRow,
     job_transaction::{JobTransaction, TransactionHandle},
-    new_job::NewJob,
+    new_job::{DedupeOptions, NewJob},
     outbox::DueDelivery,
     releases::Decider,
     reports::{CheckedReport, ReportVerdict},
+    schedules::{EditedSchedule, PlannedRun, ScheduleRow},
     submit::{Admission, Submitted},
-    upkeep::FollowUps,
+    upkeep::{FollowUps, ReapRequest, Reaped},
     workflow_reports::WorkflowReport,
 };
 use crate::{
@@ -53,14 +56,20 @@ pub static SQL: Dir = include_dir!("$CARGO_MANIFEST_DIR/src/service/store/sql");
 pub struct Store {
     database: Arc<Database>,
     reads: Coalescer<JobId, Option<JobRow>>,
-    submits: Coalescer<NewJob, (submit::Decided, NewJob)>,
+    submits: Coalescer<NewJob, (Option<submit::Decided>, NewJob)>,
+    claims: Coalescer<ClaimRequest, claims::Taken>,
+    reports: Coalescer<shared_reports::SharedReport, shared_reports::SharedVerdict>,
 }
 
 impl Store {
     pub fn new(database: Arc<Database>) -> Self {
-        let reads = database.coalescer(jobs::read_together);
-        let submits = database.coalescer(submit::submit_together);
-        Self { database, reads, submits }
+        Self {
+            reads: database.coalescer(jobs::read_together),
+            submits: database.coalescer(submit::submit_together),
+            claims: database.coalescer(claims::claim_together),
+            reports: database.coalescer(shared_reports::report_together),
+            database,
+        }
     }
 
     pub async fn ping(&self) -> Result<()> {

@@ -1,5 +1,7 @@
 //! A job on its way into the database.
 
+use std::collections::BTreeSet;
+
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
@@ -9,9 +11,10 @@ use crate::{
     model::{
         id::{FileId, JobId, SpecId, WorkspaceId},
         job::{JobStatus, OnDependencyFailure, ReleaseStatus},
+        job_request::DedupeUntil,
         job_state::{JobKind, WaitReason},
         json::Json,
-        scalar::{Name, Time},
+        scalar::{Attempts, Name, Seconds, Time, TimeoutSeconds},
     },
     service::fingerprint::Fingerprint,
 };
@@ -54,6 +57,33 @@ pub struct JobOptions {
     /// On its items: its place among the report's children, from 1.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub item_of: Option<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub concurrency_key: Option<Name>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rate_key: Option<Name>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_attempts: Option<Attempts>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub timeout_seconds: Option<TimeoutSeconds>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub dedupe: Option<DedupeOptions>,
+    /// On a batch with `dedupe`: whether its items ask for a release, and whether for an approval.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub item_gates: BTreeSet<(bool, bool)>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub schedule_name: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub scheduled_for: Option<DateTime<Utc>>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct DedupeOptions {
+    pub key: Name,
+    pub until: DedupeUntil,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub debounce_seconds: Option<Seconds>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_wait_seconds: Option<Seconds>,
 }
 
 /// The composite type `requested_job`. Older servers send it too, so whatever is new goes into `options`.
@@ -112,6 +142,14 @@ impl NewJob {
         &mut self.options.get_or_insert_default().0
     }
 
+    pub fn asks_for_approval(&self) -> bool {
+        self.options().is_some_and(|options| options.requires_approval)
+    }
+
+    pub fn dedupe(&self) -> Option<&DedupeOptions> {
+        self.options()?.dedupe.as_ref()
+    }
+
     /// The row as it was stored, for a job that has no options and needs no approval.
     pub(super) fn into_row(self, receipt: Receipt) -> JobRow {
         JobRow {
@@ -153,6 +191,12 @@ impl NewJob {
             on_dependency_failure: None,
             spawned_by: None,
             step: None,
+            concurrency_key: None,
+            rate_key: None,
+            dedupe_key: None,
+            timeout_seconds: None,
+            schedule_name: None,
+            scheduled_for: None,
             decided_via: None,
             original: None,
             worker: None,

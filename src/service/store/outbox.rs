@@ -40,7 +40,7 @@ impl Store {
             "select due.id, due.workspace_id, webhook_id, event, job_id, spec_id, due.created_at, failures, claims, url,
                 array_remove(array[sealed_secret, case when previous_secret_expires_at > now() then previous_sealed_secret end], null)
                     as sealed_secrets
-            from jobdock.claim_deliveries($1, $2, $3, make_interval(secs => $4)) due
+            from jobdock.take_deliveries($1, $2, $3, make_interval(secs => $4), with_schedules => true) due
             left join jobdock.webhooks webhook on (webhook.workspace_id, webhook.id) = (due.workspace_id, webhook_id) and enabled",
         );
         Ok(query

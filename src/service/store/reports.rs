@@ -2,9 +2,10 @@
 
 use std::time::Duration;
 
+use futures_util::future::try_join_all;
 use uuid::Uuid;
 
-use super::Store;
+use super::{Store, shared_reports::are_shareable};
 use crate::{
     auth::Reach,
     database::{Change, Query},
@@ -18,7 +19,7 @@ use crate::{
 };
 
 /// The composite type `report`. Older servers send it too, so its fields never change.
-#[derive(sqlx::Type)]
+#[derive(Clone, sqlx::Type)]
 #[sqlx(type_name = "jobdock.report")]
 pub struct CheckedReport {
     pub job_id: JobId,
@@ -67,6 +68,17 @@ pub(super) fn apply_reports<'q>(
 impl Store {
     /// The reports must be on distinct jobs.
     pub async fn report(&self, reach: &Reach, reports: &[CheckedReport]) -> Result<Vec<ReportVerdict>> {
+        if are_shareable(reach, reports) {
+            return try_join_all(reports.iter().map(|report| self.report_shared(reach, report))).await;
+        }
+        self.report_alone(reach, reports).await
+    }
+
+    pub(super) async fn report_alone(
+        &self,
+        reach: &Reach,
+        reports: &[CheckedReport],
+    ) -> Result<Vec<ReportVerdict>> {
         Ok(self.database.transition_one(apply_reports(reach, reports)).await?.0)
     }
 

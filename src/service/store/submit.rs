@@ -1,5 +1,7 @@
 //! Submitting. The rules are in `submit.sql` and `admission.sql`, in `sql/functions/`.
 
+use std::time::{Duration, Instant};
+
 use futures_util::future::BoxFuture;
 use sqlx::{FromRow, PgConnection, Row, postgres::PgRow};
 
@@ -7,12 +9,23 @@ use super::{JobRow, NewJob, Store, job_row::select_job, new_job::Receipt};
 use crate::{
     auth::Tenant,
     database::{Announcer, Change, Changes, Query},
-    model::{error::Result, id::JobId, job_state::WaitReason},
+    model::{
+        error::{Code, Error, Result},
+        id::JobId,
+        job_state::WaitReason,
+    },
 };
 
 /// A larger job would hold up those that share its statement.
 const LARGEST_SHARED_BYTES: i64 = 16 << 10;
 const MOST_SHARED_DEPENDENCIES: usize = 16;
+
+/// How long a statement waits for an idempotency or dedupe key that an open transaction holds: when others share the
+/// statement, when it has a connection from the pool, and over all its tries.
+const SHARED_PATIENCE: &str = "25ms";
+const OWN_PATIENCE: &str = "100ms";
+const WHOLE_PATIENCE: Duration = Duration::from_secs(3);
+const PAUSE_FOR_A_KEY: Duration = Duration::from_millis(50);
 
 #[derive(Clone, Copy, PartialEq, sqlx::Type)]
 #[sqlx(type_name = "text", rename_all = "snake_case")]
@@ -20,6 +33,8 @@ pub enum Admission {
     Created,
     /// Its idempotency key was used by the same request.
     Replayed,
+    /// Its dedupe key led to an earlier job.
+    Deduplicated,
     /// Its idempotency key was used by another request.
     Mismatch,
     /// The workspace has too many pending jobs.
@@ -74,23 +89,26 @@ impl Changes for Decided {
     }
 }
 
-fn create_jobs(jobs: &[NewJob]) -> Query<'_, Decided> {
+fn create_jobs<'q>(jobs: &'q [NewJob], patience: &'static str) -> Query<'q, Decided> {
     sqlx::query_as(
         "select outcome, changes, id, awaits, created_at, run_at, start_by, max_attempts, release_id, webhook_expected
-        from jobdock.create_jobs($1, checked => true)",
+        from jobdock.create_jobs($1, checked => true, patience => $2)",
     )
     .bind(jobs)
+    .bind(patience)
 }
 
-/// Hands each job back with its answer.
+/// Hands each job back with its answer. None has one if the statement had to give up on a key.
 pub(super) fn submit_together<'a>(
     connection: &'a mut PgConnection,
     announcer: &'a Announcer,
     jobs: Vec<NewJob>,
-) -> BoxFuture<'a, Result<Vec<(Decided, NewJob)>>> {
+) -> BoxFuture<'a, Result<Vec<(Option<Decided>, NewJob)>>> {
     Box::pin(async move {
-        let answers = announcer.after(create_jobs(&jobs).fetch_all(connection)).await?;
-        Ok(answers.into_iter().zip(jobs).collect())
+        let answers =
+            announcer.unless_locked(create_jobs(&jobs, SHARED_PATIENCE).fetch_all(connection)).await?;
+        let mut answers = answers.into_iter().flatten();
+        Ok(jobs.into_iter().map(|job| (answers.next(), job)).collect())
     })
 }
 
@@ -99,11 +117,13 @@ impl Store {
         // A file can vanish at the last moment, which must not fail other callers' jobs.
         let is_shareable = job.size <= LARGEST_SHARED_BYTES
             && job.input_file_ids.is_none()
-            && job.options().is_none_or(|options| options.after.len() <= MOST_SHARED_DEPENDENCIES);
-        let (decided, job) = if is_shareable {
-            self.submits.call(job).await?
-        } else {
-            (Box::pin(self.database.transition_one(create_jobs(std::slice::from_ref(&job)))).await?, job)
+            && job.options().is_none_or(|options| {
+                options.after.len() <= MOST_SHARED_DEPENDENCIES && options.dedupe.is_none()
+            });
+        let (decided, job) = if is_shareable { self.submits.call(job).await? } else { (None, job) };
+        let decided = match decided {
+            Some(decided) => decided,
+            None => Box::pin(self.submit_alone(&job)).await?,
         };
         let receipt = decided
             .receipt
@@ -111,10 +131,29 @@ impl Store {
         let job = match (receipt, decided.admission) {
             (Some(receipt), _) => Some(job.into_row(receipt)),
             // It was made earlier, or more has happened to it than a receipt tells.
-            (None, Admission::Replayed | Admission::Created) => self.reads.call(decided.id).await?,
+            (None, Admission::Replayed | Admission::Deduplicated | Admission::Created) => {
+                self.reads.call(decided.id).await?
+            }
             (None, _) => None,
         };
         Ok(Submitted { admission: decided.admission, job, changes: None })
+    }
+
+    async fn submit_alone(&self, job: &NewJob) -> Result<Decided> {
+        let deadline = Instant::now() + WHOLE_PATIENCE;
+        while Instant::now() < deadline {
+            let query = create_jobs(std::slice::from_ref(job), OWN_PATIENCE);
+            if let Some(decided) = self.database.try_transition(query).await?.and_then(|mut rows| rows.pop())
+            {
+                return Ok(decided);
+            }
+            tokio::time::sleep(PAUSE_FOR_A_KEY).await;
+        }
+        Err(Error::new(
+            Code::Unavailable,
+            "A transaction that is still open has submitted a job with the same idempotency or dedupe key. Try again \
+             once it has ended.",
+        ))
     }
 
     pub async fn submit_batch(&self, batch: NewJob, items: &[NewJob]) -> Result<Submitted> {

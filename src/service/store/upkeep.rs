@@ -2,16 +2,21 @@
 
 use std::time::Duration;
 
+use chrono::{DateTime, Utc};
+
 use super::{
     JobRow, NewJob, Store,
     job_row::select_job,
     usage::{select_queues, totals},
 };
-use crate::model::{
-    error::Result,
-    id::JobId,
-    limits::Limits,
-    usage::{DailyUsage, Queue},
+use crate::{
+    database::{Change, Changes},
+    model::{
+        error::Result,
+        id::JobId,
+        limits::Limits,
+        usage::{DailyUsage, Queue},
+    },
 };
 
 /// How many jobs one statement of upkeep takes, so that it holds its locks briefly.
@@ -25,6 +30,30 @@ pub enum FollowUps {
     MayRemain,
     /// Others hold the locks that the rest needs.
     Stuck,
+}
+
+/// The arguments of `reap_attempts`, which `leases.sql` explains.
+pub struct ReapRequest {
+    pub in_touch_for: Duration,
+    pub lookback: Option<Duration>,
+    pub latest_now: Option<DateTime<Utc>>,
+    /// When the database's clock last jumped ahead, and by how much.
+    pub clock_step: Option<(DateTime<Utc>, Duration)>,
+}
+
+#[derive(sqlx::FromRow)]
+pub struct Reaped {
+    /// By the database's clock.
+    pub now: DateTime<Utc>,
+    pub is_full: bool,
+    pub has_left: bool,
+    changes: Option<Vec<Change>>,
+}
+
+impl Changes for Reaped {
+    fn take_changes(&mut self) -> Option<Vec<Change>> {
+        self.changes.take()
+    }
 }
 
 impl Store {
@@ -49,12 +78,30 @@ impl Store {
         Ok(self.database.transition_one::<(FollowUps, _)>(query.bind(STEP)).await?.0)
     }
 
-    /// True if there may be more to reap.
-    pub async fn reap(&self, in_touch_for: Duration) -> Result<bool> {
-        let query = sqlx::query_as("select done, changes from jobdock.reap(make_interval(secs => $1), $2)");
-        let (done, _): (i32, _) =
-            self.database.transition_one(query.bind(in_touch_for.as_secs_f64()).bind(STEP)).await?;
-        Ok(done >= STEP)
+    pub async fn reap(&self, request: &ReapRequest) -> Result<Reaped> {
+        let query = sqlx::query_as(
+            "select now, done >= $6 as is_full, has_left, changes
+            from jobdock.reap_attempts(
+                make_interval(secs => $1), make_interval(secs => $2), $3, $4, make_interval(secs => $5), $6)",
+        )
+        .bind(request.in_touch_for.as_secs_f64())
+        .bind(request.lookback.map(|lookback| lookback.as_secs_f64()))
+        .bind(request.latest_now)
+        .bind(request.clock_step.map(|(at, _)| at))
+        .bind(request.clock_step.map(|(_, by)| by.as_secs_f64()))
+        .bind(STEP);
+        self.database.transition_one(query).await
+    }
+
+    /// Says how long it is until the next note is due.
+    pub async fn follow_line_notes(&self) -> Result<Option<Duration>> {
+        let query = sqlx::query_as("select next_in, changes from jobdock.follow_line_notes($1)");
+        let (seconds, _): (Option<f64>, _) = self.database.transition_one(query.bind(STEP)).await?;
+        Ok(seconds.map(|seconds| Duration::from_secs_f64(seconds.max(0.0))))
+    }
+
+    pub async fn repair_queue_heads(&self) -> Result<()> {
+        self.database.apply(sqlx::query_as("select jobdock.repair_queue_heads()")).await
     }
 
     pub async fn fail_late_jobs(&self) -> Result<()> {
@@ -112,6 +159,26 @@ impl Store {
             " from jobdock.tallies group by type"
         ));
         Ok(query.fetch_all(self.database.pool()).await?)
+    }
+
+    /// Of the oldest snapshot that keeps vacuum from this database's dead rows: its age in seconds, and in
+    /// transactions. The first is 0 where PostgreSQL does not show it, as for another role's session.
+    pub async fn oldest_snapshot(&self) -> Result<(f64, i64)> {
+        let query = sqlx::query_as(
+            "select coalesce(extract(epoch from max(clock_timestamp() - since)), 0)::float8,
+                coalesce(max(transactions), 0)::bigint
+            from (
+                select xact_start, greatest(age(backend_xmin), age(backend_xid)) from pg_stat_activity
+                where (datname = current_database() or datname is null or backend_xid is not null)
+                    and pid <> pg_backend_pid() and backend_type is distinct from 'autovacuum worker'
+                union all
+                select prepared, age(transaction) from pg_prepared_xacts
+                union all
+                select null, age(xmin) from pg_replication_slots
+            ) holder(since, transactions)
+            where transactions is not null",
+        );
+        Ok(query.fetch_one(self.database.pool()).await?)
     }
 
     /// Release jobs that can be decided, and deliveries that are still to be made.

@@ -92,6 +92,11 @@ impl Store {
             }
             saved => saved?,
         };
+        // Its cap may have been raised.
+        sqlx::query("select jobdock.bring_back_heads($1)")
+            .bind(tenant.id())
+            .execute(&mut *transaction)
+            .await?;
         transaction.commit().await?;
         for signal in [Signal::Catalogue, Signal::Slots, Signal::Cleanup] {
             self.database.announcer().signal(signal);

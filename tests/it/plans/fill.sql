@@ -25,7 +25,7 @@ select batch(10000, checked => false);
 -- A parent with many steps and children, and many dependents of one job.
 select keep('gate', id) from jobdock.create_jobs(array[request('{"type": "flow"}')], true);
 select cardinality(suspend(job_id, lease, array(select n::text from generate_series(1, 5000) n)))
-from jobdock.claim_jobs('{flow}', null, 1, 600, 'worker', true);
+from jobdock.claim_jobs('{flow}', null, 1, 600, '{worker}', true);
 select count(*) from jobdock.create_jobs(checked => true, requests => array_fill(
     request(jsonb_build_object('options', jsonb_build_object('after', array[kept('gate')]))), array[10000]));
 select jobdock.follow_up(1000);

@@ -105,7 +105,7 @@ async fn counting_running_jobs_does_not_visit_the_ended_ones_again_and_again() {
             update jobdock.workspaces set max_running_jobs = 0";
         let mut connection = connect(&database).await;
         execute(&mut connection, &format!("{run_many}; {tampering}")).await;
-        let claim = "select from jobdock.claim_jobs('{echo}', null, 1, 30, 'worker', true)";
+        let claim = "select from jobdock.claim_jobs('{echo}', null, 1, 30, '{worker}', true)";
         execute(&mut connection, claim).await;
         costs.push(buffers_touched(&mut connection, claim).await);
     }

@@ -98,7 +98,7 @@ from jobdock.create_jobs(checked => true, requests => array[request(jsonb_build_
 select jobdock.grant_release(main(), kept('parent'), 'tester', null, edited_input => '1');
 
 -- claim the parent
-select keep('parent_lease', lease) from jobdock.claim_jobs('{flow}', null, 1, 30, 'worker', true);
+select keep('parent_lease', lease) from jobdock.claim_jobs('{flow}', null, 1, 30, '{worker}', true);
 
 -- save steps, start children and suspend
 select keep('child', (suspend(kept('parent'), kept('parent_lease'), '{a, b}'))[1]);
@@ -120,7 +120,7 @@ select jobdock.cancel_job(main(), (jobdock.find_jobs(main(), '{pending}', null, 
     kept('parent')))[1], 'tester'), jobdock.follow_up(1000);
 
 -- claim a job that has a context
-select keep('parent_lease', lease) from jobdock.claim_jobs('{flow}', null, 1, 30, 'worker', true);
+select keep('parent_lease', lease) from jobdock.claim_jobs('{flow}', null, 1, 30, '{worker}', true);
 
 -- suspend again
 select suspend(kept('parent'), kept('parent_lease'), '{a, c}');

@@ -41,6 +41,10 @@ create or replace function item_member(item_index bigint) returns bigint
 language sql immutable
 return 2 * (item_index + 1);
 
+create or replace function root_of(job_id uuid) returns uuid
+language sql immutable
+return (id_stem(job_id) || '000000')::uuid;
+
 create or replace function is_in_family(job_id uuid, root uuid) returns boolean
 language sql immutable
 return job_id between root and (id_stem(root) || 'ffffff')::uuid;

@@ -19,7 +19,8 @@ create or replace function changed_job(workspace_id uuid, job_id uuid) returns c
 language sql immutable
 return change(workspace_id => workspace_id, job_ids => array[job_id]);
 
--- Wakes a background loop or a waiting claim. `Signal` in the Rust source lists the names.
+-- Wakes a background loop or a waiting claim. `Signal` in the Rust source lists the names. A signal with a workspace
+-- wakes only the claims that can take that workspace's jobs.
 create or replace function signal(workspace_id uuid, name text) returns change
 language sql immutable
 return change(workspace_id => workspace_id, signal => name);
@@ -66,12 +67,13 @@ create or replace function ended_group(
     waited interval,
     ran interval,
     requires_approval boolean,
-    is_followed boolean
+    is_followed boolean,
+    concurrency_keys text[]
 ) returns ended_group
 language sql immutable
 return (
     workspace_id, type, kind, status, release_status, batch_id, had_worker, job_ids, credits, input_bytes, waited, ran,
-    requires_approval, is_followed
+    requires_approval, is_followed, concurrency_keys
 )::ended_group;
 
 create or replace function log_line(job_id uuid, kind text, actor text, message text) returns log_line

@@ -1,9 +1,11 @@
 -- Whether a request makes a new job: its workspace must have room, and its idempotency key must be unused.
+-- dedupe.sql has the third condition.
 
--- Gives each request a job id and an outcome: created, replayed, mismatch, full, gone, two_gates or
--- unknown_dependency. Each request stands for `weight` jobs.
-create or replace function admit_requests(
-    at timestamptz, requests requested_job[], weight int, out job_ids uuid[], out outcomes text[])
+-- Gives each request a job id and an outcome: created, replayed, deduplicated, mismatch, full, gone, two_gates or
+-- unknown_dependency. Each request stands for `weight` jobs. `create_jobs` explains `patience`.
+create or replace function decide_admission(
+    at timestamptz, requests requested_job[], weight int, checked boolean, patience text,
+    out job_ids uuid[], out outcomes text[], out changes change[])
 language plpgsql as $$
 declare
     id_prefix text := id_time(at);
@@ -12,19 +14,23 @@ declare
     workspaces uuid[];
     rooms bigint[];
     place int;
+    unchecked bigint;
     objection text;
     any_has_key boolean := false;
+    any_has_dedupe boolean := false;
 begin
     foreach request in array requests loop
         place := array_position(workspaces, request.workspace_id);
         if place is null then
             workspaces := workspaces || request.workspace_id;
             place := cardinality(workspaces);
-            rooms[place] := pending_room(request.workspace_id, weight * cardinality(requests));
+            unchecked := case when checked then 0 else count_unchecked(request.workspace_id) end;
+            rooms[place] := pending_room(request.workspace_id, unchecked + weight * cardinality(requests)) - unchecked;
         end if;
         objection := null;
         if request.requires_release or request.options is not null then
             objection := objection_to(request);
+            any_has_dedupe := any_has_dedupe or request.options -> 'dedupe' is not null;
         end if;
         if objection is null then
             rooms[place] := rooms[place] - weight;
@@ -39,9 +45,16 @@ begin
         any_has_key := any_has_key or request.idempotency_key is not null;
     end loop;
 
+    if (any_has_key or any_has_dedupe) and patience is not null then
+        perform set_config('lock_timeout', patience, true);
+    end if;
     if any_has_key then
         select keyed.job_ids, keyed.outcomes into job_ids, outcomes
         from use_idempotency_keys(requests, job_ids, outcomes) keyed;
+    end if;
+    if any_has_dedupe then
+        select keyed.job_ids, keyed.outcomes, keyed.changes into job_ids, outcomes, changes
+        from use_dedupe_keys(requests, at, job_ids, outcomes) keyed;
     end if;
 end $$;
 

@@ -56,21 +56,29 @@ begin
     return closing;
 end $$;
 
+-- It does not count towards max_attempts.
+create or replace function is_free_attempt(action text) returns boolean
+language sql immutable
+return action in ('requeue', 'suspend');
+
 create or replace function log_closed_attempts(closings ending[]) returns void
 language plpgsql as $$
 declare
-    job_ids uuid[] := array(select job_id from unnest(closings));
+    most bigint := (select max_log_bytes from settings);
 begin
     -- The job's row is about to forget this attempt, so the entry for its start moves to the stored log.
     insert into job_logs (workspace_id, job_id, entry, at, attempt, kind, actor, message)
-    select workspace_id, job_id, entry, at, attempt, kind, actor, message
-    from job_log_entries
-    where job_id = any (job_ids) and kind = 'attempt'
+    select workspace_id, id, attempt_entry, attempt_started_at, attempt, 'attempt', worker,
+        format('Attempt %s started.', attempt)
+    from unnest(closings) closing
+    join jobs job on job.id === closing.job_id
+    where attempt_entry is not null and (log_bytes <= most or not is_free_attempt(closing.action))
     on conflict do nothing;
 
     perform append_log(array(
         select log_line(
-            job_id => job.id, kind => 'attempt', actor => job.worker,
+            job_id => job.id, actor => job.worker,
+            kind => case when is_free_attempt(closing.action) then 'free_attempt' else 'attempt' end,
             message => format('Attempt %s ended: %s', job.attempt, closing.error))
         from unnest(closings) closing
         join jobs job on job.id === closing.job_id));
@@ -94,7 +102,7 @@ begin
         updated_at = now,
         attempt = case when closing.action = 'requeue' then job.attempt - 1 else job.attempt end,
         run_at = case
-            when closing.action = 'fail'
+            when closing.action in ('fail', 'timeout')
                 then now + backoff((select backoff_seconds from job_types where name = job.type), attempts_counted(job))
             else job.run_at
         end,

@@ -1,6 +1,6 @@
 -- Caps on running jobs: a workspace's maxRunningJobs, and a type's maxRunning over all workspaces.
 
--- Claims that could exceed a cap run one at a time. The holder waits for nothing else.
+-- Claims that could exceed a cap, a key's limit or a rate run one at a time. The holder waits for nothing else.
 create or replace function lock_caps() returns void
 language sql
 return pg_advisory_xact_lock(hashtext('jobdock.caps'), 0);
@@ -25,40 +25,83 @@ begin
     return case when most is not null then greatest(0, most - count_running(workspace)) end;
 end $$;
 
+-- Whether the workspace has no free slot, and will have none before this transaction ends. The locks make whoever frees
+-- a slot or raises the cap wait for that moment, so that they then see the heads that were set aside.
+create or replace function stays_full(workspace uuid) returns boolean
+language plpgsql as $$
+declare
+    most bigint;
+begin
+    if free_slots_in(workspace) is distinct from 0 then
+        return false;
+    end if;
+    perform from workspaces where id = workspace for share skip locked;
+    if not found then
+        return false;
+    end if;
+    -- A deleted workspace has no row here.
+    most := coalesce((select coalesce(cap, -1) from running_caps where workspace_id = workspace), 0);
+    return most >= 0 and most = (
+        select count(*) from (
+            select from running_jobs where workspace_id = workspace and type <> 'batch'
+            limit greatest(most, 0)
+            for key share skip locked
+        ) running);
+end $$;
+
 -- The wanted types that are neither paused nor full, and how many of `most` jobs they have room for. The arrays go
--- together. `free_slots` is null unless a type has a cap, and then has a null for each type without one.
-create or replace function claimable_types(
-    wanted_types text[], most int, out names text[], out timeouts int[], out free_slots bigint[], out most_jobs int)
+-- together. `free_slots` is null unless a type has a cap or a rate limit by type, and then has a null for each type
+-- without one. `more_at` is when a rate limit that has no room will have some.
+create or replace function types_with_room(
+    wanted_types text[], most int,
+    out names text[], out timeouts int[], out free_slots bigint[], out most_jobs int,
+    out any_has_rate boolean, out more_at timestamptz)
 language plpgsql as $$
 declare
     any_is_capped boolean;
 begin
-    select array_agg(name), array_agg(timeout_seconds), bool_or(max_running is not null), most
-    into names, timeouts, any_is_capped, most_jobs
+    select array_agg(name), array_agg(timeout_seconds), most,
+        bool_or(max_running is not null or rate_by = 'type'), bool_or(rate_by is not null)
+    into names, timeouts, most_jobs, any_is_capped, any_has_rate
     from job_types
     where name = any (wanted_types) and not paused;
 
     if any_is_capped then
         perform lock_caps();
         with counted as materialized (
-            select name, timeout_seconds,
-                case when max_running is not null
-                    then max_running - (select count(*) from running_jobs where type = name)
-                end as free
-            from job_types
+            select name, timeout_seconds, case when rate.room = 0 then rate.more_at end as rate_has_room_at,
+                least(
+                    case when max_running is not null
+                        then greatest(max_running - (select count(*) from running_jobs where type = name), 0) end,
+                    case when rate_by = 'type' then rate.room end
+                ) as free
+            from job_types job_type
+            cross join rate_room(job_type, nil_id(), '') rate
             where name = any (names)
         )
-        select array_agg(name), array_agg(timeout_seconds), array_agg(free), least(most, sum(coalesce(free, most)))
-        into names, timeouts, free_slots, most_jobs
-        from counted
-        where free is null or free > 0;
+        select array_agg(name) filter (where has_room), array_agg(timeout_seconds) filter (where has_room),
+            array_agg(free) filter (where has_room), least(most, sum(coalesce(free, most))), min(rate_has_room_at)
+        into names, timeouts, free_slots, most_jobs, more_at
+        from counted, lateral (select free is distinct from 0) room(has_room);
     end if;
 end $$;
 
--- Whether a claim may be waiting for the slot that such a job frees.
-create or replace function is_capped(workspace uuid, of_type text) returns boolean
-language plpgsql stable as $$
+-- Call this once jobs have left running_jobs. It wakes the claims that may be waiting for their slots.
+create or replace function offer_freed_slots(workspace uuid, of_type text) returns change[]
+language plpgsql as $$
+declare
+    capped record;
+    changes change[];
 begin
-    return exists (select from running_caps where workspace_id = workspace and cap is not null)
-        or exists (select from job_types where name = of_type and max_running is not null);
+    select (select cap is not null from running_caps where workspace_id = workspace) as workspace,
+        (select max_running is not null from job_types where name = of_type) as type
+    into capped;
+    if capped.workspace then
+        perform bring_back_heads(workspace);
+        changes := array[signal(workspace, 'slots')];
+    end if;
+    if capped.type then
+        changes := changes || signal(null, 'work:' || of_type);
+    end if;
+    return changes;
 end $$;

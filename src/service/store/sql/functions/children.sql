@@ -89,21 +89,21 @@ declare
     -- Waiting parents count as pending too, and must not keep their own children out.
     extra_room bigint := pending_limit(parent.workspace_id);
     request requested_job;
-    wanted bigint := 0;
-begin
-    foreach request in array array(
+    requests requested_job[] := array(
         select children[ordinality] from unnest(children) with ordinality
         where child_ids[ordinality] is not null and type <> 'batch'
         union all
-        select item from unnest(items) item where child_ids[(options ->> 'item_of')::int] is not null
-    ) loop
+        select item from unnest(items) item where child_ids[(options ->> 'item_of')::int] is not null);
+    wanted bigint := cardinality(requests);
+begin
+    foreach request in array requests loop
         if request.type <> all (allowed) then
             perform refuse('child_type_not_allowed', format(
                 'A %s job may not start a %s job. Add that type to its childTypes.', parent.type, request.type));
         end if;
         perform require_one_gate(request);
-        wanted := wanted + 1;
     end loop;
+    perform require_keys_free_of_ancestors(parent, requests);
 
     if depth_of(parent) >= deepest then
         perform refuse('limit_exceeded', format('Children may be nested %s levels deep (JOBDOCK_MAX_DEPTH).', deepest));
@@ -121,7 +121,7 @@ declare
     depth int := -1;
 begin
     while ancestor is not null loop
-        ancestor := (select spawned_by from jobs where id = member_id(id_stem(ancestor), 0));
+        ancestor := (select spawned_by from jobs where id = root_of(ancestor));
         depth := depth + 1;
     end loop;
     return depth;

@@ -89,8 +89,10 @@ declare
 begin
     select * into release from jobs where id = coalesce(named.release_id, named.id);
     if release.kind <> 'release' then
-        perform refuse('not_releasable',
-            'This job has no release job. For a batch, decide on each item''s releaseJobId.');
+        perform refuse('not_releasable', case release.kind
+            when 'batch' then 'A batch has no release job. Decide on each item''s releaseJobId.'
+            else 'This job has no release job, as it was made with neither requiresRelease nor requiresApproval.'
+        end);
     end if;
     return release;
 end $$;
@@ -115,7 +117,8 @@ begin
         perform refuse('withdrawn', 'This release was withdrawn, so there is nothing to decide.');
     elsif release.release_status <> 'pending' then
         perform refuse('already_decided',
-            format('This job was already %s by %s.', release.release_status, release.decided_by));
+            format('This job was already %s by %s.', release.release_status, release.decided_by)
+                || coalesce(' The release job of its revision is ' || release.revised_as || '.', ''));
     elsif (select awaits from job_details where id = release.id) <> 'source' then
         return;
     elsif release.requires_approval then

@@ -73,7 +73,9 @@ end $$;
 
 -- Takes the due deliveries of each endpoint, up to its free slots, and puts them off for the length of an attempt. If
 -- the sender dies they simply come due again. `busy_webhooks` names an endpoint once for each slot that it is using.
-create or replace function claim_deliveries(busy_webhooks uuid[], slots int, most int, patience interval)
+-- A server that does not know schedules says so by `with_schedules`, and gets none of their events.
+create or replace function take_deliveries(
+    busy_webhooks uuid[], slots int, most int, patience interval, with_schedules boolean)
 returns setof deliveries
 language plpgsql set search_path = jobdock, pg_temp as $$
 begin
@@ -96,6 +98,7 @@ begin
         cross join lateral (
             select id, next_attempt_at from deliveries
             where webhook_id = endpoint.id and next_attempt_at <= statement_timestamp()
+                and (with_schedules or event <> 'schedule.skipped')
             order by next_attempt_at
             limit greatest(slots - busy_slots, 0)
             for no key update skip locked

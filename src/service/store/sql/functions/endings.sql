@@ -11,10 +11,12 @@ begin
         return null;
     end if;
     ended := write_endings(endings, now);
+    changes := leave_rate_lines(ended);
     perform move_to_ended_jobs(ended, now);
     perform tally_usage(ended, now);
 
-    changes := changes_of_ending(ended);
+    changes := changes || changes_of_ending(ended);
+    changes := changes || free_keys(ended);
     changes := changes || queue_job_events(ended);
     changes := changes || update_releases(ended);
     changes := changes || update_batches(ended);
@@ -35,7 +37,8 @@ begin
             status = ending.status,
             version = job.version + 1,
             updated_at = now,
-            ended_at = now,
+            -- The clock may have been set back.
+            ended_at = greatest(now, job.started_at),
             started_at = coalesce(job.started_at, case when ending.status = 'completed' then now end),
             progress = case when ending.status = 'completed' then 100 else job.progress end,
             lease_closed_by = ending.action,
@@ -55,18 +58,20 @@ begin
         where job.id === ending.job_id and job.ended_at is null
         returning job.workspace_id, job.id, job.type, job.kind, job.status, job.release_status, job.parent_id,
             ending.action is not null as had_worker, job.credits, job.size, job.created_at, job.started_at,
-            job.requires_approval, job.is_followed
+            job.requires_approval, job.is_followed, job.concurrency_key
     )
     select array(
         select ended_group(
             workspace_id => workspace_id, type => type, kind => kind, status => status,
             release_status => release_status, batch_id => parent_id, had_worker => had_worker, job_ids => array_agg(id),
             credits => sum(credits::numeric) filter (where credits > 0), input_bytes => sum(size)::bigint,
-            waited => sum(coalesce(started_at, now) - created_at), ran => sum(now - started_at),
-            requires_approval => requires_approval, is_followed => is_followed)
+            waited => greatest(sum(coalesce(started_at, now) - created_at), '0'),
+            ran => greatest(sum(now - started_at), '0'),
+            requires_approval => requires_approval, is_followed => is_followed,
+            concurrency_keys => array_agg(concurrency_key) filter (where concurrency_key is not null))
         from ended
         group by workspace_id, type, kind, status, release_status, parent_id, had_worker,
-            requires_approval, is_followed)
+            requires_approval, is_followed, concurrency_key is null)
     into groups;
     return groups;
 end $$;
@@ -87,7 +92,7 @@ begin
             delete from pending_jobs pending using job
             where not job.had_worker
                 and pending.workspace_id === job.workspace_id and (pending.type, pending.job_id) = (job.type, job.id)
-            returning pending.workspace_id, pending.awaits
+            returning pending.workspace_id, pending.awaits, pending.is_counted
         ), filed as (
             -- A family expires as one, so only its root is given a time.
             insert into ended_jobs (workspace_id, job_id, type, status, retain_from)
@@ -98,8 +103,9 @@ begin
         from (
             select workspace_id, cardinality(job_ids) as jobs from unnest(ended) where kind = 'work'
             union all
-            -- A job is not counted as open until its input has been checked.
-            select workspace_id, -1 from unqueued where awaits = 'check'
+            -- A job is not counted until its input has been checked, and a release job only if it is marked so.
+            select workspace_id, case when is_counted then 1 else -1 end from unqueued
+            where awaits = 'check' or is_counted
         ) counted
         group by workspace_id
     loop
@@ -109,12 +115,17 @@ end $$;
 
 -- Wakes whoever waits for the jobs, and the claims that wait for the slots that they have freed.
 create or replace function changes_of_ending(ended ended_group[]) returns change[]
-language plpgsql stable as $$
+language plpgsql as $$
+declare
+    alike ended_group;
+    changes change[];
 begin
-    return (
-        select array_agg(changed_jobs(workspace_id, job_ids))
-            || array_agg(signal(workspace_id, 'slots')) filter (where kind = 'work' and is_capped(workspace_id, type))
-        from unnest(ended));
+    foreach alike in array ended loop
+        changes := array_append(changes, changed_jobs(alike.workspace_id, alike.job_ids));
+    end loop;
+    return changes || (
+        select concatenated(offer_freed_slots(workspace_id, type))
+        from (select distinct workspace_id, type from unnest(ended) where had_worker) freed);
 end $$;
 
 -- The queue's one hook. A built-in type can name a function `(job_ids uuid[]) returns change[]` as its end_hook, which

@@ -29,6 +29,20 @@ begin
         limit 2 * most);
 end $$;
 
+-- How many of a workspace's jobs wait for their check. A transaction counts them once and then keeps a tally, in a
+-- setting that is undone with it, so that ten thousand submits do not each count the ones before.
+create or replace function count_unchecked(workspace uuid, added int default 0) returns bigint
+language plpgsql as $$
+declare
+    tallies jsonb := coalesce(nullif(current_setting('jobdock.unchecked_jobs', true), ''), '{}');
+    unchecked bigint := added + coalesce(
+        (tallies ->> workspace::text)::bigint,
+        (select count(*) from pending_jobs where awaits = 'check' and workspace_id = workspace));
+begin
+    perform set_config('jobdock.unchecked_jobs', (tallies || jsonb_build_object(workspace, unchecked))::text, true);
+    return unchecked;
+end $$;
+
 -- Another server may have checked the job meanwhile, or it may have been cancelled.
 create or replace function is_unchecked(job jobs) returns boolean
 language plpgsql stable as $$
@@ -68,7 +82,7 @@ begin
             from unnest(requests) with ordinality request
             join jobs job on job.id === job_ids[request.ordinality] and is_unchecked(job)
             where pending.workspace_id === job.workspace_id and (pending.type, pending.job_id) = (job.type, job.id)
-            returning pending.job_id, pending.awaits, request.*
+            returning pending.job_id, pending.awaits, pending.priority as own_priority, request.*
         ), filled_in as (
             update jobs set
                 spec_id = passed.spec_id,
@@ -78,10 +92,12 @@ begin
             from passed
             where jobs.id === passed.job_id
         )
-        select workspace_id, type, awaits, array_agg(job_id) as ids from passed group by workspace_id, type, awaits
+        select workspace_id, type, awaits, array_agg(job_id) as ids, array_agg(own_priority) as priorities
+        from passed
+        group by workspace_id, type, awaits
     loop
         perform add_open_jobs(alike.workspace_id, cardinality(alike.ids));
-        changes := changes || wake_for(alike.workspace_id, alike.type, alike.awaits)
+        changes := changes || begin_wait(alike.workspace_id, alike.type, alike.awaits, alike.ids, alike.priorities)
             || go_to_gate(alike.type, alike.awaits, alike.ids);
     end loop;
     perform keep_input_files(job_ids);

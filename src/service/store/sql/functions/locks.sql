@@ -7,6 +7,8 @@
 -- A job's row in pending_jobs, running_jobs or ended_jobs belongs to whoever has locked its row in jobs. A claim stands
 -- outside the order, because it never waits for a row. Counters are kept for each backend, so nobody waits for them.
 --
+-- The lock on a queue's lines is only ever tried (lines.sql), and a queue's heads are skipped when locked.
+--
 -- What concerns another family is left to follow_ups.sql, which skips a family that is locked. A submit only takes
 -- `for key share` on its dependencies, which holds up nothing but their deletion.
 
@@ -29,7 +31,14 @@ declare
         where id = any (array(select root from roots_of(job_ids)))
         for no key update skip locked);
 begin
-    return array(select id from unnest(job_ids) id where member_id(id_stem(id), 0) = any (locked_roots));
+    return array(select id from unnest(job_ids) id where root_of(id) = any (locked_roots));
+end $$;
+
+-- The same within a search: it gives a row if it got the job's family, and otherwise none.
+create or replace function try_lock_family(job_id uuid) returns setof uuid
+language plpgsql as $$
+begin
+    return query select id from jobs where id = root_of(job_id) for no key update skip locked;
 end $$;
 
 -- Locks the job's family and gives the job. A null `workspace` stands for any.

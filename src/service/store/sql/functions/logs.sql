@@ -1,6 +1,7 @@
 -- A job's log has the worker's lines, and what Jobdock and people did to the job. The view job_log_entries reads it.
 
--- Workers' lines stop at the size limit, with one entry that says so. Other entries always fit.
+-- Workers' lines stop at the size limit, with one entry that says so. So do the lines of the kind `free_attempt`, which
+-- are stored as `attempt`, since a job can be handed back without end. Other entries always fit.
 create or replace function append_log(lines log_line[]) returns void
 language plpgsql as $$
 declare
@@ -11,7 +12,7 @@ declare
         'The log has reached its limit of %s bytes (JOBDOCK_MAX_LOG_BYTES). Later lines are dropped.', most);
 begin
     with sized as (
-        select *, case when kind = 'log' then octet_length(message) + overhead else 0 end as bytes
+        select *, case when kind in ('log', 'free_attempt') then octet_length(message) + overhead else 0 end as bytes
         from unnest(lines) with ordinality
     ), measured as (
         select line.*, job.workspace_id, job.attempt, job.log_entries,
@@ -19,14 +20,15 @@ begin
         from sized line
         join jobs job on job.id === line.job_id
     ), kept as (
-        select *, kind = 'log' and total > most as overflows,
+        select *, bytes > 0 and total > most as overflows,
             log_entries + row_number() over (partition by job_id order by ordinality) as entry
         from measured
-        where kind <> 'log' or total - bytes <= most
+        where bytes = 0 or total - bytes <= most
     ), stored as (
         insert into job_logs (workspace_id, job_id, at, entry, attempt, kind, actor, message)
         select workspace_id, job_id, clock_timestamp(), entry, attempt,
-            case when overflows then 'truncated' else kind end, actor, case when overflows then notice else message end
+            case when overflows then 'truncated' when kind = 'free_attempt' then 'attempt' else kind end,
+            actor, case when overflows then notice else message end
         from kept
     )
     update jobs set log_entries = grown.entry, log_bytes = grown.total

@@ -73,7 +73,8 @@ begin
     return query
     select job.job_id, job.workspace_id, job.type, job.input, job.input_file_ids, job.attempt,
         job.lease, job.lease_expires_at, job.changes
-    from claim_jobs(wanted_types, allowed, most, seconds, worker_name, with_context => false) job;
+    from claim_jobs(wanted_types, allowed, most, seconds, array[worker_name], with_context => false) job
+    where job.job_id is not null;
 end $$;
 
 create or replace function read_items(workspace uuid, batch uuid, statuses text[], after int, most int)
@@ -97,4 +98,23 @@ begin
         return reject_release(workspace, job, actor, note);
     end if;
     return grant_release(workspace, job, actor, note, edited_result => supplied_result);
+end $$;
+
+create or replace function reap(in_touch_for interval, most int, out done int, out changes change[])
+language plpgsql set search_path = jobdock, pg_temp as $$
+begin
+    select reaped.done, reaped.changes into done, changes
+    from reap_attempts(
+        in_touch_for, lookback => null, latest_now => null, stepped_at => null, stepped_by => null, most => most) reaped;
+    -- It has no loop for this, and may be the only server. It reaps twice a second, which would be too often.
+    if extract(second from clock_timestamp())::int % 5 = 0 then
+        changes := changes || repair_queue_heads();
+    end if;
+end $$;
+
+create or replace function claim_deliveries(busy_webhooks uuid[], slots int, most int, patience interval)
+returns setof deliveries
+language plpgsql set search_path = jobdock, pg_temp as $$
+begin
+    return query select * from take_deliveries(busy_webhooks, slots, most, patience, with_schedules => false);
 end $$;

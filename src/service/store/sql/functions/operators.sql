@@ -1,29 +1,27 @@
 -- The functions that operators call in psql. Each runs the service's own transition, with the rights of the
 -- schema's owner, and announces it from inside the caller's transaction.
 
-create or replace function submit(workspace text, type text, input jsonb default '{}') returns uuid
-language plpgsql security definer set search_path = jobdock, pg_temp as $$
-declare
-    target uuid;
-    known text[];
-    made record;
+-- Each of them begins with this.
+create or replace function begin_operation(function_name name) returns void
+language plpgsql as $$
 begin
-    perform require_grant('submit');
-    target := (
-        select id from workspaces where deleted_at is null and lower(submit.workspace) in (lower(name), id::text));
-    known := array(select name from job_types where made_by is null order by name);
-    if target is null then
-        perform refuse('not_found', format('There is no workspace %L.', workspace));
-    elsif type is null or type <> all (known) then
-        perform refuse('unknown_type',
-            format('There is no job type %L. The known types are: %s.', type, array_to_string(known, ', ')));
-    end if;
+    perform require_grant(function_name);
+    perform set_config('jobdock.is_operator', 'on', true);
+end $$;
 
-    select * into made
-    from create_jobs(array[job_request(target, type, session_user, coalesce(input, '{}')::text)], checked => false);
-    perform require_admitted(made.outcome);
-    perform announce(made.changes);
-    return made.id;
+-- The first release's had no options. It steps aside here, and `retire_first_submit` hands its grants on.
+do $$ begin
+    if to_regprocedure('submit(text, text, jsonb)') is not null then
+        alter function submit(text, text, jsonb) rename to first_submit;
+    end if;
+end $$;
+
+create or replace function submit(workspace text, type text, input jsonb default '{}', options jsonb default '{}')
+returns uuid
+language plpgsql security definer set search_path = jobdock, pg_temp as $$
+begin
+    perform begin_operation('submit');
+    return submit_from_sql(workspace, type, input, options);
 end $$;
 comment on function submit is
     'Submits a job with the calling transaction, and returns its id. Its input is checked before a worker gets it.';
@@ -33,7 +31,7 @@ language plpgsql security definer set search_path = jobdock, pg_temp as $$
 declare
     done record;
 begin
-    perform require_grant('cancel');
+    perform begin_operation('cancel');
     done := cancel_job(workspace => null, job => job_id, actor => session_user);
     perform announce(done.changes);
     return done.answer;
@@ -45,7 +43,7 @@ language plpgsql security definer set search_path = jobdock, pg_temp as $$
 declare
     made record;
 begin
-    perform require_grant('retry');
+    perform begin_operation('retry');
     made := create_retry(workspace => null, job_id => job_id, actor => session_user, key => null, resumes => true);
     perform require_admitted(made.outcome);
     perform announce(made.changes);
@@ -56,7 +54,7 @@ comment on function retry is 'Makes an ended job again, or a batch''s unsuccessf
 create or replace function release(job_id uuid, reason text default null) returns uuid
 language plpgsql security definer set search_path = jobdock, pg_temp as $$
 begin
-    perform require_grant('release');
+    perform begin_operation('release');
     perform announce(grant_release(workspace => null, job => job_id, actor => session_user, note => reason));
     return release_job_of(job_id);
 end $$;
@@ -66,7 +64,7 @@ comment on function release is
 create or replace function reject(job_id uuid, reason text default null) returns uuid
 language plpgsql security definer set search_path = jobdock, pg_temp as $$
 begin
-    perform require_grant('reject');
+    perform begin_operation('reject');
     perform announce(reject_release(workspace => null, job => job_id, actor => session_user, note => reason));
     return release_job_of(job_id);
 end $$;
@@ -77,7 +75,7 @@ language plpgsql security definer set search_path = jobdock, pg_temp as $$
 declare
     done record;
 begin
-    perform require_grant('request_changes');
+    perform begin_operation('request_changes');
     done := ask_for_changes(workspace => null, job => job_id, actor => session_user, note => note);
     perform announce(done.changes);
     return done.answer_id;

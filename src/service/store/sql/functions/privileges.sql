@@ -70,3 +70,35 @@ begin
         execute statement;
     end loop;
 end $$;
+
+-- Gives today's `submit` the grants of the first release's, and drops that. If a view or a function of the user's is
+-- bound to it, it stays under its other name and calls today's.
+create or replace function retire_first_submit() returns void
+language plpgsql as $$
+declare
+    first regprocedure := to_regprocedure('jobdock.first_submit(text, text, jsonb)');
+    retired constant text := 'Calls jobdock.submit, for the objects that were bound to its first form.';
+    statement text;
+begin
+    if first is null or obj_description(first, 'pg_proc') = retired then
+        return;
+    end if;
+    for statement in
+        select format('grant execute on function jobdock.submit to %s %s',
+            coalesce(nullif(granted.grantee, 0)::regrole::text, 'public'),
+            case when granted.is_grantable then 'with grant option' end)
+        from pg_proc, aclexplode(proacl) granted
+        where oid = first and granted.grantee <> proowner
+    loop
+        execute statement;
+    end loop;
+    begin
+        drop function jobdock.first_submit;
+    exception when dependent_objects_still_exist then
+        create or replace function jobdock.first_submit(workspace text, type text, input jsonb default '{}')
+        returns uuid
+        language sql security definer set search_path = jobdock, pg_temp
+        as 'select jobdock.submit(workspace, type, input)';
+        execute format('comment on function jobdock.first_submit is %L', retired);
+    end;
+end $$;

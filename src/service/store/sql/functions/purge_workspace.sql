@@ -18,6 +18,11 @@ begin
         return;
     end if;
 
+    done := delete_schedules(workspace, array(select name from schedules where workspace_id = workspace limit most));
+    if done > 0 then
+        return;
+    end if;
+
     doomed := lock_some_families_of(workspace, most);
     if doomed is not null then
         changes := delete_jobs(doomed);
@@ -55,8 +60,14 @@ language plpgsql as $$
 begin
     delete from tallies where workspace_id = workspace;
     delete from open_counts where workspace_id = workspace;
-    delete from claim_cursors
-    where key in (select key from claim_cursors where workspace_id = workspace for update skip locked);
+    delete from queue_heads where workspace_id = workspace;
+    delete from key_holders where workspace_id = workspace;
+    delete from rate_starts where workspace_id = workspace;
+    delete from line_notes where workspace_id = workspace;
+    delete from dedupe_keys where workspace_id = workspace;
+    delete from claim_cursors where workspace_id = workspace;
+    delete from claim_turns
+    where ctid = any (array(select ctid from claim_turns where workspace_id = workspace for update skip locked));
     delete from workers where workspace = any (workspace_ids);
     delete from tokens where workspace_ids = array[workspace];
     update tokens set workspace_ids = array_remove(workspace_ids, workspace) where workspace = any (workspace_ids);

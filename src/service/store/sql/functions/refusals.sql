@@ -7,16 +7,23 @@ begin
     raise exception using errcode = 'JD000', message = message, detail = code;
 end $$;
 
--- Turns an outcome of `admit_requests` into an error, for a submit that shares its statement with no other.
+-- What to tell the caller about an outcome of `decide_admission`. It has no row for one that gives a job.
+create or replace function refusal_of(outcome text) returns table (code text, message text)
+language sql immutable as $$
+    select code, message
+    from (values
+        ('full', 'too_many_pending', 'The workspace has reached its limit of pending jobs (maxPendingJobs).'),
+        ('two_gates', 'invalid_request',
+            'requiresApproval cannot go with requiresRelease or manual, as a job has only one gate.'),
+        ('mismatch', 'idempotency_mismatch', 'idempotencyKey has been used for a different request.'),
+        ('gone', 'not_found', 'The workspace has been deleted.')
+    ) refusal(of_outcome, code, message)
+    where of_outcome = outcome
+$$;
+
+-- For a submit that shares its statement with no other.
 create or replace function require_admitted(outcome text) returns void
 language plpgsql as $$
 begin
-    if outcome = 'full' then
-        perform refuse('too_many_pending', 'The workspace has reached its limit of pending jobs (maxPendingJobs).');
-    elsif outcome = 'two_gates' then
-        perform refuse('invalid_request',
-            'requiresApproval cannot go with requiresRelease or manual, as a job has only one gate.');
-    elsif outcome = 'gone' then
-        perform refuse('not_found', 'The workspace has been deleted.');
-    end if;
+    perform refuse(code, message) from refusal_of(outcome);
 end $$;

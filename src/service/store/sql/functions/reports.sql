@@ -3,13 +3,46 @@
 -- Applies reports on distinct jobs, and gives a verdict on each, in order.
 create or replace function apply_reports(reports report[], allowed uuid[], out verdicts text[], out changes change[])
 language plpgsql set search_path = jobdock, pg_temp as $$
-declare
-    judged record;
 begin
     perform lock_families(array(select (unnest(reports)).job_id), allowed);
-    judged := judge_reports(reports, allowed);
-    verdicts := judged.verdicts;
+    select applied.verdicts, applied.changes into verdicts, changes from apply_locked_reports(reports, allowed) applied;
+end $$;
 
+-- Applies the reports of unrelated callers together. Each has its own `allowed`, as text, in `reaches`. All of them wait
+-- for this statement, so it waits for no family: a report on a job whose family is locked gets a null verdict.
+create or replace function apply_shared_reports(
+    reports report[], reaches text[], out verdicts text[], out changes change[])
+language plpgsql set search_path = jobdock, pg_temp set lock_timeout = '100ms' as $$
+declare
+    reachable uuid[] := array(
+        select job.id
+        from unnest(reports) with ordinality report
+        join jobs job on job.id === report.job_id
+        where may_reach(reaches[report.ordinality]::uuid[], job.workspace_id));
+    locked uuid[] := lock_free_families(reachable);
+    applied record := apply_locked_reports(
+        array(select report from unnest(reports) report where report.job_id = any (locked)), allowed => null);
+    report report;
+    applied_so_far int := 0;
+begin
+    changes := applied.changes;
+    foreach report in array reports loop
+        if report.job_id = any (locked) then
+            applied_so_far := applied_so_far + 1;
+            verdicts := verdicts || applied.verdicts[applied_so_far];
+        else
+            verdicts := array_append(verdicts, case when report.job_id <> all (reachable) then 'lease_lost' end);
+        end if;
+    end loop;
+end $$;
+
+create or replace function apply_locked_reports(
+    reports report[], allowed uuid[], out verdicts text[], out changes change[])
+language plpgsql as $$
+declare
+    judged record := judge_reports(reports, allowed);
+begin
+    verdicts := judged.verdicts;
     changes := note_progress(judged.with_progress);
     perform renew_leases(judged.renewed);
     changes := changes || end_jobs(judged.completions);

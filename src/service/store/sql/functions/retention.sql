@@ -11,7 +11,8 @@ begin
     end if;
     -- The purge goes first, as it alone waits for families.
     select purged.done, purged.changes into done, changes from purge_workspace(most) purged;
-    done := done + expire_jobs(most) + expire_deliveries(most) + expire_files(greatest(most / 20, 1));
+    done := done + expire_jobs(most) + expire_deliveries(most) + expire_files(greatest(most / 20, 1))
+        + expire_rate_starts(most);
     delete from workers where last_seen_at < statement_timestamp() - interval '1 day';
     perform fold_tallies();
     perform fold_open_counts();
@@ -98,6 +99,7 @@ declare
     changes change[];
 begin
     perform delete_contexts(job_ids);
+    perform forget_dedupe_keys(job_ids);
     with deleted as (
         delete from jobs where id = any (job_ids) returning workspace_id, id, type, status
     ), unfiled as (

@@ -101,7 +101,12 @@ begin
     request.run_at := case when job.started_at is null and job.run_at > statement_timestamp() then job.run_at end;
     request.start_by := case when job.start_by > statement_timestamp() then job.start_by end;
     request.requires_release := job.release_id is not null and not job.requires_approval;
-    request.options := case when job.requires_approval then '{"requires_approval": true}'::jsonb end;
+    request.options := nullif(jsonb_strip_nulls(jsonb_build_object(
+        'requires_approval', nullif(job.requires_approval, false),
+        'concurrency_key', job.concurrency_key,
+        'rate_key', job.rate_key,
+        'max_attempts', job.own_max_attempts,
+        'timeout_seconds', job.timeout_seconds)), '{}');
     request.spec_id := job.spec_id;
     request.retry_of := job.id;
     return request;

@@ -12,7 +12,9 @@ declare
 begin
     request.spec_revision := old.spec_revision;
     request.options := coalesce(request.options, '{}')
-        || jsonb_strip_nulls(jsonb_build_object('spawned_by', old.spawned_by, 'step', old.step));
+        || jsonb_strip_nulls(jsonb_build_object(
+            'spawned_by', old.spawned_by, 'step', old.step,
+            'schedule_name', old.schedule_name, 'scheduled_for', old.scheduled_for));
     perform require_one_gate(request);
     changes := store_jobs(
         array[request], array[new_id], batch => null, now => date_trunc('milliseconds', at), checked => true);

@@ -19,14 +19,17 @@ end $$;
 -- Unrelated requests share this statement, so a refusal is an outcome, never an error. It answers a row for each
 -- request, in order, and the first row carries the changes. `awaits` and the columns after it say what was decided
 -- here, which spares reading a new job back whole.
-create or replace function create_jobs(requests requested_job[], checked boolean)
+--
+-- An open transaction may hold an idempotency or dedupe key that a request needs. With `patience`, the statement waits
+-- that long for it, and then fails.
+create or replace function create_jobs(requests requested_job[], checked boolean, patience text default null)
 returns table (
     outcome text, changes change[], id uuid, awaits text, created_at timestamptz, run_at timestamptz,
     start_by timestamptz, max_attempts int, release_id uuid, webhook_expected boolean)
 language plpgsql set search_path = jobdock, pg_temp as $$
 declare
     at timestamptz := clock_timestamp();
-    admitted record := admit_requests(at, requests, weight => 1);
+    admitted record := decide_admission(at, requests, 1, checked, patience);
     new_ids uuid[] := admitted.job_ids;
     made change[];
 begin
@@ -35,7 +38,8 @@ begin
             select case when request.outcome = 'created' then request.job_id end
             from unnest(admitted.outcomes, admitted.job_ids) request(outcome, job_id));
     end if;
-    made := store_jobs(requests, new_ids, batch => null, now => date_trunc('milliseconds', at), checked => checked);
+    made := admitted.changes
+        || store_jobs(requests, new_ids, batch => null, now => date_trunc('milliseconds', at), checked => checked);
 
     return query
     select admitted.outcomes[request.place], case when request.place = 1 then made end, request.job_id, job.awaits,
@@ -45,14 +49,14 @@ begin
     order by request.place;
 end $$;
 
--- `job` is the batch: the new one, or the one that its idempotency key made before.
+-- `job` is the batch: the new one, or the one that its idempotency key or its dedupe key leads to.
 create or replace function create_batch(
     batch requested_job, items requested_job[], checked boolean,
     out outcome text, out changes change[], out job job_details)
 language plpgsql set search_path = jobdock, pg_temp as $$
 declare
     at timestamptz := clock_timestamp();
-    admitted record := admit_requests(at, array[batch], weight => cardinality(items));
+    admitted record := decide_admission(at, array[batch], cardinality(items), checked, patience => '10s');
     batch_id uuid := admitted.job_ids[1];
 begin
     outcome := admitted.outcomes[1];
@@ -75,14 +79,15 @@ begin
         id, workspace_id, kind, type, created_by, created_at, updated_at,
         ref, metadata, input, size, priority,
         run_at, retry_of, on_error, total_items, processed_items, success_items, failed_items,
-        after_ids, on_dependency_failure, waits_for, has_context, spawned_by, step, is_followed)
+        after_ids, on_dependency_failure, waits_for, has_context, spawned_by, step, is_followed, dedupe_key)
     values (
         batch_id, batch.workspace_id, 'batch', 'batch', batch.created_by, now, now,
         batch.ref, batch.metadata::json, batch.input::json, batch.size, batch.priority,
         batch.run_at, batch.retry_of, batch.input::json ->> 'onError', cardinality(items), 0, 0, 0,
         dependency_ids, batch.options ->> 'on_dependency_failure',
         case when dependency_ids is not null then 'dependencies' end, dependency_ids is not null,
-        (batch.options ->> 'spawned_by')::uuid, batch.options ->> 'step', batch.options ->> 'step' is not null);
+        (batch.options ->> 'spawned_by')::uuid, batch.options ->> 'step', batch.options ->> 'step' is not null,
+        batch.options #>> '{dedupe, key}');
     insert into pending_jobs (workspace_id, job_id, type, awaits)
     values (batch.workspace_id, batch_id, 'batch', 'items');
 
@@ -106,10 +111,12 @@ declare
 begin
     for alike in select * from write_new_jobs(new_jobs, root_ids, batch, now, checked) loop
         changes := changes || changed_jobs(alike.workspace_id, alike.job_ids)
-            || wake_for(alike.workspace_id, alike.type, alike.awaits);
+            || begin_wait(alike.workspace_id, alike.type, alike.awaits, alike.job_ids, alike.priorities);
         -- An unchecked job is counted later: one long transaction in SQL would pile up versions of the counter's row.
         if checked then
             perform add_open_jobs(alike.workspace_id, cardinality(alike.job_ids));
+        else
+            perform count_unchecked(alike.workspace_id, added => cardinality(alike.job_ids));
         end if;
         if alike.has_files then
             perform keep_input_files(alike.job_ids);
@@ -130,7 +137,7 @@ create or replace function write_new_jobs(
     new_jobs requested_job[], root_ids uuid[], batch uuid, now timestamptz, checked boolean)
 returns table (
     workspace_id uuid, type text, awaits text, has_files boolean, is_held boolean, has_dependencies boolean,
-    job_ids uuid[])
+    job_ids uuid[], priorities int[])
 language plpgsql as $$
 #variable_conflict use_column
 declare
@@ -143,12 +150,12 @@ begin
 
     return query
     with request as (
-        select job.*, type.max_attempts,
+        select job.*, least(type.max_attempts, (job.options ->> 'max_attempts')::int) as max_attempts,
             coalesce(batch, root_ids[ordinality]) as root,
             case when batch is null then 0 else item_member(ordinality - 1) end as member,
             case when batch is not null then ordinality - 1 end as item_index,
             job.options -> 'after' is not null or batch_waits as is_dependent,
-            -- `admit_requests` has refused two gates. If the type has gained the other since, the request came first.
+            -- `decide_admission` has refused two gates. If the type has gained the other since, the request came first.
             job.options -> 'requires_approval' is not null or (type.requires_approval and not job.requires_release)
                 as needs_approval,
             job.requires_release or type.requires_release or type.manual as needs_release
@@ -157,32 +164,40 @@ begin
     ), stored as (
         insert into jobs as job (
             id, workspace_id, type, created_by, created_at, updated_at,
-            ref, metadata, input, input_file_ids, size, priority, max_attempts, run_at, start_by,
+            ref, metadata, input, input_file_ids, size, priority, max_attempts,
+            run_at, start_by,
             parent_id, item_index, spec_id, spec_revision, retry_of,
             release_id,
             release_status, requires_approval,
             after_ids, on_dependency_failure,
             waits_for, has_context,
-            spawned_by, step, is_followed)
+            spawned_by, step, is_followed,
+            concurrency_key, rate_key, dedupe_key,
+            own_max_attempts, timeout_seconds,
+            schedule_name, scheduled_for)
         select coalesce(root_ids[ordinality], member_id(batch_stem, member)), workspace_id, type, created_by, now, now,
-            ref, metadata::json, input::json, input_file_ids, size, priority, max_attempts, run_at, start_by,
+            ref, metadata::json, input::json, input_file_ids, size, priority, max_attempts,
+            greatest(run_at, debounced_start(options, now)), start_by,
             batch, item_index, spec_id, spec_revision, retry_of,
             case when needs_release or needs_approval then member_id(id_stem(root), member + 1) end,
             case when needs_release or needs_approval then 'pending' end, needs_approval,
             dependencies_in(options), options ->> 'on_dependency_failure',
             case when is_dependent then 'dependencies' end, is_dependent,
-            (options ->> 'spawned_by')::uuid, options ->> 'step', options -> 'step' is not null
+            (options ->> 'spawned_by')::uuid, options ->> 'step', options -> 'step' is not null,
+            options ->> 'concurrency_key', options ->> 'rate_key', options #>> '{dedupe, key}',
+            (options ->> 'max_attempts')::int, (options ->> 'timeout_seconds')::int,
+            options ->> 'schedule_name', (options ->> 'scheduled_for')::timestamptz
         from request
         where root is not null
-        returning workspace_id, id, type, priority, run_at, start_by,
+        returning workspace_id, id, type, priority, run_at, start_by, concurrency_key,
             wait_reason(job, checked, now) as awaits,
             input_file_ids is not null as has_files, release_id is not null as is_held,
             after_ids is not null as has_dependencies
     ), queued as (
-        insert into pending_jobs (workspace_id, job_id, type, priority, awaits, run_at, start_by)
-        select workspace_id, id, type, priority, awaits, run_at, start_by from stored
+        insert into pending_jobs (workspace_id, job_id, type, priority, awaits, run_at, start_by, concurrency_key)
+        select workspace_id, id, type, priority, awaits, run_at, start_by, concurrency_key from stored
     )
-    select workspace_id, type, awaits, has_files, is_held, has_dependencies, array_agg(id)
+    select workspace_id, type, awaits, has_files, is_held, has_dependencies, array_agg(id), array_agg(priority)
     from stored
     group by workspace_id, type, awaits, has_files, is_held, has_dependencies;
 end $$;

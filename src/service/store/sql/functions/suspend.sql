@@ -22,7 +22,8 @@ begin
     update job_contexts set awaited = still_needed, awaited_links = cardinality(open.child_ids)
     where (workspace_id, job_id) = (job.workspace_id, job.id);
 
-    perform log_closed_attempts(array[ending(job_id => job.id, status => 'pending', error => 'The job is suspended.')]);
+    perform log_closed_attempts(array[
+        ending(job_id => job.id, status => 'pending', action => 'suspend', error => 'The job is suspended.')]);
     update jobs set
         status = 'pending',
         version = version + 1,

@@ -1,103 +1,116 @@
 -- Equal turns for workspaces, at the same cost for any backlog. Workspaces stand in a ring, in the order of their ids.
 -- Claims that ask for the same types and workspaces share a cursor, which says whose turn came last.
---
--- The probes of pending_jobs ask for the order of the index runnable_jobs, though any row would do. Otherwise the
--- planner may take the primary key, and walk through all the jobs that wait for something else.
 
-create or replace function read_turn(cursor_key int, most int) returns uuid
+create or replace function read_turn(cursor_key int, is_large boolean) returns uuid
 language plpgsql as $$
 begin
     -- Large claims go one after another. Side by side, each would step over the other's locked rows, and they would
     -- split batches between them, whose reports would then wait for each other.
-    if most >= 100 then
+    if is_large then
         perform pg_advisory_xact_lock(hashtext('jobdock.cursor'), cursor_key);
     end if;
-    return coalesce((select workspace_id from claim_cursors where key = cursor_key), nil_id());
+    return coalesce(
+        (select workspace_id from claim_turns where key = cursor_key order by number desc limit 1), nil_id());
 end $$;
 
 create or replace function save_turn(cursor_key int, first_turn uuid, last_turn uuid) returns void
 language plpgsql as $$
 begin
     -- A claim that finds the cursor busy leaves it to the other, which started from the same place.
-    if last_turn <> first_turn and pg_try_advisory_xact_lock(hashtext('jobdock.cursor'), cursor_key) then
-        insert into claim_cursors (key, workspace_id) values (cursor_key, last_turn)
-        on conflict (key) do update set workspace_id = excluded.workspace_id;
+    if last_turn = first_turn or not pg_try_advisory_xact_lock(hashtext('jobdock.cursor'), cursor_key) then
+        return;
+    end if;
+    update claim_turns set number = number + 1, workspace_id = last_turn
+    where ctid = (select ctid from claim_turns where key = cursor_key order by number desc limit 1);
+    if not found then
+        insert into claim_turns (key, number, workspace_id) values (cursor_key, 1, last_turn);
     end if;
 end $$;
 
--- Among those `allowed`, the workspaces that have jobs of these types to run, once round the ring from `turn`.
-create or replace function allowed_workspaces_with_work(types text[], allowed uuid[], turn uuid)
-returns table (workspace_id uuid)
-language sql stable as $$
-    select ring.id
-    from (select id from unnest(allowed) id order by id <= turn, id) ring
-    cross join lateral (
-        select from unnest(types) wanted(type)
-        cross join lateral (
-            select from pending_jobs pending
-            where pending.awaits = 'worker' and pending.type = wanted.type and pending.workspace_id = ring.id
-            order by pending.priority desc, pending.job_id
-            limit 1
-        ) best
-        limit 1
-    ) any_job
-$$;
-
--- The same among all workspaces. It hops along the index, one probe for each type and workspace, however many jobs
--- wait there. Past the last workspace it goes on from the nil id.
-create or replace function all_workspaces_with_work(types text[], turn uuid) returns table (workspace_id uuid)
-language sql stable as $$
-    with recursive ring(id, has_wrapped, has_work) as (
-        select turn, false, false
-        union all
-        select coalesce(next.id, nil_id()), has_wrapped or next.id is null, next.id is not null
-        from ring
-        cross join lateral (
-            select (
-                select pending.workspace_id from pending_jobs pending
-                where pending.awaits = 'worker' and pending.type = wanted.type and pending.workspace_id > ring.id
-                order by pending.workspace_id, pending.priority desc, pending.job_id
+-- The first workspace past `after` that may have jobs of these types. It takes one probe for each type.
+create or replace function next_workspace(types text[], allowed uuid[], after uuid) returns uuid
+language plpgsql stable as $$
+begin
+    if allowed is not null then
+        return (
+            select ring.id
+            from (select id from unnest(allowed) id where id > after order by id) ring
+            cross join lateral (
+                select from queue_heads
+                where type = any (types) and workspace_id = ring.id and not is_set_aside
                 limit 1
-            ) as id
-            from unnest(types) wanted(type)
-            order by id
+            ) head
+            limit 1);
+    end if;
+    return (
+        select (
+            select workspace_id from queue_heads
+            where type = wanted.type and workspace_id > after and not is_set_aside
+            order by workspace_id, priority desc, job_id
             limit 1
-        ) next
-        where not has_wrapped or next.id <= turn
-    )
-    select id from ring where has_work
-$$;
+        ) as id
+        from unnest(types) wanted(type)
+        order by id
+        limit 1);
+end $$;
 
--- Picks the next workspaces that have work and a free slot, and shares `most` jobs evenly among them. It picks no more
--- than can all have a job. `has_everyone` says that no other workspace has both.
-create or replace function plan_round(
+-- Goes once round the ring from `turn`, until it has `seats` workspaces with both work and a free slot. `untidy` names
+-- a workspace once for each of its heads that was visited in vain.
+create or replace function seat_workspaces(
+    types text[], allowed uuid[], turn uuid, passed_over uuid[], seats int,
+    out workspaces uuid[], out any_is_capped boolean, out untidy uuid[])
+language plpgsql stable as $$
+declare
+    workspace uuid := turn;
+    has_wrapped boolean := false;
+    free bigint;
+    survey record;
+begin
+    workspaces := '{}';
+    any_is_capped := false;
+    while cardinality(workspaces) < seats and not (has_wrapped and workspace = turn) loop
+        workspace := next_workspace(types, allowed, after => workspace);
+        if workspace is null and not has_wrapped then
+            has_wrapped := true;
+            workspace := next_workspace(types, allowed, after => nil_id());
+        end if;
+        exit when workspace is null or (has_wrapped and workspace > turn);
+        continue when workspace = any (passed_over);
+
+        survey := survey_queues(workspace, types);
+        free := case when survey.has_work then free_slots_in(workspace) else 0 end;
+        if free is distinct from 0 then
+            workspaces := array_append(workspaces, workspace);
+            any_is_capped := any_is_capped or free is not null;
+        elsif survey.has_work then
+            untidy := array_append(untidy, workspace);
+        end if;
+        for head in 1 .. survey.idle_heads loop
+            untidy := array_append(untidy, workspace);
+        end loop;
+    end loop;
+end $$;
+
+-- Picks the next workspaces, and shares `most` jobs evenly among them. It picks no more than can all have a job.
+-- `has_everyone` says that no other workspace has both work and a free slot.
+create or replace function plan_claim_round(
     types text[], allowed uuid[], turn uuid, passed_over uuid[], most int,
-    out workspaces uuid[], out shares bigint[], out even_share int, out has_everyone boolean)
+    out workspaces uuid[], out shares bigint[], out even_share int, out has_everyone boolean, out untidy uuid[])
 language plpgsql as $$
 declare
     -- Larger claims take longer runs from fewer workspaces, which keeps their rows close together.
     seats constant int := least(most, 32);
-    any_is_capped boolean;
+    seated record := seat_workspaces(types, allowed, turn, passed_over, seats);
 begin
-    select array_agg(workspace_id), bool_or(free is not null) into workspaces, any_is_capped
-    from (
-        select workspace_id, free
-        from (
-            select workspace_id from all_workspaces_with_work(types, turn) where allowed is null
-            union all
-            select workspace_id from allowed_workspaces_with_work(types, allowed, turn) where allowed is not null
-        ) with_work
-        cross join free_slots_in(workspace_id) free
-        where workspace_id <> all (passed_over) and free is distinct from 0
-        limit seats
-    ) seated;
+    untidy := seated.untidy;
+    workspaces := nullif(seated.workspaces, '{}');
     if workspaces is null then
         return;
     end if;
 
     has_everyone := cardinality(workspaces) < seats;
     even_share := most / cardinality(workspaces);
-    if any_is_capped then
+    if seated.any_is_capped then
         -- Counted again, now that no other claim can take a slot.
         perform lock_caps();
         shares := array(select least(even_share, free_slots_in(id)) from unnest(workspaces) id);

@@ -1,12 +1,26 @@
 -- Taking a pending job from one wait to the next. foundations/4_wait_reasons.sql lists them.
 
+-- Call this for jobs whose row in pending_jobs has just been given this `awaits`. It tells whoever can end the wait.
+create or replace function begin_wait(workspace uuid, of_type text, awaits text, job_ids uuid[], priorities int[])
+returns change[]
+language plpgsql as $$
+begin
+    case awaits
+        when 'worker' then return offer_to_workers(workspace, of_type, job_ids, priorities);
+        when 'key' then return join_key_lines(workspace, of_type, job_ids);
+        when 'time' then return array[signal(workspace, 'schedule')];
+        when 'check' then return array[signal(workspace, 'checks')];
+        else return null;
+    end case;
+end $$;
+
 -- Call this after changing anything that wait_reason reads. The jobs' rows are locked.
 create or replace function move_on(job_ids uuid[]) returns change[]
 language plpgsql strict as $$
 declare
     now timestamptz := clock_timestamp();
     alike record;
-    changes change[];
+    changes change[] := leave_lines(job_ids);
 begin
     for alike in
         with moved as (
@@ -17,11 +31,13 @@ begin
             from jobs job
             where job.id = any (job_ids) and job.kind = 'work'
                 and pending.workspace_id === job.workspace_id and (pending.type, pending.job_id) = (job.type, job.id)
-            returning job.workspace_id, job.id, job.type, pending.awaits
+            returning job.workspace_id, job.id, job.type, job.priority, pending.awaits
         )
-        select workspace_id, type, awaits, array_agg(id) as ids from moved group by workspace_id, type, awaits
+        select workspace_id, type, awaits, array_agg(id) as ids, array_agg(priority) as priorities
+        from moved
+        group by workspace_id, type, awaits
     loop
-        changes := changes || wake_for(alike.workspace_id, alike.type, alike.awaits)
+        changes := changes || begin_wait(alike.workspace_id, alike.type, alike.awaits, alike.ids, alike.priorities)
             || go_to_gate(alike.type, alike.awaits, alike.ids);
     end loop;
     return changes;
@@ -33,11 +49,33 @@ language plpgsql as $$
 begin
     if awaits = 'approval' then
         return ask_for_approval(job_ids);
-    elsif awaits in ('worker', 'time') and (select manual from job_types where name = of_type) then
-        return end_jobs(array(
-            select success(id) from jobs where id = any (job_ids) and release_id is not null and started_at is null));
+    elsif awaits in ('worker', 'time', 'key') and (select manual from job_types where name = of_type) then
+        return complete_manual_jobs(job_ids);
     end if;
     return null;
+end $$;
+
+-- Until a person decides, each one's release job counts towards maxPendingJobs in its place.
+create or replace function complete_manual_jobs(job_ids uuid[]) returns change[]
+language plpgsql as $$
+declare
+    manual_ids uuid[] := array(
+        select id from jobs where id = any (job_ids) and release_id is not null and started_at is null);
+    counted record;
+begin
+    for counted in
+        with marked as (
+            update pending_jobs pending set is_counted = true
+            from jobs source
+            where source.id = any (manual_ids) and pending.workspace_id === source.workspace_id
+                and (pending.type, pending.job_id) = (source.type || '_release', source.release_id)
+            returning pending.workspace_id
+        )
+        select workspace_id, count(*) as jobs from marked group by workspace_id
+    loop
+        perform add_open_jobs(counted.workspace_id, counted.jobs);
+    end loop;
+    return end_jobs(array(select success(id) from unnest(manual_ids) id));
 end $$;
 
 -- Call this after counting down what jobs await, in job_contexts.
@@ -92,24 +130,29 @@ end $$;
 create or replace function return_to_queue(job_ids uuid[]) returns change[]
 language plpgsql as $$
 declare
+    alike record;
     changes change[];
 begin
-    with returned as materialized (
-        select workspace_id, id, type, priority, run_at,
-            wait_reason(job, checked => true, now => clock_timestamp()) as awaits
-        from jobs job
-        where id = any (job_ids)
-    ), stopped as (
-        delete from running_jobs running using returned
-        where running.workspace_id === returned.workspace_id and running.job_id = returned.id
-    ), queued as (
-        insert into pending_jobs (workspace_id, job_id, type, priority, awaits, run_at)
-        select workspace_id, id, type, priority, awaits, run_at from returned
-    )
-    select array_agg(changed_job(workspace_id, id))
-        || array_agg(distinct wake_for(workspace_id, type, awaits))
-        || array_agg(distinct signal(workspace_id, 'slots')) filter (where is_capped(workspace_id, type))
-    into changes
-    from returned;
+    for alike in
+        with returned as materialized (
+            select workspace_id, id, type, priority, run_at,
+                wait_reason(job, checked => true, now => clock_timestamp()) as awaits
+            from jobs job
+            where id = any (job_ids)
+        ), stopped as (
+            delete from running_jobs running using returned
+            where running.workspace_id === returned.workspace_id and running.job_id = returned.id
+        ), queued as (
+            insert into pending_jobs (workspace_id, job_id, type, priority, awaits, run_at)
+            select workspace_id, id, type, priority, awaits, run_at from returned
+        )
+        select workspace_id, type, awaits, array_agg(id) as ids, array_agg(priority) as priorities
+        from returned
+        group by workspace_id, type, awaits
+    loop
+        changes := changes || changed_jobs(alike.workspace_id, alike.ids)
+            || begin_wait(alike.workspace_id, alike.type, alike.awaits, alike.ids, alike.priorities)
+            || offer_freed_slots(alike.workspace_id, alike.type);
+    end loop;
     return changes;
 end $$;

@@ -29,7 +29,7 @@ begin
         if cardinality(children) > 0 and job.cancel_requested_at is null then
             changes := start_children(job, children, items);
         end if;
-        changes := changes || (apply_reports(array[report], allowed)).changes;
+        changes := changes || (apply_locked_reports(array[report], allowed)).changes;
         changes := changes || set_next_run(job, report.action, wait_for, wakes_at_first,
             wake_at => least(wake_at, clock_to_the_millisecond() + delay));
     elsif verdict <> 'repeated' then

@@ -12,7 +12,8 @@ select
     case
         when status <> 'pending' then null
         when waits_for is not null and (kind = 'batch' or run_at > statement_timestamp()) then waits_for
-        -- Worked out, since looking it up would slow every read. So it does not tell of the moment of a check.
+        -- Worked out, since looking it up would slow every read. So it does not tell of the moment of a check, and
+        -- `read_line_waits` has the last word on keys and rates.
         when kind = 'work' then wait_reason(job, checked => true, now => statement_timestamp())
         else (
             select awaits from pending_jobs pending
@@ -27,7 +28,8 @@ select
     statement_timestamp() as read_at,
     requires_approval, after_ids, on_dependency_failure, spawned_by, step, revised_as, decided_via, original,
     original is not null as is_edited,
-    status = 'pending' and lease_closed_by is not distinct from 'suspend' as is_suspended
+    status = 'pending' and lease_closed_by is not distinct from 'suspend' as is_suspended,
+    concurrency_key, rate_key, dedupe_key, timeout_seconds, schedule_name, scheduled_for
 from jobs job;
 
 comment on view job_details is 'Internal: jobs as the service reads them, held data included.';

@@ -14,7 +14,8 @@ select job.id as job_id, workspace.name as workspace, job.workspace_id, job.type
         end
         from pending_jobs pending
         where (pending.workspace_id, pending.type, pending.job_id) = (job.workspace_id, job.type, job.id)
-    ) as waiting_for
+    ) as waiting_for,
+    job.concurrency_key, job.rate_key, job.dedupe_key, job.schedule_name, job.scheduled_for
 from jobs job join workspaces workspace on workspace.id = job.workspace_id
 where workspace.deleted_at is null;
 

@@ -1,0 +1,75 @@
+//! When a schedule runs: a cron expression in a time zone.
+
+use chrono::{DateTime, Utc};
+use croner::{
+    Cron,
+    parser::{CronParser, FixedTimeRule, Seconds, Year},
+};
+use jiff::{Timestamp, ZonedDateTime, tz::TimeZone};
+
+use super::{
+    arguments::shorten,
+    error::{Error, Result},
+};
+
+pub const DEFAULT_TIME_ZONE: &str = "UTC";
+
+pub struct Timetable {
+    cron: Cron,
+    zone: TimeZone,
+}
+
+impl Timetable {
+    pub fn new(cron: &str, time_zone: &str) -> Result<Self> {
+        let zone = TimeZone::get(time_zone).ok().filter(|zone| !zone.is_unknown()).ok_or_else(|| {
+            Error::invalid(
+                "timeZone",
+                format!("must be an IANA name such as Europe/Paris, and {time_zone:?} is none"),
+            )
+        })?;
+        // A time on the clock runs once, even if a change of clocks skips it or repeats it.
+        let on_the_clock = parse(cron, FixedTimeRule::All)?;
+        // A pattern for every hour follows elapsed time instead.
+        let is_hourly = (0..24).all(|hour| on_the_clock.pattern.hour_match(hour).unwrap_or(false));
+        let cron = if is_hourly { parse(cron, FixedTimeRule::SingleValue)? } else { on_the_clock };
+        Ok(Self { cron, zone })
+    }
+
+    /// `None` if there is no later time, as for the 30th of February.
+    pub fn next_after(&self, time: DateTime<Utc>) -> Option<DateTime<Utc>> {
+        let next = self.cron.find_next_occurrence(&self.in_zone(time)?, false).ok()?;
+        DateTime::from_timestamp(next.timestamp().as_second(), 0)
+    }
+
+    /// The newest of its times that is at or before `time`.
+    pub fn latest_by(&self, time: DateTime<Utc>) -> Option<DateTime<Utc>> {
+        let latest = self.cron.find_previous_occurrence(&self.in_zone(time)?, true).ok()?;
+        DateTime::from_timestamp(latest.timestamp().as_second(), 0)
+    }
+
+    /// The next time, or a refusal that says that there is none.
+    pub fn require_next_after(&self, time: DateTime<Utc>) -> Result<DateTime<Utc>> {
+        self.next_after(time).ok_or_else(|| Error::invalid("cron", "matches no time that is still to come"))
+    }
+
+    fn in_zone(&self, time: DateTime<Utc>) -> Option<ZonedDateTime> {
+        Some(Timestamp::from_second(time.timestamp()).ok()?.to_zoned_datetime(self.zone.clone()))
+    }
+}
+
+fn parse(cron: &str, rule: FixedTimeRule) -> Result<Cron> {
+    let fields = cron.split_whitespace().count();
+    if fields != 5 && !cron.trim_start().starts_with('@') {
+        return Err(Error::invalid(
+            "cron",
+            format!(
+                "must have five fields (minute, hour, day of month, month and day of week), and has {fields}"
+            ),
+        ));
+    }
+    let parser = CronParser::builder().seconds(Seconds::Disallowed).year(Year::Disallowed);
+    parser.sloppy_ranges(true).fixed_time_rule(rule).build().parse(cron).map_err(|cause| {
+        let cause = shorten(&cause);
+        Error::invalid("cron", format!("{cron:?} is not a cron expression: {}", cause.trim_end_matches('.')))
+    })
+}

@@ -1,0 +1,186 @@
+//! Schedules, which make a job at each time of a cron expression.
+
+use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
+
+use super::{
+    id::{FileId, JobId, WorkspaceId},
+    job_request::{Dedupe, SubmitJob},
+    json::Json,
+    scalar::{Attempts, Limit, Name, Priority, Time, TimeoutSeconds},
+};
+
+/// `skip` makes no job while the last one has not settled. `allow` does.
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema, sqlx::Type, strum::Display,
+)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+#[sqlx(type_name = "text", rename_all = "lowercase")]
+pub enum Overlap {
+    #[default]
+    Skip,
+    Allow,
+}
+
+/// What becomes of times that were missed by over a minute: the `latest` runs once, or `none` does.
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema, sqlx::Type, strum::Display,
+)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+#[sqlx(type_name = "text", rename_all = "lowercase")]
+pub enum CatchUp {
+    #[default]
+    Latest,
+    None,
+}
+
+/// A schedule without its `job`.
+#[derive(Clone, Serialize, Deserialize, ToSchema, sqlx::FromRow)]
+#[serde(rename_all = "camelCase")]
+pub struct ScheduleSummary {
+    pub workspace_id: WorkspaceId,
+    pub name: String,
+    pub cron: String,
+    pub time_zone: String,
+    pub overlap: Overlap,
+    pub catch_up: CatchUp,
+    pub paused: bool,
+    /// Null while it is paused.
+    pub next_run_at: Option<DateTime<Utc>>,
+    /// The time that its last run was for, whether or not that made a job.
+    pub last_run_at: Option<DateTime<Utc>>,
+    /// The last job that it made.
+    pub last_job_id: Option<JobId>,
+    /// Why its last run made no job. Null if it made one.
+    #[sqlx(json(nullable))]
+    pub last_skip: Option<Skip>,
+    /// Whoever last set its `job`. Its jobs are made in that name.
+    pub created_by: String,
+    pub created_at: DateTime<Utc>,
+    pub updated_at: DateTime<Utc>,
+}
+
+/// A schedule.
+#[derive(Clone, Serialize, Deserialize, ToSchema)]
+pub struct Schedule {
+    #[serde(flatten)]
+    pub summary: ScheduleSummary,
+    pub job: ScheduledJob,
+}
+
+#[derive(Clone, Serialize, Deserialize, ToSchema)]
+pub struct Skip {
+    /// `overlap`, `missed`, or the code with which the job was refused, such as `invalid_input`.
+    pub code: String,
+    pub message: String,
+}
+
+/// The job that a schedule makes. Its fields are those of a submit.
+#[derive(Clone, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct ScheduledJob {
+    #[serde(rename = "type")]
+    pub job_type: Name,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub input: Option<Json>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub input_file_ids: Option<Vec<FileId>>,
+    #[serde(rename = "ref", skip_serializing_if = "Option::is_none")]
+    pub reference: Option<Name>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<Object>)]
+    pub metadata: Option<Json>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub requires_release: Option<bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub requires_approval: Option<bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub priority: Option<Priority>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub concurrency_key: Option<Name>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rate_key: Option<Name>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_attempts: Option<Attempts>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub timeout_seconds: Option<TimeoutSeconds>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub dedupe: Option<Dedupe>,
+}
+
+impl From<ScheduledJob> for SubmitJob {
+    fn from(job: ScheduledJob) -> Self {
+        Self {
+            job_type: job.job_type,
+            input: job.input,
+            input_file_ids: job.input_file_ids,
+            reference: job.reference,
+            metadata: job.metadata,
+            requires_release: job.requires_release,
+            requires_approval: job.requires_approval,
+            priority: job.priority,
+            concurrency_key: job.concurrency_key,
+            rate_key: job.rate_key,
+            max_attempts: job.max_attempts,
+            timeout_seconds: job.timeout_seconds,
+            dedupe: job.dedupe,
+            after: None,
+            on_dependency_failure: None,
+            run_at: None,
+            start_by: None,
+            idempotency_key: None,
+            wait: None,
+        }
+    }
+}
+
+/// Replaces the schedule: a key that is left out returns to its default.
+#[derive(Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[schema(example = json!({"cron": "0 9 * * MON-FRI", "timeZone": "Europe/Paris", "job": {"type": "report"}}))]
+pub struct PutSchedule {
+    /// Five fields (minute, hour, day of month, month, day of week), or `@daily` or the like.
+    pub cron: Name,
+    /// An IANA name; `UTC` by default.
+    pub time_zone: Option<Name>,
+    pub job: ScheduledJob,
+    pub overlap: Option<Overlap>,
+    pub catch_up: Option<CatchUp>,
+    /// Times that pass while it is paused never run.
+    pub paused: Option<bool>,
+}
+
+/// A key that is left out stays as it is. `job` is replaced whole.
+#[derive(Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[schema(example = json!({"paused": true}))]
+pub struct UpdateSchedule {
+    pub cron: Option<Name>,
+    pub time_zone: Option<Name>,
+    pub job: Option<ScheduledJob>,
+    pub overlap: Option<Overlap>,
+    pub catch_up: Option<CatchUp>,
+    pub paused: Option<bool>,
+}
+
+#[derive(Deserialize, ToSchema, IntoParams)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct PreviewTimes {
+    /// Five fields (minute, hour, day of month, month, day of week), or `@daily` or the like.
+    pub cron: Name,
+    /// An IANA name; `UTC` by default.
+    pub time_zone: Option<Name>,
+    /// The times come after this one; now by default.
+    pub after: Option<Time>,
+    /// How many to answer; 5 by default.
+    pub count: Option<Limit>,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct ScheduleTimes {
+    pub times: Vec<DateTime<Utc>>,
+}

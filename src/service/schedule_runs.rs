@@ -1,0 +1,140 @@
+//! Making a schedule's job, at its time or when a caller asks.
+
+use std::time::Duration;
+
+use chrono::{DateTime, SubsecRound, TimeDelta, Utc};
+
+use super::{
+    Caller, Service,
+    input_checks::Submitter,
+    new_jobs::new_job,
+    store::{NewJob, PlannedRun, ScheduleRow},
+};
+use crate::{
+    auth::Tenant,
+    model::{
+        access::Scope,
+        cron::Timetable,
+        error::{Code, Error, Result},
+        job::Job,
+        schedule::{CatchUp, ScheduledJob, Skip},
+    },
+};
+
+const MISSED_AFTER: TimeDelta = TimeDelta::seconds(60);
+/// A run that a caller asks for may meet an edit or another run.
+const TRIES: usize = 20;
+const PAUSE_FOR_A_LOCK: Duration = Duration::from_millis(50);
+
+impl Service {
+    /// Runs it now, even if it is paused. Its next time stays as it is.
+    pub async fn run_schedule(&self, caller: &Caller, name: &str) -> Result<Job> {
+        let tenant = self.tenant(caller, Scope::Write).await?;
+        for _ in 0..TRIES {
+            let schedule = self.find_schedule(tenant, name).await?;
+            let run = self.plan_run(tenant, &schedule, schedule.read_at.trunc_subsecs(3)).await?;
+            let Some(done) = self.store.run_schedules(vec![run]).await?.pop() else {
+                tokio::time::sleep(PAUSE_FOR_A_LOCK).await;
+                continue;
+            };
+            let Some(job) = done.job_id else {
+                let code = done.skip_code.and_then(|code| code.parse().ok()).unwrap_or(Code::Internal);
+                return Err(Error::new(code, done.skip_message.unwrap_or_default()));
+            };
+            let row = self.store.job(&tenant.into(), job).await?.ok_or_else(Error::unavailable)?;
+            return self.job_for(caller, tenant, row).await;
+        }
+        Err(Error::unavailable())
+    }
+
+    /// Runs some of the schedules that are due, in all workspaces. True if there may be more.
+    pub async fn run_due_schedules(&self) -> Result<bool> {
+        let mut together = Vec::new();
+        let mut statements = Vec::new();
+        for schedule in self.store.due_schedules().await? {
+            match self.plan_due_run(&schedule).await {
+                // It may have to wait for its key, or share it with another run.
+                Ok(run) if run.job.as_ref().is_ok_and(|job| job.dedupe().is_some()) => {
+                    statements.push(vec![run])
+                }
+                Ok(run) => together.push(run),
+                Err(error) if error.code == Code::Unavailable => return Err(error),
+                // It has been logged. A newer server may have stored what this one cannot read, and will run it.
+                Err(_) => {}
+            }
+        }
+        let mut has_run_any = false;
+        for runs in std::iter::once(together).chain(statements).filter(|runs| !runs.is_empty()) {
+            has_run_any |= !self.store.run_schedules(runs).await?.is_empty();
+        }
+        Ok(has_run_any)
+    }
+
+    /// Of all the times that it has missed, only the newest gets a run.
+    async fn plan_due_run(&self, schedule: &ScheduleRow) -> Result<PlannedRun> {
+        let summary = &schedule.summary;
+        let tenant = Caller::system("jobdock").tenant_in(summary.workspace_id, Scope::Write)?;
+        let timetable = Timetable::new(&summary.cron, &summary.time_zone).map_err(Error::internal)?;
+        let due_at = summary.next_run_at.unwrap_or(schedule.read_at);
+        let missed_by = schedule.read_at - MISSED_AFTER;
+        let is_missed = due_at < missed_by;
+        let time =
+            if is_missed { timetable.latest_by(missed_by).unwrap_or(due_at).max(due_at) } else { due_at };
+
+        let mut run = self.plan_run(tenant, schedule, time).await?;
+        (run.was_due_at, run.next_run_at) = (Some(due_at), timetable.next_after(time));
+        if is_missed && summary.catch_up == CatchUp::None {
+            let message = "The time was missed by over a minute, and catchUp is none.".into();
+            run.job = Err(Skip { code: "missed".into(), message });
+        }
+        Ok(run)
+    }
+
+    async fn plan_run(
+        &self,
+        tenant: Tenant,
+        schedule: &ScheduleRow,
+        time: DateTime<Utc>,
+    ) -> Result<PlannedRun> {
+        let summary = &schedule.summary;
+        // Its files were checked against the rights of whoever set the job.
+        let system = Caller::system("jobdock");
+        let job = match self
+            .checked_job(Submitter::Caller(&system), tenant, &summary.created_by, schedule.job()?)
+            .await
+        {
+            Ok(mut job) => {
+                let options = job.options_mut();
+                (options.schedule_name, options.scheduled_for) = (Some(summary.name.clone()), Some(time));
+                Ok(job)
+            }
+            Err(error) if error.code.status() >= 500 => return Err(error),
+            Err(refusal) => {
+                let refusal = refusal.within("job");
+                Err(Skip { code: refusal.code.to_string(), message: refusal.message.replace('\0', "") })
+            }
+        };
+        Ok(PlannedRun {
+            workspace_id: summary.workspace_id,
+            name: summary.name.clone(),
+            revision: schedule.revision,
+            was_due_at: None,
+            next_run_at: None,
+            scheduled_for: time,
+            job,
+        })
+    }
+
+    pub(super) async fn checked_job(
+        &self,
+        submitter: Submitter<'_>,
+        tenant: Tenant,
+        created_by: &str,
+        request: ScheduledJob,
+    ) -> Result<NewJob> {
+        let known = self.known_type(&request.job_type, "type").await?;
+        let mut job = new_job(tenant, created_by, request.into())?;
+        self.check_jobs(submitter, tenant, &known, std::slice::from_mut(&mut job), |_, error| error).await?;
+        Ok(job)
+    }
+}

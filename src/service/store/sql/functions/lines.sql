@@ -1,0 +1,173 @@
+-- Jobs that share a concurrency key (keys.sql), or a rate limit by workspace or by key (rates.sql), stand in a line, by
+-- priority and then by age. Only those at the front are let through to await a worker, so the rest cost a claim nothing.
+--
+-- The claim has the last word. It holds back a job that was let through but may not start after all, because a better
+-- one has come or the type has changed. So a limit holds whatever was let through.
+--
+-- Whoever changes a line or its room must move it up. Two that do so at once could each miss the other's change. So
+-- only one holds the lock on a queue's lines, and the others leave a note for a background loop.
+
+-- A transaction of an operator's may stay open for long, so it never takes the lock. Queues share 256 locks, since
+-- PostgreSQL has room for only a few thousand.
+create or replace function try_lock_lines(workspace uuid, of_type text) returns boolean
+language sql
+return case when current_setting('jobdock.is_operator', true) = 'on' then false
+    else pg_try_advisory_xact_lock(hashtext('jobdock.lines'), hashtext(workspace::text || of_type) & 255) end;
+
+-- `kind` is key or rate.
+create or replace function move_lines_up(workspace uuid, of_type text, kind text, keys text[]) returns change[]
+language plpgsql strict as $$
+declare
+    job_type job_types;
+begin
+    keys := array(select distinct unnest(keys));
+    if not try_lock_lines(workspace, of_type) then
+        return note_lines(workspace, of_type, kind, keys, due => clock_timestamp());
+    end if;
+    select * into job_type from job_types where name = of_type;
+    if kind = 'key' then
+        return let_through_keys(workspace, job_type, keys);
+    end if;
+    return let_through_rates(workspace, job_type, keys);
+end $$;
+
+create or replace function note_lines(workspace uuid, of_type text, kind text, keys text[], due timestamptz)
+returns change[]
+language plpgsql strict as $$
+begin
+    insert into line_notes (workspace_id, type, kind, key, due_at)
+    select workspace, of_type, note_lines.kind, unnest(keys), due;
+    return case when found then array[signal(workspace, 'lines')] end;
+end $$;
+
+-- Ends the wait for `kind` of these jobs, which go with `keys`. A line whose job is locked is tried again shortly.
+create or replace function let_through(
+    workspace uuid, of_type text, kind text, waiting_ids uuid[], keys text[],
+    out job_ids uuid[], out priorities int[], out changes change[])
+language plpgsql as $$
+declare
+    has_rate_lines boolean := (select rate_by in ('workspace', 'key') from job_types where name = of_type);
+    busy_keys text[];
+begin
+    with waiting as materialized (
+        select listed.key, job.*
+        from unnest(waiting_ids, keys) listed(id, key)
+        left join lateral (
+            select workspace_id, type, id from jobs where id = listed.id for no key update skip locked
+        ) job on true
+    ), freed as (
+        update pending_jobs pending
+        set awaits = 'worker', rate_key = case when has_rate_lines then pending.rate_key end
+        from waiting
+        where pending.workspace_id === waiting.workspace_id
+            and (pending.type, pending.job_id) = (waiting.type, waiting.id) and pending.awaits = let_through.kind
+        returning pending.job_id, pending.priority
+    )
+    select array_agg(job_id), array_agg(priority), (select array_agg(distinct key) from waiting where id is null)
+    into job_ids, priorities, busy_keys
+    from freed;
+    if busy_keys is not null then
+        changes := note_lines(workspace, of_type, kind, busy_keys, due => clock_timestamp() + '50 milliseconds');
+    end if;
+end $$;
+
+-- Call this before pending jobs end or begin another wait, as they may have been at the front of a line.
+create or replace function leave_lines(job_ids uuid[]) returns change[]
+language plpgsql strict as $$
+declare
+    changes change[];
+begin
+    with noted as (
+        insert into line_notes (workspace_id, type, kind, key)
+        select distinct pending.workspace_id, pending.type, line.kind, line.key
+        from jobs job
+        join pending_jobs pending
+            on pending.workspace_id === job.workspace_id and (pending.type, pending.job_id) = (job.type, job.id)
+        cross join lateral (values
+            ('key', pending.concurrency_key, array['rate', 'worker']),
+            ('rate', pending.rate_key, array['worker'])
+        ) line(kind, key, waits)
+        where job.id = any (job_ids) and line.key is not null and pending.awaits = any (line.waits)
+        returning workspace_id
+    )
+    select array_agg(distinct signal(workspace_id, 'lines')) into changes from noted;
+    return changes;
+end $$;
+
+-- Of the jobs that a claim has locked, answers those that may start, in their order. The others go back into line.
+create or replace function hold_back(
+    pending_rows tid[], any_has_rate boolean, out free_rows tid[], out changes change[])
+language plpgsql as $$
+declare
+    held record;
+begin
+    perform lock_caps();
+    held := hold_back_for_keys(pending_rows);
+    free_rows := held.free_rows;
+    changes := held.changes;
+    if any_has_rate then
+        held := hold_back_for_rates(free_rows);
+        free_rows := held.free_rows;
+        changes := changes || held.changes;
+    end if;
+end $$;
+
+-- Holds back those among the next jobs that could not start either. It looks further with each setback.
+create or replace function clear_ahead(workspaces uuid[], types text[], any_has_rate boolean, setbacks int)
+returns change[]
+language plpgsql as $$
+declare
+    share bigint := greatest(least(8 ^ setbacks, 1000) / cardinality(workspaces), 1);
+begin
+    return (hold_back(array(
+        select pending_row from unnest(workspaces) id, lock_offers_of(id, share, types, null, with_context => true)
+    ), any_has_rate)).changes;
+end $$;
+
+-- Moves up the lines whose notes are due. `next_in` is the seconds until the next note is.
+create or replace function follow_line_notes(most int, out next_in float8, out changes change[])
+language plpgsql set search_path = jobdock, pg_temp as $$
+declare
+    alike record;
+begin
+    for alike in
+        select workspace_id, type, kind, array_agg(key) as keys, array_agg(ctid) as note_rows
+        from (select ctid, * from line_notes where due_at <= statement_timestamp() order by due_at limit most) note
+        group by workspace_id, type, kind
+    loop
+        continue when not try_lock_lines(alike.workspace_id, alike.type);
+        delete from line_notes where ctid = any (alike.note_rows);
+        changes := changes || move_lines_up(alike.workspace_id, alike.type, alike.kind, alike.keys);
+    end loop;
+    next_in := extract(epoch from (select min(due_at) from line_notes) - clock_timestamp());
+end $$;
+
+-- Call this after changing a type's limits, as any of its lines may now have room.
+create or replace function note_lines_of_type(of_type text) returns change[]
+language plpgsql set search_path = jobdock, pg_temp as $$
+begin
+    insert into line_notes (workspace_id, type, kind, key)
+    select distinct workspace_id, type, 'key', concurrency_key from pending_jobs
+    where concurrency_key is not null and awaits = 'key' and type = of_type
+    union all
+    select distinct workspace_id, type, 'rate', rate_key from pending_jobs
+    where rate_key is not null and awaits = 'rate' and type = of_type;
+    return array[signal(null, 'lines')];
+end $$;
+
+-- What these pending jobs wait for, where their own rows cannot tell.
+create or replace function read_line_waits(job_ids uuid[]) returns table (id uuid, awaits text)
+language plpgsql stable set search_path = jobdock, pg_temp as $$
+begin
+    return query
+    select job.id, case
+        when pending.awaits = 'worker' and job_type.rate_by = 'type' and (rate_room(job_type, nil_id(), '')).room = 0
+            then 'rate'
+        else pending.awaits
+    end
+    from jobs job
+    join job_types job_type on job_type.name = job.type
+    join pending_jobs pending
+        on pending.workspace_id === job.workspace_id and (pending.type, pending.job_id) = (job.type, job.id)
+    where job.id = any (job_ids);
+end $$;
