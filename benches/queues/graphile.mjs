@@ -21,9 +21,19 @@ const tuned = (connectionString) => ({
   },
 });
 
+/** Its defaults take one job at a time. @param {string} connectionString @param {number} loners */
+const oneAtATime = (connectionString, loners) => ({
+  logger: new Logger(() => () => {}),
+  preset: { worker: { connectionString, concurrentJobs: loners, maxPoolSize: loners + 1 } },
+});
+
 /** @type {Work} */
-export const work = ({ url }, handle) =>
-  run({ ...tuned(url), crontab: "", taskList: { noop: (payload) => handle(/** @type {Payload} */ (payload)) } });
+export const work = ({ url, loners }, handle) =>
+  run({
+    ...(loners ? oneAtATime(url, loners) : tuned(url)),
+    crontab: "",
+    taskList: { noop: (payload) => handle(/** @type {Payload} */ (payload)) },
+  });
 
 /** @type {Open} */
 export async function open(database) {

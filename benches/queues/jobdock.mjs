@@ -16,14 +16,14 @@ export const completions = (jobs) => ({
 });
 
 /** Takes no more than `jobs`, so that it can drain a part of a backlog. @type {Work} */
-export function work({ url, token = "", jobs: unclaimed }, handle) {
+export function work({ url, token = "", jobs: unclaimed, loners }, handle) {
   const { call } = httpClient(url, token);
-  const loop = async () => {
+  const loop = async (/** @type {string} */ worker) => {
     while (unclaimed > 0) {
-      const max = Math.min(CLAIM, unclaimed);
+      const max = Math.min(loners ? 1 : CLAIM, unclaimed);
       unclaimed -= max;
       /** @type {{ jobs: Claimed[] }} */
-      const { jobs } = await call("POST", "/v1/workers/claim", { types: ["noop"], max, wait: 30 });
+      const { jobs } = await call("POST", "/v1/workers/claim", { types: ["noop"], max, wait: 30, worker });
       unclaimed += max - jobs.length;
       if (jobs.length === 0) continue;
       for (const job of jobs) handle(job.input);
@@ -31,7 +31,7 @@ export function work({ url, token = "", jobs: unclaimed }, handle) {
       for (const { outcome } of results) assert.equal(outcome, "ok");
     }
   };
-  return Promise.all(Array.from({ length: LOOPS }, loop));
+  return Promise.all(Array.from({ length: loners ?? LOOPS }, (_, n) => loop(`worker ${n}`)));
 }
 
 /** Submits to the workspace `main`, and works for all. @param {import("../support/postgres.mjs").Database} database */

@@ -8,8 +8,16 @@ const connect = (connectionString) =>
   new PgBoss({ connectionString, useListenNotify: true, max: 25 }).on("error", console.error).start();
 
 /** @type {Work} */
-export async function work({ url }, handle) {
+export async function work({ url, loners }, handle) {
   const boss = await connect(url);
+  // Its own workers pause between jobs that they take one at a time, so these loops do as Jobdock's do.
+  const loop = async () => {
+    for (let [job] = await boss.fetch("noop"); job; [job] = await boss.fetch("noop")) {
+      handle(/** @type {Payload} */ (job.data));
+      await boss.complete("noop", job.id);
+    }
+  };
+  if (loners) return Promise.all(Array.from({ length: loners }, loop));
   return boss.work("noop", { batchSize: 1000, localConcurrency: 2, burstWhenBatchFull: true }, async (jobs) => {
     for (const job of jobs) handle(/** @type {Payload} */ (job.data));
   });

@@ -18,6 +18,7 @@
  */
 
 /** @typedef {(database: import("../support/postgres.mjs").Database) => Promise<Queue>} Open */
-/** @typedef {(orders: Access & { jobs: number }, handle: (payload: Payload) => void) => Promise<unknown>} Work */
+/** @typedef {Access & { jobs: number, loners?: number }} Orders With `loners`, that many loops each take one job at a time. */
+/** @typedef {(orders: Orders, handle: (payload: Payload) => void) => Promise<unknown>} Work */
 
 export {};

@@ -85,9 +85,11 @@ async function rowsPerSecond(bench, loader, file) {
 async function drainDuringLoad(bench, file) {
   const { queue } = bench;
   let jobId = "";
-  const perSecond = await drain(queue, JOBS, async () => {
-    ({ jobId } = await startLoad(bench, file));
-    await eventually("rows are being loaded", async () => (await queue.status(jobId)).stage === "loading", 120_000);
+  const perSecond = await drain(queue, JOBS, {
+    whenReady: async () => {
+      ({ jobId } = await startLoad(bench, file));
+      await eventually("rows are being loaded", async () => (await queue.status(jobId)).stage === "loading", 120_000);
+    },
   });
   await queue.user.call("POST", `/v1/jobs/${jobId}/cancel`, {});
   // A load that completes did not last as long as the drain.

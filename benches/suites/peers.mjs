@@ -25,6 +25,7 @@ const CONTENDERS = [
 /** @type {[string, string, import("../support/report.mjs").Target][]} */
 const LINES = [
   ["drain", `drain ${figure(measure.JOBS)} no-op jobs, jobs/s`, { least: 1.2 }],
+  ["loners", "32 workers that take one job at a time, jobs/s", { least: 1.5 }],
   ["bulk", "bulk submit in batches of 1,000, jobs/s", { least: 1.2 }],
   ["single", "single submits, 32 callers, jobs/s", { least: 5 }],
   ["status", "status reads, 32 callers, reads/s", { least: 1.2 }],
@@ -94,6 +95,16 @@ async function withBacklog(sides) {
 }
 
 /** @param {Side[]} sides */
+async function oneAtATime(sides) {
+  const jobs = scaled(5_000);
+  await inTurns(sides, "loners", { turns: 2 }, async ({ queue, database }) => {
+    await measure.submitInBatches(queue, jobs);
+    await database.settle();
+    return measure.drain(queue, jobs, { loners: measure.CALLERS });
+  });
+}
+
+/** @param {Side[]} sides */
 async function singleSubmits(sides) {
   for (const { database } of sides) await database.settle();
   const waiting = () => Promise.all(sides.map(async ({ queue }) => (await queue.waitingIds()).length));
@@ -114,6 +125,7 @@ export async function peers(cluster) {
       sides.push({ name, database, queue: await open(database) });
     }
     if (["memory", "pickup"].some(samples.wants)) await whenIdle(sides);
+    if (samples.wants("loners")) await oneAtATime(sides);
     if (["bulk", "status", "drain"].some(samples.wants)) await withBacklog(sides);
     if (samples.wants("single")) await singleSubmits(sides);
     for (const { queue, database } of sides) {

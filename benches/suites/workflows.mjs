@@ -6,7 +6,7 @@ import { now } from "../support/clock.mjs";
 import { eventually } from "../support/harness.mjs";
 import { BATCH, drain, JOBS, latency, submitInBatches } from "../support/measure.mjs";
 import { scaled } from "../support/options.mjs";
-import { figure, interleaved, samplesOf, table, verdict } from "../support/report.mjs";
+import { comparison, figure, interleaved, samplesOf, table } from "../support/report.mjs";
 
 /** @import { Claimed, Jobdock } from "../queues/jobdock.mjs" */
 /** @import { Cluster, Database } from "../support/postgres.mjs" */
@@ -120,16 +120,7 @@ export async function workflows(cluster) {
   if (samples.wants("backlog")) await drainBesideBacklog(cluster);
 
   /** @type {(title: string, base: string, other: string, unit: string, target: {most: number} | {least: number}) => string[]} */
-  const row = (title, base, other, unit, target) => {
-    const [plain, compared] = [samples.median(base), samples.median(other)];
-    return [
-      title,
-      figure(plain, unit),
-      figure(compared, unit),
-      figure(compared / plain, "×"),
-      ...verdict(compared / plain, target),
-    ];
-  };
+  const row = (title, first, second, unit, target) => comparison(samples, { title, first, second, unit, target });
   return table(
     ["measure", "first", "second", "ratio", "target", ""],
     [

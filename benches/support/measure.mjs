@@ -85,7 +85,8 @@ export async function forkWorker(queue) {
   return {
     pid: Number(child.pid),
     next,
-    start: (/** @type {number} */ jobs) => child.send({ ...queue.access, jobs }),
+    /** @param {number} jobs @param {number} [loners] */
+    start: (jobs, loners) => child.send({ ...queue.access, jobs, loners }),
     async stop() {
       child.kill("SIGKILL");
       await exited;
@@ -93,13 +94,17 @@ export async function forkWorker(queue) {
   };
 }
 
-/** Jobs a second, from a worker's start until the store holds their completion. @param {Queue} queue */
-export async function drain(queue, jobs = JOBS, whenReady = async () => {}) {
+/**
+ * Jobs a second, from a worker's start until the store holds their completion.
+ * @param {Queue} queue
+ * @param {{ whenReady?: () => Promise<unknown>, loners?: number }} [how]
+ */
+export async function drain(queue, jobs = JOBS, { whenReady, loners } = {}) {
   const before = await queue.completed();
   const worker = await forkWorker(queue);
-  await whenReady();
+  await whenReady?.();
   const perSecond = await rate(jobs, async () => {
-    worker.start(jobs);
+    worker.start(jobs, loners);
     await worker.next();
     while (await queue.busy()) await sleep(5);
   });

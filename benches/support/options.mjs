@@ -3,8 +3,9 @@ import { parseArgs } from "node:util";
 
 /** @type {Record<string, string[]>} */
 const MEASURES = {
-  peers: ["drain", "bulk", "single", "status", "pickup", "memory"],
+  peers: ["drain", "loners", "bulk", "single", "status", "pickup", "memory"],
   scale: ["drain", "status", "lists"],
+  starts: ["snapshot", "blocked", "keys", "rate", "schedules"],
   waits: ["open", "waiter", "webhook"],
   workflows: ["pickup", "children", "backlog"],
   load: ["copy", "large", "drain"],

@@ -60,6 +60,12 @@ export async function startCluster() {
         column: async (sql) => (await client.query({ text: sql, rowMode: "array" })).rows.map(([value]) => value),
         /** @type {(from: string) => Promise<number>} */
         count: async (from) => Number((await client.query(`select count(*) from ${from}`)).rows[0].count),
+        /** Gives the function that lets the snapshot go. */
+        async holdSnapshot() {
+          const holder = await connect(url);
+          await holder.query("begin isolation level repeatable read; select 1");
+          return () => holder.end();
+        },
         /** Keeps a measure from paying for the writes before it. */
         async settle() {
           await client.query("vacuum analyze");

@@ -44,3 +44,14 @@ export function table(header, rows) {
   const line = (/** @type {string[]} */ cells) => `| ${header.map((_, n) => cells[n] ?? "").join(" | ")} |`;
   return [header, header.map(() => "---"), ...rows.filter((row) => row[1])].map(line).join("\n");
 }
+
+/**
+ * A row that compares two measures of one suite.
+ * @param {ReturnType<typeof samplesOf>} samples
+ * @param {{ title: string, first: string, second: string, unit: string, target: Target }} row
+ */
+export function comparison(samples, { title, first, second, unit, target }) {
+  const [plain, compared] = [samples.median(first), samples.median(second)];
+  const ratio = compared / plain;
+  return [title, figure(plain, unit), figure(compared, unit), figure(ratio, "×"), ...verdict(ratio, target)];
+}

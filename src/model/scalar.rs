@@ -78,7 +78,10 @@ macro_rules! number {
             fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
                 let whole = Type::$kind == Type::Integer;
                 let fits = |number: &f64| ($min as f64..=$max as f64).contains(number) && !(whole && number.fract() != 0.0);
-                let number = f64::deserialize(deserializer).ok().filter(fits);
+                let number = match f64::deserialize(deserializer) {
+                    Err(error) if error.to_string().starts_with("missing field") => return Err(error),
+                    read => read.ok().filter(fits),
+                };
                 number.map(|number| Self(number as $inner)).ok_or_else(|| {
                     let kind = if whole { "a whole number" } else { "a number" };
                     D::Error::custom(format!("must be {kind} from {} to {}", $min, $max))

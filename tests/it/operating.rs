@@ -266,5 +266,6 @@ async fn a_manual_job_from_sql_completes_only_if_its_input_fits() {
     for (input, status) in [(json!({}), "failed"), (json!({"n": 1}), "completed")] {
         assert_eq!(world.ended(&submit_in_sql(&world, "sign_off", input).await).await["status"], status);
     }
-    assert_eq!(world.sql("select sum(jobs) from jobdock.open_counts").await, [0]);
+    // The one that completed still waits for a person.
+    assert_eq!(world.sql("select sum(jobs) from jobdock.open_counts").await, [1]);
 }

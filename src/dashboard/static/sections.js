@@ -5,6 +5,7 @@ import { jobTypesView } from "./views/job-types.js";
 import { jobsView } from "./views/jobs.js";
 import { overviewView } from "./views/overview.js";
 import { releasesView } from "./views/releases.js";
+import { schedulesView } from "./views/schedules.js";
 import { specView } from "./views/spec.js";
 import { specsView } from "./views/specs.js";
 import { submitView } from "./views/submit.js";
@@ -33,6 +34,7 @@ export const SECTIONS = {
     view: releasesView,
     scope: "release",
   },
+  schedules: { label: "Schedules", icon: "M17 10a7 7 0 1 1-14 0 7 7 0 0 1 14 0M10 6v4l3 2", view: schedulesView },
   specs: {
     label: "Specs",
     icon: "M3 4h14v12H3zM3 8h14M3 12h14M8 8v8",

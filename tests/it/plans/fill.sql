@@ -25,10 +25,20 @@ select batch(10000, checked => false);
 -- A parent with many steps and children, and many dependents of one job.
 select keep('gate', id) from jobdock.create_jobs(array[request('{"type": "flow"}')], true);
 select cardinality(suspend(job_id, lease, array(select n::text from generate_series(1, 5000) n)))
-from jobdock.claim_jobs('{flow}', null, 1, 600, '{worker}', true);
+from jobdock.claim_jobs('{flow}', null, 1, 600, '{worker}', true)
+where job_id is not null;
 select count(*) from jobdock.create_jobs(checked => true, requests => array_fill(
     request(jsonb_build_object('options', jsonb_build_object('after', array[kept('gate')]))), array[10000]));
 select jobdock.follow_up(1000);
+
+-- Many keys that are held, and long lines for one key and for one rate.
+select count(*) from jobdock.create_jobs(array(select keyed('paced', n::text) from generate_series(1, 5000) n), true);
+select count(*) from jobdock.claim('{paced}', null, 5000, 600, 'worker');
+select count(*) from jobdock.create_jobs(array_fill(keyed('paced', '1'), array[10000]), true);
+select batch(10000, '{"type": "paced", "priority": -1, "options": {"rate_key": "2"}}');
+update jobdock.line_notes set due_at = '2999-01-01';
+select count(*) from jobdock.create_jobs(array(select bouncing(n::text) from generate_series(1, 3000) n), true);
+select count(*) from generate_series(1, 10000) n, schedule(n::text, '2999-01-01');
 
 insert into jobdock.webhooks (workspace_id, id, url, sealed_secret)
 select id, jobdock.new_id(), repeat('x', 200), ''

@@ -98,7 +98,8 @@ from jobdock.create_jobs(checked => true, requests => array[request(jsonb_build_
 select jobdock.grant_release(main(), kept('parent'), 'tester', null, edited_input => '1');
 
 -- claim the parent
-select keep('parent_lease', lease) from jobdock.claim_jobs('{flow}', null, 1, 30, '{worker}', true);
+select keep('parent_lease', lease) from jobdock.claim_jobs('{flow}', null, 1, 30, '{worker}', true)
+where job_id is not null;
 
 -- save steps, start children and suspend
 select keep('child', (suspend(kept('parent'), kept('parent_lease'), '{a, b}'))[1]);
@@ -120,7 +121,8 @@ select jobdock.cancel_job(main(), (jobdock.find_jobs(main(), '{pending}', null, 
     kept('parent')))[1], 'tester'), jobdock.follow_up(1000);
 
 -- claim a job that has a context
-select keep('parent_lease', lease) from jobdock.claim_jobs('{flow}', null, 1, 30, '{worker}', true);
+select keep('parent_lease', lease) from jobdock.claim_jobs('{flow}', null, 1, 30, '{worker}', true)
+where job_id is not null;
 
 -- suspend again
 select suspend(kept('parent'), kept('parent_lease'), '{a, c}');
@@ -146,6 +148,53 @@ select jobdock.follow_up(1000);
 
 -- resume it
 select jobdock.create_retry(main(), kept('parent'), 'tester', null, true);
+
+-- submit jobs with keys
+select from jobdock.create_jobs(array[keyed('paced', 'a', 1), keyed('paced', 'a', 1), keyed('scarce', 'a')], true);
+
+-- join long lines
+select from jobdock.create_jobs(array[keyed('paced', '1', -2), keyed('paced', '2', -2)], true);
+
+-- displace a job from the front of its line
+select keep('keyed', id) from jobdock.create_jobs(array[keyed('paced', 'a', 2)], true);
+
+-- claim with a key and a rate
+select keep('keyed_lease', lease) from jobdock.claim('{paced}', null, 1, 30, 'worker');
+
+-- claim from two types, and hold a job back
+select from jobdock.claim('{paced, scarce}', null, 1, 30, 'worker');
+
+-- ask what a job in line waits for
+select from jobdock.read_line_waits(array[kept('keyed')]);
+
+-- complete in a shared statement, and pass the key on
+select jobdock.apply_shared_reports(array[report(kept('keyed'), kept('keyed_lease'), 'complete')], '{null}');
+
+-- follow the notes on lines
+select jobdock.follow_line_notes(1000);
+
+-- take a dedupe key
+select from jobdock.create_jobs(array[bouncing('a')], true);
+
+-- debounce
+select from jobdock.create_jobs(array[bouncing('a')], true);
+
+-- save a schedule
+select from schedule('a', '2000-01-01');
+
+-- find due schedules
+select from jobdock.read_due_schedules(10), jobdock.read_schedules(main(), '', 2, 1000);
+
+-- run a schedule
+select from jobdock.run_schedules(jsonb_build_array(jsonb_build_object(
+    'workspace_id', main(), 'name', 'a', 'revision', 1, 'was_due_at', '2000-01-01', 'scheduled_for', '2000-01-01',
+    'request_place', 1)), array[request()], null);
+
+-- delete a schedule
+select jobdock.delete_schedules(main(), '{a}');
+
+-- reap
+select jobdock.reap_attempts('1 day', null, null, null, null, 1000);
 
 -- make a job old
 with old as (

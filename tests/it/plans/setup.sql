@@ -13,6 +13,8 @@ create function public.main() returns uuid immutable return '01000000-0000-7000-
 
 insert into jobdock.workspaces (id, name) values (public.main(), 'main'), (jobdock.new_id(), 'other');
 insert into jobdock.job_types (name, child_types) values ('echo', '{echo}'), ('flow', '{echo, flow}');
+insert into jobdock.job_types (name, rate_limit, rate_seconds, rate_by)
+values ('paced', 2, 3600, 'key'), ('scarce', 1000000, 3600, 'type');
 insert into jobdock.webhooks (workspace_id, id, url, sealed_secret) values (public.main(), jobdock.new_id(), '', '');
 
 create function public.request(options jsonb default '{}') returns jobdock.requested_job
@@ -39,6 +41,22 @@ return (jobdock.apply_workflow_report(
     public.report(job, lease, 'suspend'), null, names, array_fill('1'::text, array[cardinality(names)]),
     array(select name || '!' from unnest(names) name), array(select public.child(job, name) from unnest(names) name),
     '{}', names, false, null, null)).child_ids;
+
+-- A job of this type with this key of each kind.
+create function public.keyed(type text, key text, priority int default 0) returns jobdock.requested_job
+return public.request(jsonb_build_object('type', type, 'priority', priority, 'options', jsonb_build_object(
+    'concurrency_key', key, 'rate_key', key)));
+
+create function public.bouncing(key text) returns jobdock.requested_job
+return public.request(jsonb_build_object('options', jsonb_build_object(
+    'dedupe', jsonb_build_object('key', key, 'debounce_seconds', 3600))));
+
+create function public.schedule(name text, next_run_at timestamptz) returns setof jobdock.schedules
+begin atomic
+    select jobdock.save_schedule(public.main(), jsonb_populate_record(null::jobdock.schedules, jsonb_build_object(
+        'name', name, 'cron', '', 'time_zone', '', 'job', '{}', 'overlap', 'skip', 'catch_up', 'none', 'paused', false,
+        'created_by', 'tester', 'next_run_at', next_run_at)), null, '{}');
+end;
 
 -- One operation passes an id to the next under a name.
 create function public.keep(name text, id uuid) returns text return set_config('kept.' || name, id::text, true);

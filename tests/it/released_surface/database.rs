@@ -45,6 +45,21 @@ struct Entry {
     definition: String,
 }
 
+impl Entry {
+    /// An operator's function may gain arguments with defaults at its end, since every call still means the same.
+    fn stands_in_for(&self, promised: &Self) -> bool {
+        let has_only_gained_defaults = || {
+            let (arguments, result) = promised.definition.split_once(") returns ")?;
+            let gained =
+                self.definition.strip_prefix(arguments)?.strip_suffix(&format!(") returns {result}"))?;
+            Some(gained.strip_prefix(", ")?.split(", ").all(|argument| argument.contains(" DEFAULT ")))
+        };
+        let is_operators = self.kind == "function" && OPERATOR_FUNCTIONS.contains(&self.name.as_str());
+        self == promised
+            || is_operators && self.name == promised.name && has_only_gained_defaults() == Some(true)
+    }
+}
+
 async fn catalogue(database: &Database) -> Vec<Entry> {
     let mut connection = PgConnection::connect(&database.url).await.unwrap();
     sqlx::raw_sql("set search_path = jobdock").execute(&mut connection).await.unwrap();
@@ -65,7 +80,7 @@ async fn promised(release: &Release, restored: &Database) -> Vec<Entry> {
 
 async fn losses(promised: &[Entry], database: &Database) -> Vec<String> {
     let current = catalogue(database).await;
-    let lost = promised.iter().filter(|entry| !current.contains(entry));
+    let lost = promised.iter().filter(|entry| !current.iter().any(|today| today.stands_in_for(entry)));
     lost.map(|Entry { kind, name, definition }| format!("{kind} {name} lost {definition}")).collect()
 }
 

@@ -209,15 +209,13 @@ async fn a_job_that_has_become_unacceptable_is_refused_at_its_run_and_the_schedu
 async fn a_schedule_keeps_its_files_outlives_its_token_and_goes_with_its_workspace() {
     let world = World::new().await;
     let issued = world.post("/v1/tokens", json!({"subject": "ada", "scopes": ["write"]})).await.ok();
-    let (file, unused) = (world.upload("kept", "abc").await, world.upload("unused", "abc").await);
+    let file = world.upload("kept", "abc").await;
+    world.upload("unused", "abc").await;
     let job = json!({"type": "echo", "inputFileIds": [file]});
     put(&Api::new(&world.url, text(&issued["token"])), "a", json!({"job": job})).await.ok();
     world.call("DELETE", &format!("/v1/tokens/{}", text(&issued["tokenId"])), None).await.ok();
     world.set_limits(json!({"retentionDays": 0.000_001})).await;
-    eventually("the unused file has expired", async || {
-        world.get(&format!("/v1/files/{}", text(&unused))).await.status == 404
-    })
-    .await;
+    eventually("the unused file has expired", async || world.count("jobdock.files").await == 1).await;
     fall_due(&world, "now()").await;
     assert_has(
         &world.related(&get(&world, "a").await, "lastJobId").await,

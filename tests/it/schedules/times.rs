@@ -11,7 +11,7 @@ async fn times(api: &Api, cron: &str, zone: &str, after: &str, count: usize) -> 
     list(&answer["times"]).iter().map(super::time).collect()
 }
 
-/// In 2027, New York's clocks go forward at 07:00 UTC on 14 March, and back at 06:00 UTC on 7 November.
+/// In 2021, New York's clocks go forward at 07:00 UTC on 14 March, and back at 06:00 UTC on 7 November.
 #[tokio::test]
 async fn a_time_that_is_skipped_runs_after_the_gap_and_one_that_repeats_runs_once() {
     let world = World::new().await;
@@ -40,7 +40,7 @@ async fn a_time_that_is_skipped_runs_after_the_gap_and_one_that_repeats_runs_onc
         ("5/30 0 * * *", "UTC", "01-01T00:00", "01-01T00:05 01-01T00:35"),
     ] {
         let expected: Vec<_> = expected.split(' ').collect();
-        let found = times(&world, cron, zone, &format!("2027-{after}:00Z"), expected.len()).await;
+        let found = times(&world, cron, zone, &format!("2021-{after}:00Z"), expected.len()).await;
         let found: Vec<_> = found.iter().map(|time| time.format("%m-%dT%R").to_string()).collect();
         assert_eq!(found, expected, "{cron} in {zone}");
     }

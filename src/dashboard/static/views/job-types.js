@@ -5,7 +5,7 @@ import { h, region } from "../lib/dom.js";
 import { duration } from "../lib/format.js";
 import { prettyJson } from "../lib/json.js";
 import { ask } from "../ui/dialog.js";
-import { checkbox, checkGroup, field, fieldRow, input, jsonInput } from "../ui/form.js";
+import { checkbox, checkGroup, field, fieldRow, input, jsonInput, select } from "../ui/form.js";
 import { badge, button, heading, link, linkButton, titled } from "../ui/parts.js";
 import { table } from "../ui/table.js";
 
@@ -16,12 +16,14 @@ const NUMBERS = /** @type {const} */ ([
   ["backoffSeconds", "Backoff, in seconds", "5"],
   ["timeoutSeconds", "Timeout, in seconds", "86400"],
   ["maxRunning", "Most running at once", "No limit"],
+  ["maxRunningPerKey", "Most running for one key", "1"],
   ["credits", "Credits", "0"],
 ]);
 const FLAGS = /** @type {const} */ ([
   ["requiresRelease", "needs release"],
   ["requiresApproval", "needs approval"],
   ["manual", "manual"],
+  ["retryOnTimeout", "retries timeouts"],
   ["tool", "MCP tool"],
   ["paused", "paused"],
 ]);
@@ -51,6 +53,7 @@ export async function jobTypesView(page) {
             { class: "badges" },
             type.builtIn && badge("built in"),
             FLAGS.map(([flag, label]) => type[flag] && badge(label)),
+            type.rateLimit && badge(`${type.rateLimit.limit} per ${duration(type.rateLimit.perSeconds * 1000)}`),
           ),
       ],
       ["Attempts", (type) => type.maxAttempts, "number optional"],
@@ -97,6 +100,7 @@ function editType(page, reload, type) {
           field(label, input(name, { type: "number", step: "any", min: 0, placeholder, value: type?.[name] })),
         ),
       ),
+      rateLimitFields(type?.rateLimit),
       field(
         "Child types",
         input("childTypes", { value: type?.childTypes.join(", ") }),
@@ -117,6 +121,7 @@ function editType(page, reload, type) {
         await page.api.send("PUT", `job-types/${name}`, {
           description: values.text("description"),
           inputSchema: values.json("inputSchema"),
+          rateLimit: rateLimitIn(values),
           childTypes: values.text("childTypes")?.match(/[^\s,]+/g),
           ...Object.fromEntries(NUMBERS.map(([name]) => [name, values.number(name)])),
           ...Object.fromEntries(FLAGS.map(([flag]) => [flag, values.checked(flag)])),
@@ -125,4 +130,20 @@ function editType(page, reload, type) {
       },
     },
   );
+}
+
+/** @param {JobType["rateLimit"]} rate */
+function rateLimitFields(rate) {
+  return fieldRow(
+    field("Rate limit", input("rateLimit.limit", { type: "number", placeholder: "No limit", value: rate?.limit })),
+    field("Per seconds", input("rateLimit.perSeconds", { type: "number", step: "any", value: rate?.perSeconds })),
+    field("Shared by", select("rateLimit.by", ["type", "workspace", "key"], rate?.by)),
+  );
+}
+
+/** @param {import("../ui/form.js").Values} values */
+function rateLimitIn(values) {
+  const limit = values.number("rateLimit.limit");
+  if (limit === undefined) return undefined;
+  return { limit, perSeconds: values.number("rateLimit.perSeconds"), by: values.text("rateLimit.by") };
 }

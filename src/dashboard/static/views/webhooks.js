@@ -22,6 +22,7 @@ const EVENTS = [
   "approval.requested",
   "approval.granted",
   "approval.rejected",
+  "schedule.skipped",
   "spec.ready",
   "spec.failed",
 ];

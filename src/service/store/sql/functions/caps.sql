@@ -76,7 +76,7 @@ begin
                     case when rate_by = 'type' then rate.room end
                 ) as free
             from job_types job_type
-            cross join rate_room(job_type, nil_id(), '') rate
+            cross join rate_room(job_type, nil_id(), 'type') rate
             where name = any (names)
         )
         select array_agg(name) filter (where has_room), array_agg(timeout_seconds) filter (where has_room),

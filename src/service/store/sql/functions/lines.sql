@@ -46,7 +46,7 @@ create or replace function let_through(
     out job_ids uuid[], out priorities int[], out changes change[])
 language plpgsql as $$
 declare
-    has_rate_lines boolean := (select rate_by in ('workspace', 'key') from job_types where name = of_type);
+    limited_by text := (select rate_by from job_types where name = of_type);
     busy_keys text[];
 begin
     with waiting as materialized (
@@ -57,7 +57,8 @@ begin
         ) job on true
     ), freed as (
         update pending_jobs pending
-        set awaits = 'worker', rate_key = case when has_rate_lines then pending.rate_key end
+        set awaits = 'worker',
+            rate_key = case when is_current_line(limited_by, pending.rate_key) then pending.rate_key end
         from waiting
         where pending.workspace_id === waiting.workspace_id
             and (pending.type, pending.job_id) = (waiting.type, waiting.id) and pending.awaits = let_through.kind
@@ -161,8 +162,8 @@ language plpgsql stable set search_path = jobdock, pg_temp as $$
 begin
     return query
     select job.id, case
-        when pending.awaits = 'worker' and job_type.rate_by = 'type' and (rate_room(job_type, nil_id(), '')).room = 0
-            then 'rate'
+        when pending.awaits <> 'worker' or job_type.rate_by is distinct from 'type' then pending.awaits
+        when (rate_room(job_type, nil_id(), 'type')).room = 0 then 'rate'
         else pending.awaits
     end
     from jobs job

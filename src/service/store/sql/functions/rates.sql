@@ -3,10 +3,15 @@
 -- A limit by type spans workspaces, whose turns must stay fair. So it works as the type's cap does, in caps.sql, and its
 -- jobs go on awaiting a worker. Under a limit by workspace or by key, jobs wait in line as lines.sql says.
 
--- Jobs without a rateKey share one line.
+-- The key under which a job's starts are counted, which also names its line. Jobs without a rateKey share one.
 create or replace function rate_line_of(rate_by text, rate_key text) returns text
 language sql immutable
-return case when rate_by = 'key' then coalesce(rate_key, '') else '' end;
+return case when rate_by = 'key' then 'key:' || coalesce(rate_key, '') else rate_by end;
+
+-- False for a line that is left from before the type's limit was changed or removed.
+create or replace function is_current_line(rate_by text, line_key text) returns boolean
+language sql immutable
+return split_part(line_key, ':', 1) is not distinct from rate_by;
 
 -- How many jobs may start now, or null if the type has no limit. `more_at` is when the oldest start stops counting.
 create or replace function rate_room(
@@ -68,11 +73,12 @@ language plpgsql as $$
 declare
     -- Each claim moves the line up again, so a large limit need not be let through whole.
     most_at_once constant int := 1000;
+    -- So that a line is not forgotten if its type changes while it forms.
+    longest_rest constant interval := '1 minute';
     rate record;
     room int;
 begin
-    if (job_type.rate_by in ('workspace', 'key')) is not true then
-        -- The type has changed, so the line is emptied.
+    if not is_current_line(job_type.rate_by, line_key) then
         waiting_ids := array(
             select job_id from pending_jobs
             where (workspace_id, type, rate_key) = (workspace, job_type.name, line_key) and awaits = 'rate'
@@ -85,7 +91,7 @@ begin
     rate := rate_room(job_type, workspace, line_key);
     room := least(rate.room, most_at_once);
     select array_agg(job_id) filter (where place <= room and awaits = 'rate'),
-        case when count(*) > room then rate.more_at end
+        case when count(*) > room then least(rate.more_at, clock_timestamp() + longest_rest) end
     into waiting_ids, look_again_at
     from (
         select job_id, awaits, row_number() over (order by priority desc, job_id rows unbounded preceding) as place
@@ -126,16 +132,17 @@ begin
         return changes;
     end if;
     freed := let_through(workspace, job_type.name, 'rate', front.ids, front.keys);
-    if freed.job_ids is not null then
+    if exists (select from unnest(front.keys) key where not is_current_line(job_type.rate_by, key)) then
+        changes := changes || offer_to_workers(workspace, job_type.name, freed.job_ids, freed.priorities);
+    elsif freed.job_ids is not null then
         changes := changes || make_claimable(workspace, job_type.name, freed.job_ids, freed.priorities);
     end if;
     return changes || freed.changes;
 end $$;
 
--- The jobs that a claim has locked and that have a rate limit, in groups of one workspace and key. `lines` are those to
--- move up afterwards: that of the key, and any other that they came through before the type changed.
+-- The jobs that a claim has locked and that have a rate limit, in groups of one workspace and key.
 create or replace function offers_by_rate(pending_rows tid[])
-returns table (job_type job_types, workspace_id uuid, key text, offered_rows tid[], lines text[])
+returns table (job_type job_types, workspace_id uuid, key text, offered_rows tid[])
 language plpgsql stable as $$
 #variable_conflict use_column
 begin
@@ -143,16 +150,13 @@ begin
     with alike as (
         select offer.type, offer.workspace_id,
             rate_line_of(rate_by, (select rate_key from jobs where id = offer.job_id)) as key,
-            array_agg(pending_row order by place) as offered_rows, array_agg(distinct offer.rate_key) as came_through
+            array_agg(pending_row order by place) as offered_rows
         from offered_jobs(pending_rows) offer
         join job_types on name = offer.type
         where rate_by is not null
         group by 1, 2, 3
     )
-    select job_types, workspace_id, key, offered_rows,
-        array(select line from unnest(came_through) line where line <> key) || key
-    from alike
-    join job_types on name = alike.type;
+    select job_types, workspace_id, key, offered_rows from alike join job_types on name = alike.type;
 end $$;
 
 create or replace function hold_back_for_rates(pending_rows tid[], out free_rows tid[], out changes change[])
@@ -168,7 +172,7 @@ begin
         update pending_jobs set awaits = 'rate', rate_key = alike.key where ctid = any (too_many);
         held_rows := held_rows || too_many;
         changes := changes
-            || note_lines(alike.workspace_id, (alike.job_type).name, 'rate', alike.lines, due => clock_timestamp());
+            || note_lines(alike.workspace_id, (alike.job_type).name, 'rate', array[alike.key], clock_timestamp());
     end loop;
     free_rows := array(select offer from unnest(pending_rows) offer where offer <> all (held_rows));
 end $$;
@@ -193,7 +197,7 @@ begin
             greatest(now, newest.at) + make_interval(secs => job_type.rate_seconds + 1),
             cardinality(alike.offered_rows), coalesce(newest.total, 0) + cardinality(alike.offered_rows));
         if job_type.rate_by <> 'type' then
-            changes := changes || note_lines(alike.workspace_id, job_type.name, 'rate', alike.lines, due => now);
+            changes := changes || note_lines(alike.workspace_id, job_type.name, 'rate', array[alike.key], due => now);
         end if;
     end loop;
     return changes;
