@@ -10,7 +10,7 @@ const steady = (output) =>
     .replace(/^(Took +).*/gm, "$1DURATION")
     .replace(/\(\S+:\d+\)$/gm, "(WORKER)");
 
-for (const page of ["docs/tutorial.md", "docs/workflows.md"]) {
+for (const page of ["docs/tutorial.md", "docs/workflows.md", "docs/keys-and-rates.md", "docs/schedules.md"]) {
   test(`the commands in ${page} print what it says they do`, async (t) => {
     const examples = examplesIn(await readPage(page));
     assert.notEqual(examples.length, 0);

@@ -94,7 +94,7 @@ pub fn all() -> Vec<Tool> {
         ),
         Tool::new(
             About {
-                name: "preview_schedule_times",
+                name: "list_schedule_times",
                 title: "List the next times of a cron expression",
                 scopes: &[Read],
                 impact: Reads,
@@ -103,7 +103,7 @@ pub fn all() -> Vec<Tool> {
                     in UTC. Stop when they are right. Next, call put_schedule with the cron and timeZone from this call.",
             },
             |call: Call<PreviewTimes>| async move {
-                call.service.preview_schedule_times(&call.caller, call.request).await
+                call.service.list_schedule_times(&call.caller, call.request).await
             },
         ),
     ]

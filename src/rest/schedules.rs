@@ -18,7 +18,7 @@ pub fn routes() -> Routes {
         .routes(routes!(list_schedules))
         .routes(routes!(put_schedule, get_schedule, update_schedule, delete_schedule))
         .routes(routes!(run_schedule))
-        .routes(routes!(preview_schedule_times))
+        .routes(routes!(list_schedule_times))
 }
 
 /// List the schedules, by name
@@ -93,9 +93,9 @@ async fn run_schedule(
 /// List the next times of a cron expression
 #[utoipa::path(get, path = "/v1/schedule-times", tag = "Schedules", security(("token" = ["read"])),
     params(PreviewTimes), responses((status = 200, body = ScheduleTimes)))]
-async fn preview_schedule_times(
+async fn list_schedule_times(
     State(service): Api,
     Query(caller, request): Query<PreviewTimes>,
 ) -> Answer<ScheduleTimes> {
-    service.preview_schedule_times(&caller, request).await.map(Json)
+    service.list_schedule_times(&caller, request).await.map(Json)
 }

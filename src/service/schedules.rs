@@ -103,7 +103,7 @@ impl Service {
             .ok_or_else(|| Error::not_found("schedule"))
     }
 
-    pub async fn preview_schedule_times(
+    pub async fn list_schedule_times(
         &self,
         caller: &Caller,
         request: PreviewTimes,

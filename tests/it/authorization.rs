@@ -81,7 +81,7 @@ const OPERATIONS: &[(&str, &str, Stranger, &str)] = &[
         NotFound,
         r#"{"name": "new", "cron": "@yearly", "job": {"type": "echo", "inputFileIds": ["$fileId"]}}"#,
     ),
-    ("preview_schedule_times", "read", KeepsToItsOwn, r#"{"cron": "@daily"}"#),
+    ("list_schedule_times", "read", KeepsToItsOwn, r#"{"cron": "@daily"}"#),
     ("send_file", "write", KeepsToItsOwn, "{}"),
     ("read_file", "read", NotFound, r#"{"fileId": "$fileId"}"#),
     ("create_upload", "write", KeepsToItsOwn, "{}"),

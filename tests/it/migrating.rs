@@ -111,8 +111,9 @@ async fn calls_that_wait_while_a_newer_server_adds_a_column_all_succeed() {
     newer.execute(add_column).await.unwrap();
     let commit_once_they_wait = async {
         let waiting = "pg_stat_activity where wait_event_type = 'Lock' and datname = current_database()
-            and query ~ 'read_job_details\\(\\$1|find_jobs|create_batch'";
-        eventually("the calls wait for the view", async || world.count(waiting).await == 3).await;
+            and query like 'with locked as%'";
+        // The fourth is the input checker's.
+        eventually("the calls wait for the view", async || world.count(waiting).await == 4).await;
         newer.commit().await.unwrap();
     };
     let ((_, listed, _), ()) = tokio::join!(calls(), commit_once_they_wait);

@@ -30,14 +30,16 @@ begin
 end $$;
 
 -- How many of a workspace's jobs wait for their check. A transaction counts them once and then keeps a tally, in a
--- setting that is undone with it, so that ten thousand submits do not each count the ones before.
+-- setting that is undone with it, so that ten thousand submits do not each count the ones before. Under a large
+-- limit, it leaves out other transactions' jobs, which are checked in a moment and could be slow to count.
 create or replace function count_unchecked(workspace uuid, added int default 0) returns bigint
 language plpgsql as $$
 declare
     tallies jsonb := coalesce(nullif(current_setting('jobdock.unchecked_jobs', true), ''), '{}');
     unchecked bigint := added + coalesce(
         (tallies ->> workspace::text)::bigint,
-        (select count(*) from pending_jobs where awaits = 'check' and workspace_id = workspace));
+        case when pending_limit(workspace) > 10000 then 0
+            else (select count(*) from pending_jobs where awaits = 'check' and workspace_id = workspace) end);
 begin
     perform set_config('jobdock.unchecked_jobs', (tallies || jsonb_build_object(workspace, unchecked))::text, true);
     return unchecked;
@@ -47,8 +49,7 @@ end $$;
 create or replace function is_unchecked(job jobs) returns boolean
 language plpgsql stable as $$
 begin
-    return 'check' = (
-        select awaits from pending_jobs where (workspace_id, type, job_id) = (job.workspace_id, job.type, job.id));
+    return (pending_row_of(job)).awaits = 'check';
 end $$;
 
 -- Lets through the jobs whose input the service has now checked, and fails those that it refused. `passed` goes with

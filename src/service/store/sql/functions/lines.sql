@@ -82,13 +82,14 @@ begin
         insert into line_notes (workspace_id, type, kind, key)
         select distinct pending.workspace_id, pending.type, line.kind, line.key
         from jobs job
-        join pending_jobs pending
-            on pending.workspace_id === job.workspace_id and (pending.type, pending.job_id) = (job.type, job.id)
+        cross join pending_row_of(job) pending
         cross join lateral (values
             ('key', pending.concurrency_key, array['rate', 'worker']),
             ('rate', pending.rate_key, array['worker'])
         ) line(kind, key, waits)
-        where job.id = any (job_ids) and line.key is not null and pending.awaits = any (line.waits)
+        where job.id = any (job_ids)
+            and (job.concurrency_key is not null or (select rate_by <> 'type' from job_types where name = job.type))
+            and line.key is not null and pending.awaits = any (line.waits)
         returning workspace_id
     )
     select array_agg(distinct signal(workspace_id, 'lines')) into changes from noted;
@@ -168,7 +169,6 @@ begin
     end
     from jobs job
     join job_types job_type on job_type.name = job.type
-    join pending_jobs pending
-        on pending.workspace_id === job.workspace_id and (pending.type, pending.job_id) = (job.type, job.id)
-    where job.id = any (job_ids);
+    cross join pending_row_of(job) pending
+    where job.id = any (job_ids) and pending.awaits is not null;
 end $$;

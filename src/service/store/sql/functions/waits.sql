@@ -1,5 +1,14 @@
 -- Taking a pending job from one wait to the next. foundations/4_wait_reasons.sql lists them.
 
+-- Its fields are null unless the job is pending.
+create or replace function pending_row_of(job jobs) returns pending_jobs
+language plpgsql stable as $$
+begin
+    return (
+        select pending from pending_jobs pending
+        where (workspace_id, type, job_id) = (job.workspace_id, job.type, job.id));
+end $$;
+
 -- Call this for jobs whose row in pending_jobs has just been given this `awaits`. It tells whoever can end the wait.
 create or replace function begin_wait(workspace uuid, of_type text, awaits text, job_ids uuid[], priorities int[])
 returns change[]
