@@ -19,6 +19,8 @@ create table jobdock.schedules (
     updated_at timestamptz not null,
 
     next_run_at timestamptz,
+    -- Set when a run could not be carried out, so that it does not stand in the way of the others.
+    put_off_until timestamptz,
     -- The newest of its times that has been run or skipped. No time up to this one runs again.
     done_through timestamptz,
     last_run_at timestamptz,
@@ -31,11 +33,13 @@ create table jobdock.schedules (
     constraint paused_has_no_next_run check (not paused or next_run_at is null)
 );
 create index due_schedules on jobdock.schedules (next_run_at) where next_run_at is not null;
+create index due_schedules_by_workspace on jobdock.schedules (workspace_id, next_run_at) where next_run_at is not null;
 
 -- One run of a schedule, as the steps of `run_schedules` pass it to each other.
 create type jobdock.schedule_run as (
     workspace_id uuid,
     name text,
+    id uuid,
     revision bigint,
     -- The schedule's next_run_at before and after. Both are null for a run that a caller asked for.
     was_due_at timestamptz,

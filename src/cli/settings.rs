@@ -34,7 +34,7 @@ pub struct DatabaseSettings {
     /// The folder with the pg_ctl and initdb of the private PostgreSQL [default: the newest installed]
     #[arg(long, env = "JOBDOCK_POSTGRES_BIN")]
     postgres_bin: Option<PathBuf>,
-    /// The most pooled connections; a server has four more, and one for each data worker
+    /// The most pooled connections; a server has six more, and one for each data worker
     #[arg(long, env = "JOBDOCK_POOL_SIZE", default_value_t = 12, value_parser = clap::value_parser!(u32).range(2..))]
     pool_size: u32,
 }

@@ -98,7 +98,7 @@ impl Service {
             };
             let mut pause_for_a_lock = FIRST_PAUSE_FOR_A_LOCK;
             while taken.rows.is_empty() {
-                let is_locked = taken.shortfall == Some(Shortfall::Locked);
+                let is_locked = taken.shortfall == Some(Shortfall::OutOfReach);
                 let pause =
                     [taken.more_in, is_locked.then_some(pause_for_a_lock)].into_iter().flatten().min();
                 pause_for_a_lock =

@@ -1,6 +1,6 @@
 //! Making a schedule's job, at its time or when a caller asks.
 
-use std::time::Duration;
+use std::{collections::HashSet, time::Duration};
 
 use chrono::{DateTime, SubsecRound, TimeDelta, Utc};
 
@@ -17,7 +17,7 @@ use crate::{
         cron::Timetable,
         error::{Code, Error, Result},
         job::Job,
-        schedule::{CatchUp, ScheduledJob, Skip},
+        schedule::{CatchUp, ScheduleSummary, ScheduledJob, Skip},
     },
 };
 
@@ -33,7 +33,7 @@ impl Service {
         for _ in 0..TRIES {
             let schedule = self.find_schedule(tenant, name).await?;
             let run = self.plan_run(tenant, &schedule, schedule.read_at.trunc_subsecs(3)).await?;
-            let Some(done) = self.store.run_schedules(vec![run]).await?.pop() else {
+            let Some(done) = self.store.run_schedules(&[run]).await?.and_then(|mut done| done.pop()) else {
                 tokio::time::sleep(PAUSE_FOR_A_LOCK).await;
                 continue;
             };
@@ -49,25 +49,41 @@ impl Service {
 
     /// Runs some of the schedules that are due, in all workspaces. True if there may be more.
     pub async fn run_due_schedules(&self) -> Result<bool> {
-        let mut together = Vec::new();
-        let mut statements = Vec::new();
+        let mut runs = Vec::new();
+        let mut dedupe_keys = HashSet::new();
         for schedule in self.store.due_schedules().await? {
+            let ScheduleSummary { workspace_id, name, .. } = &schedule.summary;
             match self.plan_due_run(&schedule).await {
-                // It may have to wait for its key, or share it with another run.
-                Ok(run) if run.job.as_ref().is_ok_and(|job| job.dedupe().is_some()) => {
-                    statements.push(vec![run])
+                Ok(run) => {
+                    // One statement cannot take a dedupe key twice, so a second such run waits for the next.
+                    let key = run.job.as_ref().ok().and_then(|job| Some((*workspace_id, job.dedupe()?.key.0.clone())));
+                    runs.extend(key.is_none_or(|key| dedupe_keys.insert(key)).then_some(run));
                 }
-                Ok(run) => together.push(run),
                 Err(error) if error.code == Code::Unavailable => return Err(error),
                 // It has been logged. A newer server may have stored what this one cannot read, and will run it.
-                Err(_) => {}
+                Err(_) => self.store.put_off_schedule(*workspace_id, name).await?,
             }
         }
-        let mut has_run_any = false;
-        for runs in std::iter::once(together).chain(statements).filter(|runs| !runs.is_empty()) {
-            has_run_any |= !self.store.run_schedules(runs).await?.is_empty();
+        self.carry_out(&runs).await
+    }
+
+    /// If the runs fail together, it halves them until it has found those at fault, and puts these off. False if there
+    /// was nothing to do.
+    async fn carry_out(&self, runs: &[PlannedRun]) -> Result<bool> {
+        let mut has_got_further = false;
+        let mut parts = Vec::from_iter((!runs.is_empty()).then_some(runs));
+        while let Some(part) = parts.pop() {
+            match (self.store.run_schedules(part).await, part) {
+                (Ok(Some(done)), _) => has_got_further |= !done.is_empty(),
+                (Err(error), _) if error.code == Code::Unavailable => return Err(error),
+                (_, [run]) => {
+                    self.store.put_off_schedule(run.workspace_id, &run.name).await?;
+                    has_got_further = true;
+                }
+                _ => parts.extend(part.rchunks(part.len().div_ceil(2))),
+            }
         }
-        Ok(has_run_any)
+        Ok(has_got_further)
     }
 
     /// Of all the times that it has missed, only the newest gets a run.
@@ -117,6 +133,7 @@ impl Service {
         Ok(PlannedRun {
             workspace_id: summary.workspace_id,
             name: summary.name.clone(),
+            id: schedule.id,
             revision: schedule.revision,
             was_due_at: None,
             next_run_at: None,

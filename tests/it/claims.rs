@@ -164,7 +164,7 @@ async fn a_claim_that_finds_its_job_locked_says_so_and_a_waiting_worker_gets_it_
     let job = world.submit(json!({})).await;
     let mut holder = world.pool.begin().await.unwrap();
     execute(&mut holder, "select from jobdock.jobs for no key update").await;
-    assert_eq!(world.sql(&format!("select shortfall from ({CLAIM}) answer")).await, ["locked"]);
+    assert_eq!(world.sql(&format!("select shortfall from ({CLAIM}) answer")).await, ["out_of_reach"]);
     let release = async {
         eventually("the worker has asked", async || world.count("jobdock.workers").await == 1).await;
         holder.commit().await.unwrap();
@@ -184,6 +184,31 @@ async fn a_flood_of_due_jobs_does_not_keep_another_workspaces_job_from_the_first
     execute(&mut connection, fill).await;
     let staged = "select awaits from jobdock.pending_jobs where workspace_id <> main()";
     assert_eq!(sqlx::query_scalar::<_, String>(staged).fetch_one(&mut connection).await.unwrap(), "worker");
+}
+
+#[tokio::test]
+async fn a_flood_of_due_schedules_does_not_keep_another_workspaces_from_the_first_step() {
+    let (_database, mut connection) = bare_queue().await;
+    let fill = "select from generate_series(1, 50) n, schedule(n::text, '2000-01-01');
+        update jobdock.schedules
+        set workspace_id = (select id from jobdock.workspaces where name = 'other'), next_run_at = '2001-01-01'
+        where name = '7'";
+    execute(&mut connection, fill).await;
+    let first = sqlx::query_scalar::<_, String>("select name from jobdock.read_due_schedules(10) limit 1");
+    assert_eq!(first.fetch_one(&mut connection).await.unwrap(), "7");
+}
+
+#[tokio::test]
+async fn jobs_that_each_have_their_own_priority_are_claimed_in_order_from_few_heads() {
+    let world = World::new().await;
+    let items: Value = (-1500..1500).map(|priority| json!({"priority": priority, "input": priority})).collect();
+    world.post("/v1/batches", json!({"type": "echo", "items": items})).await.ok();
+    assert_eq!(world.count("jobdock.queue_heads").await, 203);
+    let mut inputs = Vec::new();
+    for _ in 0..4 {
+        inputs.extend(world.claim_with(json!({"max": 750})).await.iter().map(|job| job["input"].as_i64().unwrap()));
+    }
+    assert!(inputs.into_iter().eq((-1500..1500).rev()));
 }
 
 #[tokio::test]

@@ -20,6 +20,8 @@ use crate::{
 
 /// A larger claim gains little by sharing a statement, and would hold up the others.
 const LARGEST_SHARED: usize = 50;
+/// Of the jobs that one statement answers, so that they still fit in memory.
+const MOST_BYTES: i64 = 16 << 20;
 
 /// What a claim asks for: these types, sorted, in these workspaces.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -46,12 +48,12 @@ pub struct ClaimedRow {
 
 /// Why there may be more jobs than a claim gave.
 #[derive(Clone, Copy, PartialEq, sqlx::Type)]
-#[sqlx(type_name = "text", rename_all = "lowercase")]
+#[sqlx(type_name = "text", rename_all = "snake_case")]
 pub enum Shortfall {
     /// The answer reached its size limit.
     Full,
-    /// Another transaction had some locked.
-    Locked,
+    /// For a moment, as when another transaction has locked them.
+    OutOfReach,
 }
 
 pub struct Taken {
@@ -133,9 +135,10 @@ fn claim_jobs<'q>(claims: &'q [JointClaim]) -> Query<'q, AnswerRow> {
             lease::text, lease_expires_at, ref, metadata, max_attempts, times_out_at, has_context,
             changes, shortfall, more_in
         from jsonb_to_recordset($1) claim(types text[], allowed uuid[], most int, seconds int, worker_names text[]),
-            jobdock.claim_jobs(types, allowed, most, seconds, worker_names, with_context => true)",
+            jobdock.claim_jobs(types, allowed, most, seconds, worker_names, with_context => true, most_bytes => $2)",
     )
     .bind(sqlx::types::Json(claims))
+    .bind(MOST_BYTES / claims.len() as i64)
 }
 
 /// Gives each request its jobs, in the order of the requests.

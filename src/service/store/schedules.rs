@@ -3,6 +3,7 @@
 use chrono::{DateTime, Utc};
 use serde::Serialize;
 use serde_json::json;
+use uuid::Uuid;
 
 use super::{DueDelivery, NewJob, Store};
 use crate::{
@@ -20,7 +21,7 @@ use crate::{
 /// How many schedules one statement runs.
 const STEP: i32 = 500;
 /// How long a run waits for a dedupe key that an open transaction holds.
-const PATIENCE: &str = "100ms";
+const PATIENCE: &str = "10ms";
 const MOST_PAGE_BYTES: i64 = 4 << 20;
 
 macro_rules! summary_columns {
@@ -35,7 +36,7 @@ macro_rules! summary_columns {
 
 macro_rules! select_schedule {
     ($rest:literal) => {
-        concat!("select ", summary_columns!(), ", job, revision, statement_timestamp() as read_at ", $rest)
+        concat!("select ", summary_columns!(), ", job, id, revision, statement_timestamp() as read_at ", $rest)
     };
 }
 
@@ -44,6 +45,7 @@ pub struct ScheduleRow {
     #[sqlx(flatten)]
     pub summary: ScheduleSummary,
     job: Json,
+    pub id: Uuid,
     pub revision: i64,
     /// The database's clock.
     pub read_at: DateTime<Utc>,
@@ -78,6 +80,7 @@ pub struct EditedSchedule {
 pub struct PlannedRun {
     pub workspace_id: WorkspaceId,
     pub name: String,
+    pub id: Uuid,
     pub revision: i64,
     pub was_due_at: Option<DateTime<Utc>>,
     pub next_run_at: Option<DateTime<Utc>>,
@@ -158,29 +161,36 @@ impl Store {
         Ok(query.bind(STEP).fetch_all(self.database.pool()).await?)
     }
 
-    /// Answers those that were carried out. The others met an edit, another server or a locked key.
-    pub async fn run_schedules(&self, runs: Vec<PlannedRun>) -> Result<Vec<DoneRun>> {
+    pub async fn put_off_schedule(&self, workspace: WorkspaceId, name: &str) -> Result<()> {
+        let query = sqlx::query("select jobdock.put_off_schedule($1, $2)").bind(workspace).bind(name);
+        Ok(query.execute(self.database.pool()).await.map(drop)?)
+    }
+
+    /// Answers those that were carried out. The others met an edit or another server. `None` if one of them needs a
+    /// dedupe key that an open transaction holds, and then none was carried out.
+    pub async fn run_schedules(&self, runs: &[PlannedRun]) -> Result<Option<Vec<DoneRun>>> {
         let mut requests = Vec::new();
         let mut planned = Vec::new();
         for run in runs {
-            let skip = run.job.map(|job| requests.push(job)).err();
+            let skip = run.job.as_ref().map(|job| requests.push(job)).err();
             planned.push(json!({
                 "workspace_id": run.workspace_id,
                 "name": run.name,
+                "id": run.id,
                 "revision": run.revision,
                 "was_due_at": run.was_due_at,
                 "next_run_at": run.next_run_at,
                 "scheduled_for": run.scheduled_for,
                 "request_place": skip.is_none().then_some(requests.len()),
-                "skip_code": skip.as_ref().map(|skip| &skip.code),
-                "skip_message": skip.as_ref().map(|skip| &skip.message),
+                "skip_code": skip.map(|skip| &skip.code),
+                "skip_message": skip.map(|skip| &skip.message),
             }));
         }
         let query = sqlx::query_as(
             "select job_id, skip_code, skip_message, changes from jobdock.run_schedules($1, $2, $3)",
         );
         let query = query.bind(sqlx::types::Json(planned)).bind(requests).bind(PATIENCE);
-        Ok(self.database.try_transition(query).await?.unwrap_or_default())
+        self.database.try_transition(query).await
     }
 
     /// The schedule as it was at the time of the event.

@@ -180,15 +180,15 @@ select from jobdock.create_jobs(array[bouncing('a')], true);
 select from jobdock.create_jobs(array[bouncing('a')], true);
 
 -- save a schedule
-select from schedule('a', '2000-01-01');
+select keep('schedule', id) from schedule('a', '2000-01-01');
 
 -- find due schedules
 select from jobdock.read_due_schedules(10), jobdock.read_schedules(main(), '', 2, 1000);
 
 -- run a schedule
 select from jobdock.run_schedules(jsonb_build_array(jsonb_build_object(
-    'workspace_id', main(), 'name', 'a', 'revision', 1, 'was_due_at', '2000-01-01', 'scheduled_for', '2000-01-01',
-    'request_place', 1)), array[request()], null);
+    'workspace_id', main(), 'name', 'a', 'id', kept('schedule'), 'revision', 1,
+    'was_due_at', '2000-01-01', 'scheduled_for', '2000-01-01', 'request_place', 1)), array[request()], null);
 
 -- delete a schedule
 select jobdock.delete_schedules(main(), '{a}');

@@ -127,6 +127,27 @@ async fn each_time_makes_one_job_however_many_replicas_there_are() {
 }
 
 #[tokio::test]
+async fn schedules_whose_key_an_open_transaction_holds_keep_no_other_from_running_and_lose_no_time() {
+    let world = World::new().await;
+    let mut open = world.pool.begin().await.unwrap();
+    for key in ["a", "b", "c"] {
+        let dedupe = json!({"key": key});
+        put(&world, key, json!({"job": {"type": "echo", "dedupe": dedupe}})).await.ok();
+        let submit = sqlx::query("select jobdock.submit('main', 'echo', '{}', $1)").bind(json!({"dedupe": dedupe}));
+        submit.execute(&mut *open).await.unwrap();
+    }
+    for name in ["free", "twin"] {
+        put(&world, name, json!({"job": {"type": "echo", "dedupe": {"key": "free"}}})).await.ok();
+    }
+    let have_run = async || world.count("jobdock.schedules where last_job_id is not null").await;
+    world.execute("update jobdock.schedules set next_run_at = now()").await;
+    eventually("the free ones have run", async || have_run().await == 2).await;
+    open.rollback().await.unwrap();
+    eventually("all have run", async || have_run().await == 5).await;
+    assert_eq!(world.count("jobdock.jobs").await, 4);
+}
+
+#[tokio::test]
 async fn a_run_is_skipped_while_the_last_job_has_not_settled_and_a_webhook_says_so() {
     let world = World::new().await;
     let mut receiver = Receiver::subscribed(&world, json!(["schedule.skipped"]), []).await;

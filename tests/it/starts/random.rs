@@ -20,6 +20,8 @@ const TYPES: [(&str, i64, Option<&str>); 4] = [
     ("by_key", 1, Some("key")),
 ];
 const RATE_LIMIT: i64 = 3;
+const TIDY: &str =
+    "select jobdock.tidy_queues(array(select id from jobdock.workspaces), array(select name from jobdock.job_types))";
 const RATE_SECONDS: f64 = 0.2;
 
 #[derive(Default)]
@@ -71,14 +73,16 @@ async fn random_histories_pass_no_limit_and_leave_no_key_held() {
 
 impl Actor<'_> {
     async fn act(&mut self) {
-        match self.rng.random_range(0..20) {
+        match self.rng.random_range(0..21) {
             0..=2 => self.submit().await,
             3 => self.submit_batch().await,
             4..=5 => self.debounce().await,
             6..=10 => self.claim().await,
             11..=17 => self.report().await,
             18 => self.lapse().await,
-            _ => self.cancel().await,
+            19 => self.cancel().await,
+            // As a claim does now and then.
+            _ => self.world.execute(TIDY).await,
         }
     }
 
@@ -201,5 +205,6 @@ async fn assert_invariants(world: &World, history: &History) {
     let stored =
         world.sql("select json_build_array(id, input) from jobdock.jobs where dedupe_key is not null").await;
     assert!(stored.len() < debounced.len(), "no submit was debounced");
+    assert_eq!(world.count("public.replacements").await as usize, debounced.len() - stored.len());
     assert!(stored.iter().all(|job| debounced.contains(&(job[0].clone(), job[1].clone()))));
 }

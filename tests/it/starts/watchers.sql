@@ -30,7 +30,10 @@ create constraint trigger watch_twins after insert on jobdock.jobs initially def
     when (new.dedupe_key is not null)
     execute function public.watch_twins();
 
+create table public.replacements (job_id uuid);
+
 create function public.watch_input() returns trigger language plpgsql as $$ begin
+    insert into public.replacements values (new.id);
     insert into public.broken select what, new.id from (values
         ('input replaced after the start', old.started_at is not null or old.ended_at is not null),
         ('debounced past maxWaitSeconds', new.run_at > new.created_at + '300 ms')
@@ -39,3 +42,17 @@ create function public.watch_input() returns trigger language plpgsql as $$ begi
 end $$;
 create trigger watch_input after update on jobdock.jobs for each row when (old.input::text <> new.input::text)
     execute function public.watch_input();
+
+-- The background repair of heads would hide a job that had none, so this looks at each commit.
+create function public.watch_heads() returns trigger language plpgsql as $$ begin
+    insert into public.broken select 'a job has no head', job_id
+    from jobdock.pending_jobs job
+    where awaits = 'worker' and not exists (
+        select from jobdock.queue_heads head
+        where (head.workspace_id, head.type, head.priority) = (job.workspace_id, job.type, job.priority)
+            and head.job_id <= job.job_id);
+    return null;
+end $$;
+create constraint trigger watch_heads after insert or update on jobdock.pending_jobs initially deferred for each row
+    when (new.awaits = 'worker')
+    execute function public.watch_heads();

@@ -7,6 +7,11 @@ declare
     now timestamptz := clock_to_the_millisecond();
     changes change[];
 begin
+    -- Mostly they have all started, and the statement below takes long to set up.
+    perform from jobs where id = any (batch_ids) and status = 'pending';
+    if not found then
+        return null;
+    end if;
     with unstarted as materialized (
         select id from jobs where id = any (batch_ids) and status = 'pending' for no key update skip locked
     ), started as (

@@ -6,12 +6,13 @@
 -- answer in that order. A claim for one worker gives the name once.
 --
 -- One row of each round carries that round's changes. The last row has no job. Its `shortfall` says why there may be
--- more jobs than were given: the answer was `full`, or another transaction had `locked` some. `more_in` is the seconds
--- until a rate limit allows more.
+-- more jobs than were given: the answer was `full`, or some are `out_of_reach` for a moment, as when another
+-- transaction has locked them. `more_in` is the seconds until a rate limit allows more.
 --
 -- A server that cannot hand a job its steps and outcomes says so by `with_context`, and gets no job that has any.
 create or replace function claim_jobs(
-    wanted_types text[], allowed uuid[], most int, seconds int, worker_names text[], with_context boolean)
+    wanted_types text[], allowed uuid[], most int, seconds int, worker_names text[], with_context boolean,
+    most_bytes bigint default 16777216)
 returns table (
     job_id uuid, workspace_id uuid, type text, input json, input_file_ids uuid[], attempt int,
     lease uuid, lease_expires_at timestamptz, ref text, metadata json, max_attempts int, times_out_at timestamptz,
@@ -22,7 +23,7 @@ declare
     first_turn uuid := read_turn(cursor_key, is_large => most >= 100 and cardinality(worker_names) = 1);
     turn uuid := first_turn;
     -- Of input and context, so that the answer to a claim of many large jobs still fits in memory.
-    bytes_left bigint := 16777216;
+    bytes_left bigint := most_bytes;
     -- With several types, a claim looks first which has the best jobs, so as to lock no more than it takes.
     looks_first boolean := cardinality(wanted_types) > 1;
     setbacks int := 0;
@@ -36,7 +37,6 @@ declare
     offers record;
     cleared record;
     started int;
-    now timestamptz;
 begin
     while given < most loop
         types := types_with_room(wanted_types, most - given);
@@ -50,40 +50,26 @@ begin
 
         offers := lock_round(
             round.workspaces, round.shares, types.names, types.free_slots, bytes_left, looks_first, with_context);
-        if offers.pending_rows is null then
-            if not looks_first then
-                passed_over := passed_over || round.workspaces;
-                shortfall := 'locked';
-            end if;
+        if offers.pending_rows is null and looks_first then
             looks_first := false;
             continue;
         end if;
 
-        if offers.any_has_key or types.any_has_rate then
-            cleared := hold_back(offers.pending_rows, types.any_has_rate);
-            changes := changes || cleared.changes;
-            if cleared.free_rows <> offers.pending_rows then
-                -- More such jobs may follow, and a round for each would take too long.
-                setbacks := setbacks + 1;
-                changes := changes || clear_ahead(round.workspaces, types.names, types.any_has_rate, setbacks);
-                round.has_everyone := false;
-                if setbacks > 5 then
-                    passed_over := passed_over || round.workspaces;
-                    shortfall := 'locked';
-                end if;
-            end if;
-            offers.pending_rows := cleared.free_rows;
+        cleared := clear_to_start(offers.pending_rows, offers.any_has_key, types.any_has_rate);
+        changes := changes || cleared.changes;
+        if cleared.has_held_back then
+            -- More such jobs may follow, and a round for each would take too long.
+            setbacks := setbacks + 1;
+            changes := changes || clear_ahead(round.workspaces, types.names, types.any_has_rate, setbacks);
         end if;
+        if offers.pending_rows is null or (cleared.has_held_back and setbacks > 5) then
+            passed_over := passed_over || round.workspaces;
+            shortfall := 'out_of_reach';
+        end if;
+        continue when offers.pending_rows is null;
 
-        now := clock_to_the_millisecond();
-        if offers.any_has_key then
-            perform take_keys(offers.pending_rows);
-        end if;
-        if types.any_has_rate then
-            changes := changes || note_rate_starts(offers.pending_rows, now);
-        end if;
         return query select *, null::text, null::float8 from start_offered_jobs(
-            offers.pending_rows, types.names, types.timeouts, seconds, worker_names, given, now);
+            cleared.free_rows, types.names, types.timeouts, seconds, worker_names, given, cleared.now);
         get diagnostics started = row_count;
 
         given := given + started;
@@ -97,7 +83,7 @@ begin
         -- Everyone with work was asked, and together they did not fill one share, so there is no more. A worker that
         -- has got nothing yet needs one more round, to hear of jobs that are locked.
         exit when round.has_everyone and started between 1 and round.even_share - 1
-            and types.free_slots is null and not looks_first and cardinality(worker_names) = 1;
+            and types.free_slots is null and not (looks_first or cleared.has_held_back) and cardinality(worker_names) = 1;
     end loop;
 
     -- The next slot of a type that is full goes to the next workspace, however the other jobs were shared.

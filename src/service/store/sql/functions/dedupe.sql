@@ -128,9 +128,13 @@ begin
         metadata = request.metadata::json,
         spec_id = request.spec_id,
         spec_revision = request.spec_revision,
-        run_at = greatest(run_at, request.run_at, least(
-            debounced_start(request.options, now), latest_start, created_at + longest_debounce(request.options)))
+        -- A twin that was not debounced itself may have a deadline, which must not be passed for it.
+        run_at = case when start_by is not null then run_at else greatest(run_at, least(
+            debounced_start(request.options, now), latest_start, created_at + longest_debounce(request.options))) end
     where id = twin.id;
+    if request.created_by <> twin.created_by then
+        perform append_log(array[log_line(twin.id, 'log', request.created_by, 'Replaced the input, by debouncing.')]);
+    end if;
     update jobs set metadata = request.metadata::json, spec_id = request.spec_id, version = version + 1, updated_at = now
     where id = twin.release_id;
 
@@ -147,7 +151,8 @@ declare
     job record;
 begin
     for job in
-        select workspace_id, type, dedupe_key from jobs where id = any (deleted_ids) and dedupe_key is not null
+        select distinct workspace_id, type, dedupe_key from jobs
+        where id = any (deleted_ids) and dedupe_key is not null
     loop
         delete from dedupe_keys where ctid = any (array(
             select ctid from dedupe_keys known

@@ -80,37 +80,46 @@ end $$;
 create or replace function move_to_ended_jobs(ended ended_group[], now timestamptz) returns void
 language plpgsql as $$
 declare
-    closed record;
+    alike ended_group;
+    no_longer_open bigint;
 begin
-    for closed in
-        with job as (
-            select workspace_id, type, kind, status, batch_id, had_worker, unnest(job_ids) as id from unnest(ended)
-        ), stopped as (
-            delete from running_jobs running using job
-            where running.workspace_id === job.workspace_id and running.job_id = job.id
-        ), unqueued as (
-            delete from pending_jobs pending using job
-            where not job.had_worker
-                and pending.workspace_id === job.workspace_id and (pending.type, pending.job_id) = (job.type, job.id)
-            returning pending.workspace_id, pending.awaits, pending.is_counted
-        ), filed as (
-            -- A family expires as one, so only its root is given a time.
-            insert into ended_jobs (workspace_id, job_id, type, status, retain_from)
-            select workspace_id, id, type, status, case when batch_id is null and kind <> 'release' then now end
-            from job
-        )
-        select workspace_id, sum(jobs) as jobs
-        from (
-            select workspace_id, cardinality(job_ids) as jobs from unnest(ended) where kind = 'work'
-            union all
-            -- A job is not counted until its input has been checked, and a release job only if it is marked so.
-            select workspace_id, case when is_counted then 1 else -1 end from unqueued
-            where awaits = 'check' or is_counted
-        ) counted
-        group by workspace_id
-    loop
-        perform add_open_jobs(closed.workspace_id, -closed.jobs);
+    with job as materialized (
+        select workspace_id, type, kind, status, batch_id, unnest(job_ids) as id from unnest(ended)
+    ), stopped as (
+        delete from running_jobs running using job
+        where running.workspace_id === job.workspace_id and running.job_id = job.id
+    )
+    -- A family expires as one, so only its root is given a time.
+    insert into ended_jobs (workspace_id, job_id, type, status, retain_from)
+    select workspace_id, id, type, status, case when batch_id is null and kind <> 'release' then now end from job;
+
+    foreach alike in array ended loop
+        no_longer_open := case when alike.kind = 'work' then cardinality(alike.job_ids) else 0 end;
+        if not alike.had_worker then
+            no_longer_open := no_longer_open + unqueue(alike);
+        end if;
+        if no_longer_open <> 0 then
+            perform add_open_jobs(alike.workspace_id, -no_longer_open);
+        end if;
     end loop;
+end $$;
+
+-- Removes the jobs from pending_jobs. It answers how many more were counted as open than their kind would say: a job
+-- is not counted until its input has been checked, and a release job only if it is marked so.
+create or replace function unqueue(alike ended_group) returns bigint
+language plpgsql as $$
+declare
+    correction bigint;
+begin
+    with job as materialized (
+        select alike.workspace_id, alike.type, unnest(alike.job_ids) as id
+    ), unqueued as (
+        delete from pending_jobs pending using job
+        where pending.workspace_id === job.workspace_id and (pending.type, pending.job_id) = (job.type, job.id)
+        returning pending.awaits, pending.is_counted
+    )
+    select count(*) filter (where is_counted) - count(*) filter (where awaits = 'check') into correction from unqueued;
+    return correction;
 end $$;
 
 -- Wakes whoever waits for the jobs, and the claims that wait for the slots that they have freed.
@@ -122,10 +131,11 @@ declare
 begin
     foreach alike in array ended loop
         changes := array_append(changes, changed_jobs(alike.workspace_id, alike.job_ids));
+        if alike.had_worker then
+            changes := changes || offer_freed_slots(alike.workspace_id, alike.type);
+        end if;
     end loop;
-    return changes || (
-        select concatenated(offer_freed_slots(workspace_id, type))
-        from (select distinct workspace_id, type from unnest(ended) where had_worker) freed);
+    return changes;
 end $$;
 
 -- The queue's one hook. A built-in type can name a function `(job_ids uuid[]) returns change[]` as its end_hook, which
@@ -137,6 +147,10 @@ declare
     hook_changes change[];
     changes change[];
 begin
+    perform from job_types where end_hook is not null and name = any (array(select type from unnest(ended)));
+    if not found then
+        return null;
+    end if;
     for hook in
         select type.end_hook as name, array_agg(job_id) as job_ids
         from unnest(ended) alike

@@ -42,7 +42,7 @@ declare
             else (select count(*) from pending_jobs where awaits = 'check' and workspace_id = workspace) end);
 begin
     perform set_config('jobdock.unchecked_jobs', (tallies || jsonb_build_object(workspace, unchecked))::text, true);
-    return unchecked;
+    return greatest(unchecked, 0);
 end $$;
 
 -- Another server may have checked the job meanwhile, or it may have been cancelled.

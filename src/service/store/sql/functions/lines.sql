@@ -114,6 +114,27 @@ begin
     end if;
 end $$;
 
+-- Holds back what must wait, and counts the rest against their keys and rates, as starting `now`.
+create or replace function clear_to_start(
+    pending_rows tid[], any_has_key boolean, any_has_rate boolean,
+    out free_rows tid[], out has_held_back boolean, out now timestamptz, out changes change[])
+language plpgsql as $$
+begin
+    free_rows := pending_rows;
+    if pending_rows is not null and (any_has_key or any_has_rate) then
+        select held.free_rows, held.changes into free_rows, changes from hold_back(pending_rows, any_has_rate) held;
+    end if;
+    has_held_back := free_rows is distinct from pending_rows;
+
+    now := clock_to_the_millisecond();
+    if any_has_key then
+        perform take_keys(free_rows);
+    end if;
+    if any_has_rate then
+        changes := changes || note_rate_starts(free_rows, now);
+    end if;
+end $$;
+
 -- Holds back those among the next jobs that could not start either. It looks further with each setback.
 create or replace function clear_ahead(workspaces uuid[], types text[], any_has_rate boolean, setbacks int)
 returns change[]

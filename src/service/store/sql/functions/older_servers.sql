@@ -71,9 +71,14 @@ returns table (
 language plpgsql set search_path = jobdock, pg_temp as $$
 begin
     return query
+    with answer as materialized (
+        select * from claim_jobs(wanted_types, allowed, most, seconds, array[worker_name], with_context => false)
+        with ordinality
+    )
     select job.job_id, job.workspace_id, job.type, job.input, job.input_file_ids, job.attempt,
-        job.lease, job.lease_expires_at, job.changes
-    from claim_jobs(wanted_types, allowed, most, seconds, array[worker_name], with_context => false) job
+        job.lease, job.lease_expires_at,
+        case when job.ordinality = 1 then (select concatenated(answer.changes) from answer) end
+    from answer job
     where job.job_id is not null;
 end $$;
 

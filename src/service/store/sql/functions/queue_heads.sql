@@ -8,6 +8,20 @@
 -- A head may lag behind, or lead to no job at all. Most submits and claims write none, and a claim tidies them now and
 -- then. Nobody waits for a head.
 
+-- Priorities beyond ±100 could be scores, each with one job. So those above share a head, and so do those below, and
+-- such a head is always at the nil id.
+create or replace function head_priority(priority int) returns int
+language sql immutable
+return case when priority > 100 then 2147483647 when priority < -100 then -101 else priority end;
+
+create or replace function lowest_priority_of(head_priority int) returns int
+language sql immutable
+return case when head_priority < -100 then -2147483648 else least(head_priority, 101) end;
+
+create or replace function head_id(priority int, job_id uuid) returns uuid
+language sql immutable
+return case when priority between -100 and 100 then job_id else nil_id() end;
+
 -- For jobs that have just begun to await a worker. The lock keeps a head that covers them from being moved before they
 -- are committed. If it is being moved already, they get one of their own.
 create or replace function make_claimable(workspace uuid, of_type text, job_ids uuid[], priorities int[]) returns change
@@ -16,9 +30,9 @@ begin
     insert into queue_heads (workspace_id, type, priority, job_id)
     select workspace, of_type, first.priority, first.job_id
     from (
-        select distinct on (priority) priority, job_id
+        select distinct on (1) head_priority(priority) as priority, head_id(priority, job_id) as job_id
         from unnest(priorities, job_ids) job(priority, job_id)
-        order by priority, job_id
+        order by 1, 2
     ) first
     where (
         select head.id from queue_heads head
@@ -31,14 +45,14 @@ begin
     return signal(workspace, 'work:' || of_type);
 end $$;
 
--- Given an equal priority, the planner may take the primary key, and walk through the jobs that wait for other things.
+-- The jobs that a head covers, best first.
 create or replace function jobs_behind(workspace uuid, of_type text, of_priority int, first_id uuid)
-returns table (pending_row tid, job_id uuid, start_by timestamptz, has_key boolean)
+returns table (priority int, pending_row tid, job_id uuid, start_by timestamptz, has_key boolean)
 language sql stable as $$
-    select ctid, job_id, start_by, concurrency_key is not null
+    select priority, ctid, job_id, start_by, concurrency_key is not null
     from pending_jobs
     where awaits = 'worker' and type = of_type and workspace_id = workspace
-        and priority between of_priority and of_priority and job_id >= first_id
+        and priority between lowest_priority_of(of_priority) and of_priority and job_id >= first_id
     order by priority desc, job_id
 $$;
 
@@ -46,7 +60,7 @@ $$;
 create or replace function queued_jobs(workspace uuid, of_type text)
 returns table (priority int, pending_row tid, job_id uuid, start_by timestamptz, has_key boolean)
 language sql stable as $$
-    select head.priority, job.*
+    select job.*
     from (
         select distinct on (priority) priority, job_id from queue_heads
         where type = of_type and workspace_id = workspace and not is_set_aside
@@ -99,12 +113,16 @@ begin
     ), lowest as (
         select distinct on (workspace_id, type, priority) * from removed order by workspace_id, type, priority, job_id
     ), moved as materialized (
-        select workspace_id, type, priority, first.job_id
+        select workspace_id, type, priority, head_id(priority, first.job_id)
         from lowest
-        cross join lateral (select job_id from jobs_behind(workspace_id, type, priority, lowest.job_id) limit 1) first
+        cross join lateral (
+            select job_id from jobs_behind(workspace_id, type, lowest.priority, lowest.job_id) limit 1
+        ) first
     )
     insert into queue_heads (workspace_id, type, priority, job_id, is_set_aside)
-    select moved.*, stays_full(workspace_id) from moved;
+    select moved.*, workspace_id = any (array(
+        select id from (select distinct workspace_id from moved offset 0) workspace(id) where stays_full(id)))
+    from moved;
 end $$;
 
 -- Call this after a change that may have given the workspace room.
@@ -135,14 +153,14 @@ begin
         from first_runnable_jobs() first
         where (
             select head.id from queue_heads head
-            where (head.workspace_id, head.type, head.priority) = (first.workspace_id, first.type, first.priority)
-                and head.job_id <= first.job_id
+            where (head.workspace_id, head.type) = (first.workspace_id, first.type)
+                and head.priority = head_priority(first.priority) and head.job_id <= first.job_id
             order by head.job_id desc
             limit 1
         ) is null);
 end $$;
 
--- The first job of each priority in each queue, by hops along the index.
+-- The first job for each head that a queue should have, by hops along the index.
 create or replace function first_runnable_jobs() returns setof pending_jobs
 language plpgsql stable as $$
 declare
@@ -153,7 +171,8 @@ begin
     last.workspace_id := nil_id();
     loop
         select * into job from pending_jobs
-        where awaits = 'worker' and type = last.type and workspace_id = last.workspace_id and priority < last.priority
+        where awaits = 'worker' and type = last.type and workspace_id = last.workspace_id
+            and priority < lowest_priority_of(head_priority(last.priority))
         order by priority desc, job_id
         limit 1;
         if not found then

@@ -85,20 +85,62 @@ begin
     end loop;
 end $$;
 
--- The longest overdue first, and no more than about 16 MiB of them.
+create or replace function is_due(schedule schedules) returns boolean
+language sql stable
+return (schedule).next_run_at <= statement_timestamp()
+    and ((schedule).put_off_until > statement_timestamp()) is not true;
+
+-- The longest overdue, and no more than about 16 MiB of them. If there are more than one step can take, the first of
+-- each workspace goes ahead, so that one's flood does not make the others late.
 create or replace function read_due_schedules(most int) returns setof schedules
 language plpgsql stable set search_path = jobdock, pg_temp as $$
 declare
+    due tid[];
+    workspaces int;
     schedule schedules;
     bytes bigint := 0;
 begin
-    for schedule in
-        select * from schedules where next_run_at <= statement_timestamp() order by next_run_at limit most
-    loop
+    select array_agg(ctid), count(distinct workspace_id) into due, workspaces
+    from (select ctid, workspace_id from schedules where is_due(schedules) order by next_run_at limit most) oldest;
+    if cardinality(due) = most and workspaces < most / 2 then
+        due := array(select first from first_due_schedules(most) first where first <> all (due)) || due;
+    end if;
+
+    for schedule in select schedules.* from unnest(due) listed(place) join schedules on ctid = listed.place loop
         return next schedule;
         bytes := bytes + octet_length(schedule.job::text);
         exit when bytes > 16777216;
     end loop;
+end $$;
+
+-- One for each of up to `most` workspaces. It hops along the index from one workspace to the next.
+create or replace function first_due_schedules(most int) returns setof tid
+language plpgsql stable as $$
+begin
+    return query
+    with recursive earliest(workspace_id, place, is_due) as (
+        select nil_id(), null::tid, false
+        union all
+        select next.*
+        from earliest
+        cross join lateral (
+            select workspace_id, ctid, is_due(schedules) from schedules
+            where next_run_at is not null and workspace_id > earliest.workspace_id
+            order by workspace_id, next_run_at
+            limit 1
+        ) next
+    )
+    select place from earliest where is_due order by random() limit most;
+end $$;
+
+-- Its next_run_at stays as it is, so the run is tried again afterwards.
+create or replace function put_off_schedule(workspace uuid, schedule_name text) returns void
+language plpgsql set search_path = jobdock, pg_temp as $$
+begin
+    update schedules set put_off_until = clock_timestamp() + interval '5 seconds'
+    where ctid = (
+        select ctid from schedules where (workspace_id, name) = (workspace, schedule_name)
+        for no key update skip locked);
 end $$;
 
 -- `planned` is an array of schedule_run. A run that the service has refused already has a skip_code and no request.
@@ -144,11 +186,11 @@ declare
     runs schedule_run[] := '{}';
 begin
     for run in select * from jsonb_populate_recordset(null::schedule_run, planned) loop
-        select revision, next_run_at, done_through, overlap, last_job_id into schedule
+        select id, revision, next_run_at, done_through, overlap, last_job_id into schedule
         from schedules
         where (workspace_id, name) = (run.workspace_id, run.name)
         for no key update skip locked;
-        continue when schedule.revision is distinct from run.revision;
+        continue when (schedule.id, schedule.revision) is distinct from (run.id, run.revision);
         continue when run.was_due_at is not null and run.was_due_at is distinct from schedule.next_run_at;
 
         if run.was_due_at is not null and run.scheduled_for <= schedule.done_through then

@@ -177,7 +177,7 @@ begin
             schedule_name, scheduled_for)
         select coalesce(root_ids[ordinality], member_id(batch_stem, member)), workspace_id, type, created_by, now, now,
             ref, metadata::json, input::json, input_file_ids, size, priority, max_attempts,
-            greatest(run_at, debounced_start(options, now)), start_by,
+            coalesce(run_at, debounced_start(options, now)), start_by,
             batch, item_index, spec_id, spec_revision, retry_of,
             case when needs_release or needs_approval then member_id(id_stem(root), member + 1) end,
             case when needs_release or needs_approval then 'pending' end, needs_approval,
