@@ -66,7 +66,10 @@ fn deduplicate(job: &mut NewJob, dedupe: Option<Dedupe>) -> Result<()> {
         ));
     }
     if debounce_seconds.is_some() && (job.run_at.is_some() || job.start_by.is_some()) {
-        return Err(Error::invalid("dedupe.debounceSeconds", "sets the start, so it cannot go with runAt or startBy"));
+        return Err(Error::invalid(
+            "dedupe.debounceSeconds",
+            "sets the start, so it cannot go with runAt or startBy",
+        ));
     }
     job.options_mut().dedupe = Some(DedupeOptions { key, until, debounce_seconds, max_wait_seconds });
     Ok(())

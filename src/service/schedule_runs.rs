@@ -56,7 +56,11 @@ impl Service {
             match self.plan_due_run(&schedule).await {
                 Ok(run) => {
                     // One statement cannot take a dedupe key twice, so a second such run waits for the next.
-                    let key = run.job.as_ref().ok().and_then(|job| Some((*workspace_id, job.dedupe()?.key.0.clone())));
+                    let key = run
+                        .job
+                        .as_ref()
+                        .ok()
+                        .and_then(|job| Some((*workspace_id, job.dedupe()?.key.0.clone())));
                     runs.extend(key.is_none_or(|key| dedupe_keys.insert(key)).then_some(run));
                 }
                 Err(error) if error.code == Code::Unavailable => return Err(error),

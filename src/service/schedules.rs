@@ -103,11 +103,7 @@ impl Service {
             .ok_or_else(|| Error::not_found("schedule"))
     }
 
-    pub async fn list_schedule_times(
-        &self,
-        caller: &Caller,
-        request: PreviewTimes,
-    ) -> Result<ScheduleTimes> {
+    pub async fn list_schedule_times(&self, caller: &Caller, request: PreviewTimes) -> Result<ScheduleTimes> {
         self.reach(caller, Scope::Read).await?;
         let timetable =
             Timetable::new(&request.cron, request.time_zone.as_deref().unwrap_or(DEFAULT_TIME_ZONE))?;

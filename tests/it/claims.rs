@@ -201,12 +201,15 @@ async fn a_flood_of_due_schedules_does_not_keep_another_workspaces_from_the_firs
 #[tokio::test]
 async fn jobs_that_each_have_their_own_priority_are_claimed_in_order_from_few_heads() {
     let world = World::new().await;
-    let items: Value = (-1500..1500).map(|priority| json!({"priority": priority, "input": priority})).collect();
+    let items: Value =
+        (-1500..1500).map(|priority| json!({"priority": priority, "input": priority})).collect();
     world.post("/v1/batches", json!({"type": "echo", "items": items})).await.ok();
     assert_eq!(world.count("jobdock.queue_heads").await, 203);
     let mut inputs = Vec::new();
     for _ in 0..4 {
-        inputs.extend(world.claim_with(json!({"max": 750})).await.iter().map(|job| job["input"].as_i64().unwrap()));
+        inputs.extend(
+            world.claim_with(json!({"max": 750})).await.iter().map(|job| job["input"].as_i64().unwrap()),
+        );
     }
     assert!(inputs.into_iter().eq((-1500..1500).rev()));
 }

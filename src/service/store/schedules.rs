@@ -36,7 +36,12 @@ macro_rules! summary_columns {
 
 macro_rules! select_schedule {
     ($rest:literal) => {
-        concat!("select ", summary_columns!(), ", job, id, revision, statement_timestamp() as read_at ", $rest)
+        concat!(
+            "select ",
+            summary_columns!(),
+            ", job, id, revision, statement_timestamp() as read_at ",
+            $rest
+        )
     };
 }
 

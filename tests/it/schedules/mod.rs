@@ -133,7 +133,8 @@ async fn schedules_whose_key_an_open_transaction_holds_keep_no_other_from_runnin
     for key in ["a", "b", "c"] {
         let dedupe = json!({"key": key});
         put(&world, key, json!({"job": {"type": "echo", "dedupe": dedupe}})).await.ok();
-        let submit = sqlx::query("select jobdock.submit('main', 'echo', '{}', $1)").bind(json!({"dedupe": dedupe}));
+        let submit =
+            sqlx::query("select jobdock.submit('main', 'echo', '{}', $1)").bind(json!({"dedupe": dedupe}));
         submit.execute(&mut *open).await.unwrap();
     }
     for name in ["free", "twin"] {

@@ -194,8 +194,16 @@ async fn what_dedupe_cannot_do_is_refused_by_name() {
         ),
         ("jobs", json!({"type": "gated", "dedupe": debounce}), "dedupe.debounceSeconds"),
         ("jobs", json!({"type": "sign_off", "dedupe": debounce}), "dedupe.debounceSeconds"),
-        ("jobs", json!({"type": "echo", "dedupe": debounce, "runAt": "2040-01-01T00:00:00Z"}), "dedupe.debounceSeconds"),
-        ("jobs", json!({"type": "echo", "dedupe": debounce, "startBy": "2040-01-01T00:00:00Z"}), "dedupe.debounceSeconds"),
+        (
+            "jobs",
+            json!({"type": "echo", "dedupe": debounce, "runAt": "2040-01-01T00:00:00Z"}),
+            "dedupe.debounceSeconds",
+        ),
+        (
+            "jobs",
+            json!({"type": "echo", "dedupe": debounce, "startBy": "2040-01-01T00:00:00Z"}),
+            "dedupe.debounceSeconds",
+        ),
         ("batches", json!({"type": "echo", "items": [{}], "dedupe": debounce}), "dedupe.debounceSeconds"),
         ("batches", json!({"type": "echo", "items": [{"dedupe": {"key": "a"}}]}), "items[0].dedupe"),
     ] {

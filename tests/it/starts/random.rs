@@ -20,8 +20,7 @@ const TYPES: [(&str, i64, Option<&str>); 4] = [
     ("by_key", 1, Some("key")),
 ];
 const RATE_LIMIT: i64 = 3;
-const TIDY: &str =
-    "select jobdock.tidy_queues(array(select id from jobdock.workspaces), array(select name from jobdock.job_types))";
+const TIDY: &str = "select jobdock.tidy_queues(array(select id from jobdock.workspaces), array(select name from jobdock.job_types))";
 const RATE_SECONDS: f64 = 0.2;
 
 #[derive(Default)]

@@ -108,21 +108,28 @@ declare
         ) head);
 begin
     -- A new statement, to see the jobs that were committed before the locks were taken.
-    with removed as (
-        delete from queue_heads where ctid = any (locked) returning workspace_id, type, priority, job_id
-    ), lowest as (
-        select distinct on (workspace_id, type, priority) * from removed order by workspace_id, type, priority, job_id
-    ), moved as materialized (
-        select workspace_id, type, priority, head_id(priority, first.job_id)
-        from lowest
+    with head as materialized (
+        select ctid as head_row, * from queue_heads where ctid = any (locked)
+    ), kept as materialized (
+        select head_row, workspace_id, head_id(lowest.priority, first.job_id) as job_id
+        from (
+            select distinct on (workspace_id, type, priority) * from head order by workspace_id, type, priority, job_id
+        ) lowest
         cross join lateral (
             select job_id from jobs_behind(workspace_id, type, lowest.priority, lowest.job_id) limit 1
         ) first
+    ), judged as materialized (
+        select workspace_id, stays_full(workspace_id) as is_full, array_agg(head_row) as head_rows,
+            array_agg(job_id) as job_ids
+        from kept
+        group by workspace_id
+    ), removed as (
+        delete from queue_heads where ctid = any (array(select head_row from head except select head_row from kept))
     )
-    insert into queue_heads (workspace_id, type, priority, job_id, is_set_aside)
-    select moved.*, workspace_id = any (array(
-        select id from (select distinct workspace_id from moved offset 0) workspace(id) where stays_full(id)))
-    from moved;
+    -- An update keeps a head's dead versions together on a page, where a claim passes them quickly.
+    update queue_heads set job_id = moved.job_id, is_set_aside = is_full
+    from judged, unnest(head_rows, job_ids) moved(head_row, job_id)
+    where ctid = moved.head_row and (is_full or queue_heads.job_id <> moved.job_id);
 end $$;
 
 -- Call this after a change that may have given the workspace room.
