@@ -111,3 +111,21 @@ test("an operator switches workspace, and adds and edits a job type", async (t) 
   await press("Save");
   await row.getByText("paused").waitFor();
 });
+
+test("a schedule is added once its cron is right, and can be paused and run", async (t) => {
+  const { page, api, open, press } = await signedIn(t);
+  await open("schedules");
+  await press("Add schedule");
+  await page.getByLabel("Name").fill("yearly");
+  await page.getByLabel("Cron").fill("0 9 1");
+  await page.getByLabel("Job", { exact: true }).fill('{"type": "report"}');
+  await press("Save");
+  await page.getByText("cron must have five fields").waitFor();
+  await page.getByLabel("Cron").fill("0 9 1 1 *");
+  await press("Save");
+  await press("Pause");
+  await page.getByRole("cell", { name: "paused" }).waitFor();
+  await press("Run now");
+  await page.getByRole("link", { name: "yearly" }).waitFor();
+  assert.match(page.url(), new RegExp((await api("GET", "/v1/schedules/yearly")).lastJobId));
+});

@@ -83,7 +83,8 @@ begin
         -- Everyone with work was asked, and together they did not fill one share, so there is no more. A worker that
         -- has got nothing yet needs one more round, to hear of jobs that are locked.
         exit when round.has_everyone and started between 1 and round.even_share - 1
-            and types.free_slots is null and not (looks_first or cleared.has_held_back) and cardinality(worker_names) = 1;
+            and types.free_slots is null and not (looks_first or cleared.has_held_back)
+            and cardinality(worker_names) = 1;
     end loop;
 
     -- The next slot of a type that is full goes to the next workspace, however the other jobs were shared.

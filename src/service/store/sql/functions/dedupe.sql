@@ -135,7 +135,8 @@ begin
     if request.created_by <> twin.created_by then
         perform append_log(array[log_line(twin.id, 'log', request.created_by, 'Replaced the input, by debouncing.')]);
     end if;
-    update jobs set metadata = request.metadata::json, spec_id = request.spec_id, version = version + 1, updated_at = now
+    update jobs
+    set metadata = request.metadata::json, spec_id = request.spec_id, version = version + 1, updated_at = now
     where id = twin.release_id;
 
     delete from file_uses where job_id = twin.id and workspace_id = twin.workspace_id;

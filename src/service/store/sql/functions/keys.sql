@@ -84,7 +84,8 @@ create or replace function take_keys(pending_rows tid[]) returns void
 language plpgsql as $$
 begin
     insert into key_holders (workspace_id, type, key, job_id)
-    select workspace_id, type, concurrency_key, job_id from offered_jobs(pending_rows) where concurrency_key is not null;
+    select workspace_id, type, concurrency_key, job_id from offered_jobs(pending_rows)
+    where concurrency_key is not null;
 end $$;
 
 -- Passes the keys of ended jobs to the next in line.

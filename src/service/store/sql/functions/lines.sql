@@ -1,5 +1,5 @@
 -- Jobs that share a concurrency key (keys.sql), or a rate limit by workspace or by key (rates.sql), stand in a line, by
--- priority and then by age. Only those at the front are let through to await a worker, so the rest cost a claim nothing.
+-- priority and then by age. Only those at the front are let through to await a worker, so no claim sees the rest.
 --
 -- The claim has the last word. It holds back a job that was let through but may not start after all, because a better
 -- one has come or the type has changed. So a limit holds whatever was let through.

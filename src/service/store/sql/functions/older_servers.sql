@@ -110,7 +110,8 @@ language plpgsql set search_path = jobdock, pg_temp as $$
 begin
     select reaped.done, reaped.changes into done, changes
     from reap_attempts(
-        in_touch_for, lookback => null, latest_now => null, stepped_at => null, stepped_by => null, most => most) reaped;
+        in_touch_for, lookback => null, latest_now => null, stepped_at => null, stepped_by => null, most => most
+    ) reaped;
     -- It has no loop for this, and may be the only server. It reaps twice a second, which would be too often.
     if extract(second from clock_timestamp())::int % 5 = 0 then
         changes := changes || repair_queue_heads();

@@ -1,7 +1,7 @@
 -- Rate limits: no span of a type's rate_seconds has more than rate_limit starts.
 --
--- A limit by type spans workspaces, whose turns must stay fair. So it works as the type's cap does, in caps.sql, and its
--- jobs go on awaiting a worker. Under a limit by workspace or by key, jobs wait in line as lines.sql says.
+-- A limit by type spans workspaces, whose turns must stay fair. So it works as the type's cap does, in caps.sql, and
+-- its jobs go on awaiting a worker. Under a limit by workspace or by key, jobs wait in line as lines.sql says.
 
 -- The key under which a job's starts are counted, which also names its line. Jobs without a rateKey share one.
 create or replace function rate_line_of(rate_by text, rate_key text) returns text

@@ -8,8 +8,8 @@ begin
     select applied.verdicts, applied.changes into verdicts, changes from apply_locked_reports(reports, allowed) applied;
 end $$;
 
--- Applies the reports of unrelated callers together. Each has its own `allowed`, as text, in `reaches`. All of them wait
--- for this statement, so it waits for no family: a report on a job whose family is locked gets a null verdict.
+-- Applies the reports of unrelated callers together. Each has its own `allowed`, as text, in `reaches`. All of them
+-- wait for this statement, so it waits for no family: where that is locked, the verdict is null.
 create or replace function apply_shared_reports(
     reports report[], reaches text[], out verdicts text[], out changes change[])
 language plpgsql set search_path = jobdock, pg_temp set lock_timeout = '100ms' as $$

@@ -78,7 +78,9 @@ declare
     schedule schedules;
     bytes bigint := 0;
 begin
-    for schedule in select * from schedules where workspace_id = workspace and name > after order by name limit most loop
+    for schedule in
+        select * from schedules where workspace_id = workspace and name > after order by name limit most
+    loop
         return next schedule;
         exit when bytes > most_bytes;
         bytes := bytes + octet_length(schedule.job::text);
