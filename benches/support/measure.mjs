@@ -99,7 +99,8 @@ export async function forkWorker(queue) {
  * @param {Queue} queue
  * @param {{ whenReady?: () => Promise<unknown>, loners?: number }} [how]
  */
-export async function drain(queue, jobs = JOBS, { whenReady, loners } = {}) {
+export async function drain(queue, jobs = JOBS, how = {}) {
+  const { whenReady, loners } = how;
   const before = await queue.completed();
   const worker = await forkWorker(queue);
   await whenReady?.();

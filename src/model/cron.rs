@@ -3,6 +3,7 @@
 use chrono::{DateTime, Utc};
 use croner::{
     Cron,
+    errors::CronError,
     parser::{CronParser, FixedTimeRule, Seconds, Year},
 };
 use jiff::{Timestamp, ZonedDateTime, tz::TimeZone};
@@ -13,6 +14,14 @@ use super::{
 };
 
 pub const DEFAULT_TIME_ZONE: &str = "UTC";
+
+const FIELDS: [&str; 5] = [
+    "minute (0 to 59)",
+    "hour (0 to 23)",
+    "day of the month (1 to 31)",
+    "month (1 to 12, or JAN to DEC)",
+    "day of the week (0 to 7, or SUN to SAT)",
+];
 
 pub struct Timetable {
     cron: Cron,
@@ -58,18 +67,29 @@ impl Timetable {
 }
 
 fn parse(cron: &str, rule: FixedTimeRule) -> Result<Cron> {
-    let fields = cron.split_whitespace().count();
-    if fields != 5 && !cron.trim_start().starts_with('@') {
-        return Err(Error::invalid(
-            "cron",
-            format!(
-                "must have five fields (minute, hour, day of month, month and day of week), and has {fields}"
-            ),
-        ));
-    }
     let parser = CronParser::builder().seconds(Seconds::Disallowed).year(Year::Disallowed);
-    parser.sloppy_ranges(true).fixed_time_rule(rule).build().parse(cron).map_err(|cause| {
-        let cause = shorten(&cause);
-        Error::invalid("cron", format!("{cron:?} is not a cron expression: {}", cause.trim_end_matches('.')))
-    })
+    let parser = parser.sloppy_ranges(true).fixed_time_rule(rule).build();
+    parser.parse(cron).map_err(|cause| Error::invalid("cron", why_invalid(cron, &parser, &cause)))
+}
+
+/// The library does not say which field is at fault, so each is tried by itself.
+fn why_invalid(cron: &str, parser: &CronParser, cause: &CronError) -> String {
+    let fields: Vec<_> = cron.split_whitespace().collect();
+    if cron.contains('@') {
+        return format!("{cron:?} is none of @hourly, @daily, @weekly, @monthly and @yearly");
+    } else if fields.len() != FIELDS.len() {
+        let count = fields.len();
+        return format!(
+            "must have five fields (minute, hour, day of month, month and day of week), and has {count}"
+        );
+    }
+    let is_wrong = |place: &usize| {
+        let mut alone = ["*"; FIELDS.len()];
+        alone[*place] = fields[*place];
+        parser.parse(&alone.join(" ")).is_err()
+    };
+    match (0..FIELDS.len()).find(is_wrong) {
+        Some(place) => format!("has {:?}, which is not a valid {}", fields[place], FIELDS[place]),
+        None => format!("{cron:?} is not a cron expression: {}", shorten(cause).trim_end_matches('.')),
+    }
 }

@@ -84,7 +84,7 @@ pub struct BatchItem {
 
 /// Keeps a submit from making a second job while the first is still to come.
 #[derive(Clone, Serialize, Deserialize, ToSchema)]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[serde(rename_all = "camelCase", deny_unknown_fields, expecting = "an object with a key")]
 pub struct Dedupe {
     pub key: Name,
     /// Until the first job has `started` (the default), or has `ended`.

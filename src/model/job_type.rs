@@ -43,7 +43,7 @@ pub struct JobType {
 
 /// No span of `perSeconds` has more than `limit` starts.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize, ToSchema)]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[serde(rename_all = "camelCase", deny_unknown_fields, expecting = "an object with limit and perSeconds")]
 pub struct RateLimit {
     pub limit: Allowance,
     pub per_seconds: Span,

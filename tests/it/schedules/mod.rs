@@ -94,6 +94,8 @@ async fn a_bad_schedule_is_refused_by_name() {
         let reply = put(&world, "a", schedule).await;
         assert!(matches!(reply.status, 400 | 422) && reply.json()["field"] == field, "{field}: {reply:?}");
     }
+    let bad_hour = put(&world, "a", json!({"cron": "0 25 * * *"})).await.refused(400, "invalid_request");
+    assert_eq!(bad_hour["detail"], r#"cron has "25", which is not a valid hour (0 to 23)."#);
     assert_eq!(put(&world, "a%20b", json!({})).await.refused(400, "invalid_request")["field"], "name");
     assert_eq!(world.count("jobdock.schedules").await, 0);
 }

@@ -28,6 +28,18 @@ async fn jobs_with_one_key_run_one_at_a_time_by_priority_and_then_by_age() {
 }
 
 #[tokio::test]
+async fn a_claim_that_meets_a_displaced_job_still_starts_the_better_one_and_those_of_other_keys() {
+    let world = World::new().await;
+    for (name, key, priority) in [("low", "a", 0), ("other", "b", 0), ("high", "a", 5)] {
+        submit(&world, name, key, priority).await;
+    }
+    lines_at_rest(&world).await;
+    assert_eq!(claim_all(&world).await.0, json!(["high", "other"]));
+    world.define("echo", json!({"maxRunningPerKey": 2})).await;
+    assert_eq!(world.claim().await["ref"], "low");
+}
+
+#[tokio::test]
 async fn a_key_holds_up_no_other_key_type_or_workspace_and_no_job_without_a_key() {
     let world = World::new().await;
     world.define("other", json!({})).await;

@@ -132,7 +132,7 @@ function editType(page, reload, type) {
   );
 }
 
-/** @param {JobType["rateLimit"]} rate */
+/** @param {JobType["rateLimit"]} [rate] */
 function rateLimitFields(rate) {
   return fieldRow(
     field("Rate limit", input("rateLimit.limit", { type: "number", placeholder: "No limit", value: rate?.limit })),

@@ -57,11 +57,7 @@ begin
 
         cleared := clear_to_start(offers.pending_rows, offers.any_has_key, types.any_has_rate);
         changes := changes || cleared.changes;
-        if cleared.has_held_back then
-            -- More such jobs may follow, and a round for each would take too long.
-            setbacks := setbacks + 1;
-            changes := changes || clear_ahead(round.workspaces, types.names, types.any_has_rate, setbacks);
-        end if;
+        setbacks := setbacks + cleared.has_held_back::int;
         if offers.pending_rows is null or (cleared.has_held_back and setbacks > 5) then
             passed_over := passed_over || round.workspaces;
             shortfall := 'out_of_reach';
@@ -71,6 +67,10 @@ begin
         return query select *, null::text, null::float8 from start_offered_jobs(
             cleared.free_rows, types.names, types.timeouts, seconds, worker_names, given, cleared.now);
         get diagnostics started = row_count;
+        if cleared.has_held_back then
+            -- More such jobs may follow, and a round for each would take too long.
+            changes := changes || clear_ahead(round.workspaces, types.names, types.any_has_rate, setbacks);
+        end if;
 
         given := given + started;
         bytes_left := bytes_left - offers.bytes;

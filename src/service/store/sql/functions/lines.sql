@@ -114,7 +114,8 @@ begin
     end if;
 end $$;
 
--- Holds back what must wait, and counts the rest against their keys and rates, as starting `now`.
+-- Holds back what must wait, and counts the rest against their keys and rates, as starting `now`. The caller
+-- must start those before it looks at any line again, or they would stand in their own way.
 create or replace function clear_to_start(
     pending_rows tid[], any_has_key boolean, any_has_rate boolean,
     out free_rows tid[], out has_held_back boolean, out now timestamptz, out changes change[])

@@ -76,7 +76,7 @@ begin
         return null;
     elsif jsonb_strip_nulls(dedupe) ?| '{debounceSeconds, maxWaitSeconds}' then
         perform refuse_option('dedupe.debounceSeconds',
-            'cannot be used in SQL, because the job could not start until your transaction has ended');
+            'cannot be used in SQL, because it would lock the earlier job until your transaction has ended');
     end if;
     perform require_keys(dedupe, 'dedupe', '{key, until}');
     if name_option(options, 'dedupe.key') is null then
