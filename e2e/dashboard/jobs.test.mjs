@@ -99,7 +99,7 @@ test("a reader sees neither a held result nor controls that it cannot use", asyn
   await card("Log").getByText("held").waitFor();
   assert.doesNotMatch(await page.locator("main").innerText(), /confidential|Cancel job|Review release/);
   const sections = await page.getByRole("navigation", { name: "Sections" }).getByRole("link").allInnerTexts();
-  assert.deepEqual(sections, ["Overview", "Jobs", "Specs", "Job types"]);
+  assert.deepEqual(sections, ["Overview", "Jobs", "Schedules", "Specs", "Job types"]);
 });
 
 test("the list catches up with what it missed while the server was away", async (t) => {

@@ -91,7 +91,7 @@ test("after pg_restore --no-acl, a role may call only what it is granted", async
   await t.test("it submits, and cannot release, reject, cancel or retry, before Jobdock has run", onlyTheGrantHolds);
 
   await t.test("it cannot go round them by way of an internal function", async () => {
-    const decide = `set search_path = jobdock; select decide_as_operator('${held.jobId}', 'released', null)`;
+    const decide = `set search_path = jobdock; select grant_release(null, '${held.jobId}', 'app', null)`;
     await assert.rejects(sql("app", decide), /permission denied/);
   });
 

@@ -63,6 +63,16 @@ async def run_a_batch(agent: Agent) -> None:
     [item] = (await agent.call("get_job_items", jobId=batch["jobId"]))["items"]
     assert item["result"] == {"n": 1}, item
     assert (await agent.call("get_job_logs", jobId=item["jobId"]))["items"]
+    assert (await agent.call("get_job_steps", jobId=item["jobId"]))["items"] == []
+
+
+async def keep_a_schedule(agent: Agent) -> None:
+    [first] = (await agent.call("list_schedule_times", cron="@yearly", count=1))["times"]
+    assert (await agent.call("put_schedule", name="yearly", cron="@yearly", job={"type": "echo"}))["nextRunAt"] == first
+    assert (await agent.call("update_schedule", name="yearly", paused=True))["nextRunAt"] is None
+    job = await agent.call("trigger_schedule", name="yearly")
+    assert (await agent.call("list_schedules"))["items"][0]["lastJobId"] == job["jobId"]
+    await agent.call("delete_schedule", name="yearly")
 
 
 async def cancel_and_retry(agent: Agent) -> None:
@@ -83,6 +93,7 @@ async def main(mode: str) -> None:
         await read_a_long_result(agent)
         await run_a_batch(agent)
         await cancel_and_retry(agent)
+        await keep_a_schedule(agent)
         assert (await agent.call("run_echo", word="hello"))["result"] == {"word": "hello"}
         for listing in ("list_workspaces", "list_job_types", "list_specs", "list_jobs"):
             assert (await agent.call(listing))["items"], listing

@@ -96,7 +96,15 @@ for (const [client, connect] of httpClients) {
     const held = await call("submit_job", { type: "echo", requiresRelease: true });
     await call("get_job", { jobId: held.jobId, wait: 45 });
     await call("decide_release", { jobId: held.jobId, decision: "reject", reason: "Not this one." });
+    await call("get_job_steps", { jobId: item.jobId });
     await call("list_jobs");
+
+    await call("list_schedule_times", { cron: "@yearly" });
+    await call("put_schedule", { name: "yearly", cron: "@yearly", job: { type: "echo", dedupe: { key: "a" } } });
+    await call("update_schedule", { name: "yearly", paused: true });
+    await call("trigger_schedule", { name: "yearly" });
+    await call("list_schedules");
+    await call("delete_schedule", { name: "yearly" });
 
     assert.deepEqual(called, new Set(agent.tools.map((tool) => tool.name)));
   });

@@ -49,7 +49,8 @@ pub fn openapi_json() -> String {
     for (path, item) in entries(&mut document["paths"]) {
         for (method, operation) in entries(item) {
             complete_operation(path, method, operation);
-            bodies.extend(take_body_name(operation));
+            // A link has its workspace in it, and a callback's body is any JSON.
+            bodies.extend(take_body_name(operation).filter(|_| !path.contains("{link}")));
         }
     }
     for name in bodies {

@@ -56,7 +56,7 @@ pub static SQL: Dir = include_dir!("$CARGO_MANIFEST_DIR/src/service/store/sql");
 pub struct Store {
     database: Arc<Database>,
     reads: Coalescer<JobId, Option<JobRow>>,
-    submits: Coalescer<NewJob, (Option<submit::Decided>, NewJob)>,
+    submits: Coalescer<NewJob, submit::Returned>,
     claims: Coalescer<ClaimRequest, claims::Taken>,
     reports: Coalescer<shared_reports::SharedReport, shared_reports::SharedVerdict>,
 }

@@ -98,12 +98,14 @@ fn create_jobs<'q>(jobs: &'q [NewJob], patience: &'static str) -> Query<'q, Deci
     .bind(patience)
 }
 
-/// Hands each job back with its answer. None has one if the statement had to give up on a key.
+/// A job handed back with its answer. It has none if the shared statement had to give up on a key.
+pub(super) type Returned = (Option<Decided>, NewJob);
+
 pub(super) fn submit_together<'a>(
     connection: &'a mut PgConnection,
     announcer: &'a Announcer,
     jobs: Vec<NewJob>,
-) -> BoxFuture<'a, Result<Vec<(Option<Decided>, NewJob)>>> {
+) -> BoxFuture<'a, Result<Vec<Returned>>> {
     Box::pin(async move {
         let answers =
             announcer.unless_locked(create_jobs(&jobs, SHARED_PATIENCE).fetch_all(connection)).await?;
