@@ -8,6 +8,12 @@ const DEEPEST_REFERENCE: usize = 6;
 /// A few references that each name the next many times would otherwise expand without bound.
 const MOST_REFERENCES: usize = 1_000;
 
+/// The few keys of answers that are left out when there is nothing in them.
+const OPTIONAL_KEYS: [(&str, &[&str]); 2] = [
+    ("ClaimedJob", &["steps", "children", "dependencies", "feedback"]),
+    ("ReportResult", &["code", "children", "callbacks"]),
+];
+
 pub fn workspace_property() -> Value {
     json!({"type": "string", "description": "A workspace's id or name. Needed only when the token has several."})
 }
@@ -18,6 +24,11 @@ pub fn tidy_components(components: &mut Value) {
     let original = components.clone();
     for schema in components.as_object_mut().into_iter().flat_map(Map::values_mut) {
         tidy(schema, &original);
+    }
+    for (name, optional) in OPTIONAL_KEYS {
+        if let Some(Value::Array(required)) = components.pointer_mut(&format!("/{name}/required")) {
+            required.retain(|key| !optional.iter().any(|optional| key == optional));
+        }
     }
 }
 
