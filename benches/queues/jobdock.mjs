@@ -16,19 +16,26 @@ export const completions = (jobs) => ({
 });
 
 /** Takes no more than `jobs`, so that it can drain a part of a backlog. @type {Work} */
-export function work({ url, token = "", jobs: unclaimed, loners }, handle) {
+export function work({ url, token = "", jobs: unclaimed, loners, inOneCall }, handle) {
   const { call } = httpClient(url, token);
+  /** @type {(route: string, body: object) => Promise<Claimed[]>} */
+  const post = async (route, body) => {
+    const { jobs, results = [] } = await call("POST", `/v1/workers/${route}`, body);
+    for (const { outcome } of results) assert.equal(outcome, "ok");
+    return jobs;
+  };
   const loop = async (/** @type {string} */ worker) => {
+    let carried = {};
     while (unclaimed > 0) {
       const max = Math.min(loners ? 1 : CLAIM, unclaimed);
       unclaimed -= max;
-      /** @type {{ jobs: Claimed[] }} */
-      const { jobs } = await call("POST", "/v1/workers/claim", { types: ["noop"], max, wait: 30, worker });
+      const jobs = await post("claim", { types: ["noop"], max, wait: 30, worker, ...carried });
       unclaimed += max - jobs.length;
+      carried = {};
       if (jobs.length === 0) continue;
       for (const job of jobs) handle(job.input);
-      const { results } = await call("POST", "/v1/workers/report", completions(jobs));
-      for (const { outcome } of results) assert.equal(outcome, "ok");
+      if (inOneCall && unclaimed > 0) carried = completions(jobs);
+      else await post("report", completions(jobs));
     }
   };
   return Promise.all(Array.from({ length: loners ?? LOOPS }, (_, n) => loop(`worker ${n}`)));

@@ -18,7 +18,14 @@
  */
 
 /** @typedef {(database: import("../support/postgres.mjs").Database) => Promise<Queue>} Open */
-/** @typedef {Access & { jobs: number, loners?: number }} Orders With `loners`, that many loops each take one job at a time. */
+
+/**
+ * @typedef {object} Manner
+ * @property {number} [loners] That many loops each take one job at a time.
+ * @property {boolean} [inOneCall] Jobdock's worker sends each report with its next claim.
+ */
+
+/** @typedef {Access & Manner & { jobs: number }} Orders */
 /** @typedef {(orders: Orders, handle: (payload: Payload) => void) => Promise<unknown>} Work */
 
 export {};

@@ -26,6 +26,7 @@ const CONTENDERS = [
 const LINES = [
   ["drain", `drain ${figure(measure.JOBS)} no-op jobs, jobs/s`, { least: 1.2 }],
   ["loners", "32 workers that take one job at a time, jobs/s", { least: 1.5 }],
+  ["one-call", "the same, with each report in the next claim, jobs/s", { least: 1.5 }],
   ["bulk", "bulk submit in batches of 1,000, jobs/s", { least: 1.2 }],
   ["single", "single submits, 32 callers, jobs/s", { least: 5 }],
   ["status", "status reads, 32 callers, reads/s", { least: 1.2 }],
@@ -94,13 +95,13 @@ async function withBacklog(sides) {
     await inTurns(sides, "drain", { turns: 1 }, ({ queue }) => measure.drain(queue, share * TURNS));
 }
 
-/** @param {Side[]} sides */
-async function oneAtATime(sides) {
+/** @param {Side[]} sides @param {"loners" | "one-call"} line */
+async function oneAtATime(sides, line) {
   const jobs = scaled(5_000);
-  await inTurns(sides, "loners", { turns: 2 }, async ({ queue, database }) => {
+  await inTurns(sides, line, { turns: 2 }, async ({ queue, database }) => {
     await measure.submitInBatches(queue, jobs);
     await database.settle();
-    return measure.drain(queue, jobs, { loners: measure.CALLERS });
+    return measure.drain(queue, jobs, { loners: measure.CALLERS, inOneCall: line === "one-call" });
   });
 }
 
@@ -125,7 +126,8 @@ export async function peers(cluster) {
       sides.push({ name, database, queue: await open(database) });
     }
     if (["memory", "pickup"].some(samples.wants)) await whenIdle(sides);
-    if (samples.wants("loners")) await oneAtATime(sides);
+    if (samples.wants("loners")) await oneAtATime(sides, "loners");
+    if (samples.wants("one-call")) await oneAtATime(sides, "one-call");
     if (["bulk", "status", "drain"].some(samples.wants)) await withBacklog(sides);
     if (samples.wants("single")) await singleSubmits(sides);
     for (const { queue, database } of sides) {

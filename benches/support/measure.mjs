@@ -7,7 +7,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { now } from "./clock.mjs";
 import { scaled } from "./options.mjs";
 
-/** @import { Queue } from "../queues/queue.mjs" */
+/** @import { Manner, Queue } from "../queues/queue.mjs" */
 
 export const CALLERS = 32;
 export const BATCH = 1_000;
@@ -85,8 +85,8 @@ export async function forkWorker(queue) {
   return {
     pid: Number(child.pid),
     next,
-    /** @param {number} jobs @param {number} [loners] */
-    start: (jobs, loners) => child.send({ ...queue.access, jobs, loners }),
+    /** @param {number} jobs @param {Manner} [manner] */
+    start: (jobs, manner) => child.send({ ...queue.access, ...manner, jobs }),
     async stop() {
       child.kill("SIGKILL");
       await exited;
@@ -97,15 +97,15 @@ export async function forkWorker(queue) {
 /**
  * Jobs a second, from a worker's start until the store holds their completion.
  * @param {Queue} queue
- * @param {{ whenReady?: () => Promise<unknown>, loners?: number }} [how]
+ * @param {Manner & { whenReady?: () => Promise<unknown> }} [how]
  */
 export async function drain(queue, jobs = JOBS, how = {}) {
-  const { whenReady, loners } = how;
+  const { whenReady, ...manner } = how;
   const before = await queue.completed();
   const worker = await forkWorker(queue);
   await whenReady?.();
   const perSecond = await rate(jobs, async () => {
-    worker.start(jobs, loners);
+    worker.start(jobs, manner);
     await worker.next();
     while (await queue.busy()) await sleep(5);
   });

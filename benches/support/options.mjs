@@ -3,7 +3,7 @@ import { parseArgs } from "node:util";
 
 /** @type {Record<string, string[]>} */
 const MEASURES = {
-  peers: ["drain", "loners", "bulk", "single", "status", "pickup", "memory"],
+  peers: ["drain", "loners", "one-call", "bulk", "single", "status", "pickup", "memory"],
   scale: ["drain", "status", "lists"],
   starts: ["snapshot", "blocked", "keys", "rate", "schedules"],
   waits: ["open", "waiter", "webhook"],

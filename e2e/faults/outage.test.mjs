@@ -32,6 +32,25 @@ test("while the database is away calls get a quick 503, and afterwards the servi
   assert.equal(jobs[0].jobId, jobId);
 });
 
+test("callers do not each try to connect while the database is away", async (t) => {
+  const { postgres, call, request } = await install(t);
+  const { jobId } = await call("POST", "/v1/jobs", { type: "chore" });
+  const refusals = postgres.network.refuse();
+  await eventually("the server knows", async () => (await request("/readyz")).status === 503);
+  await sleep(500);
+
+  const [before, began] = [refusals.count, Date.now()];
+  for (let round = 0; round < 100; round++) {
+    await assertUnavailable(await request("/v1/jobs", { method: "POST", body: '{"type": "chore"}' }));
+    await assertUnavailable(await request(`/v1/jobs/${jobId}`));
+    await assertUnavailable(await request("/v1/jobs"));
+  }
+
+  // The server itself tries ten times a second.
+  const itsOwn = (Date.now() - began) / 100;
+  assert(refusals.count - before <= itsOwn + 5, `${refusals.count - before} tries in ${Date.now() - began} ms`);
+});
+
 test("a lease that ran out during an outage gets a whole period before it is reaped", async (t) => {
   const leaseSeconds = 3;
   const { postgres, call, request } = await install(t);

@@ -8,8 +8,7 @@ mod pruner;
 mod reaper;
 mod scheduler;
 mod sender;
-mod stager;
-mod usher;
+mod timers;
 
 use std::{sync::Arc, time::Duration};
 
@@ -29,9 +28,9 @@ const TICK: Duration = Duration::from_secs(1);
 
 pub fn start(service: &Arc<Service>, data: &Arc<Data>, deliverer: Deliverer, tasks: &TaskTracker) {
     tasks.spawn(reaper::run(service.clone()));
-    tasks.spawn(stager::run(service.clone()));
+    tasks.spawn(timers::stager(service.clone()));
     tasks.spawn(scheduler::run(service.clone()));
-    tasks.spawn(usher::run(service.clone()));
+    tasks.spawn(timers::usher(service.clone()));
     tasks.spawn(head_repairer::run(service.clone()));
     tasks.spawn(input_checker::run(service.clone()));
     tasks.spawn(follower::run(service.clone()));

@@ -77,35 +77,30 @@ impl Announcer {
         self.alone.store(alone, Ordering::Relaxed);
     }
 
-    /// Announces what a statement changed, once it has committed.
-    pub async fn after<T: Changes>(
-        &self,
-        committed: impl Future<Output = sqlx::Result<Vec<T>>>,
-    ) -> Result<Vec<T>> {
-        let mut rows = self.unless_away(committed).await?;
+    /// Announces what a statement has changed and committed.
+    pub fn announce_in<T: Changes>(&self, mut rows: Vec<T>) -> Vec<T> {
         self.announce(rows.iter_mut().filter_map(Changes::take_changes).flatten().collect());
-        Ok(rows)
+        rows
     }
 
-    /// The same, but `None` if the statement gave up waiting for a lock.
-    pub async fn unless_locked<T: Changes>(
-        &self,
-        committed: impl Future<Output = sqlx::Result<Vec<T>>>,
-    ) -> Result<Option<Vec<T>>> {
-        match self.unless_away(async { Ok::<_, Error>(committed.await) }).await? {
+    /// The same for a statement's answer, but `None` if the statement gave up waiting for a lock.
+    pub fn announce_unless_locked<T: Changes>(&self, answer: sqlx::Result<Vec<T>>) -> Result<Option<Vec<T>>> {
+        match answer {
+            Ok(rows) => Ok(Some(self.announce_in(rows))),
             Err(error) if is_lock_timeout(&error) => Ok(None),
-            answered => self.after(async { answered }).await.map(Some),
+            Err(error) => Err(error.into()),
         }
     }
 
-    /// Gives up on the statement if the database goes away, as its connection may then never answer.
-    pub async fn unless_away<T>(
-        &self,
-        statement: impl Future<Output = Result<T, impl Into<Error>>>,
-    ) -> Result<T> {
+    /// Gives up on `work` if the database goes away, as its connection may then never answer.
+    pub async fn unless_away<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
+        // If each caller tried to connect, they would swamp a database that has just come back.
+        if *self.away.borrow() {
+            return Err(Error::unavailable());
+        }
         tokio::select! {
             biased;
-            answered = statement => answered.map_err(Into::into),
+            done = work => done,
             () = self.away() => Err(Error::unavailable()),
         }
     }

@@ -126,7 +126,10 @@ impl Database {
         let (pool, announcer) = (self.pool.clone(), self.announcer.clone());
         let arguments = query.take_arguments().map_err(Error::internal)?.unwrap_or_default();
         let query = sqlx::query_as_with(query.sql(), arguments);
-        let running = self.tasks.spawn(async move { announcer.unless_locked(query.fetch_all(&pool)).await });
+        let running = self.tasks.spawn(async move {
+            let statement = async { announcer.announce_unless_locked(query.fetch_all(&pool).await) };
+            announcer.unless_away(statement).await
+        });
         running.await.map_err(Error::internal)?
     }
 

@@ -28,6 +28,9 @@ pub struct Claim {
     pub lease_seconds: Option<LeaseSeconds>,
     /// This worker's name, for the log. By default, the token's subject.
     pub worker: Option<Name>,
+    /// Reports on earlier jobs, which saves a call. They are applied at once, before any job is taken.
+    #[schema(value_type = Option<Vec<Report>>)]
+    pub reports: Option<Vec<Json>>,
 }
 
 /// A job that is a worker's to run for as long as it renews the lease.
@@ -76,6 +79,9 @@ pub struct ClaimedJob {
 #[derive(Serialize, Deserialize, ToSchema)]
 pub struct Claimed {
     pub jobs: Vec<ClaimedJob>,
+    /// One for each of the claim's `reports`, if it had that key.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub results: Option<Vec<ReportResult>>,
 }
 
 /// `heartbeat` renews the lease. `commit` passes the point of no return. `cancelled` says that the worker

@@ -139,11 +139,8 @@ impl Context {
         let is_small =
             request.body().size_hint().upper().is_some_and(|bytes| bytes <= FREE_BODY_BYTES as u64);
         let intake = (!is_upload && !is_small).then(|| self.meter(&mut request));
-        let response = tokio::select! {
-            biased;
-            response = next.run(request) => response,
-            () = self.service.database_away() => Error::unavailable().into_response(),
-        };
+        let answering = self.service.unless_database_away(async { Ok(next.run(request).await) });
+        let response = answering.await.unwrap_or_else(Error::into_response);
         intake.and_then(|intake| intake.lock().refusal.take()).map_or(response, Error::into_response)
     }
 

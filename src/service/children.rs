@@ -103,8 +103,7 @@ impl Service {
             (batch, items)
         } else {
             let mut job = new_job(tenant, &parent.created_by, as_job(request)?)?;
-            self.check_jobs(submitter, tenant, &known, std::slice::from_mut(&mut job), |_, error| error)
-                .await?;
+            self.check_job(submitter, tenant, &known, &mut job).await?;
             (job, Vec::new())
         };
 

@@ -18,8 +18,8 @@ use crate::{
         access::Scope,
         error::{Error, Result},
         page::{Page, PageRequest, Window},
-        scalar::Wait,
-        worker::{Claim, Claimed, ClaimedJob, Worker},
+        scalar::{Name, Wait},
+        worker::{Claim, Claimed, ClaimedJob, Reports, Worker},
     },
 };
 
@@ -51,19 +51,14 @@ impl Service {
         if let Some(&[only]) = reach.ids() {
             self.enter(caller, only, Scope::Work).await?;
         }
-        if !(1..=MOST_TYPES).contains(&request.types.len()) {
-            return Err(Error::invalid("types", format!("must name from 1 to {MOST_TYPES} job types")));
-        }
-        for (index, name) in request.types.iter().enumerate() {
-            let field = format!("types[{index}]");
-            if self.known_type(name, &field).await?.job_type.built_in {
-                return Err(Error::invalid(&field, "is a built-in type, which Jobdock runs itself"));
+        let filter = ClaimFilter { types: self.claimable_types(request.types).await?, reach };
+        let results = match request.reports {
+            Some(reports) => {
+                Some(self.take_reports(caller, &filter.reach, Reports { reports, wait: None }).await?)
             }
-        }
-        let mut types: Vec<_> = request.types.into_iter().map(|name| name.0).collect();
-        types.sort();
-        types.dedup();
-        let filter = ClaimFilter { types, reach };
+            None => None,
+        };
+
         let worker = request.worker.as_deref().unwrap_or(caller.subject());
         let sighting = Box::pin(self.note_worker(caller.subject(), worker, &filter));
         self.claimers
@@ -78,7 +73,24 @@ impl Service {
             lease_seconds: request.lease_seconds.map_or(30, |seconds| seconds.0),
             worker: worker.to_owned(),
         };
-        Ok(Claimed { jobs: self.take_jobs(caller, &claim, Wait::duration(request.wait)).await? })
+        Ok(Claimed { jobs: self.take_jobs(caller, &claim, Wait::duration(request.wait)).await?, results })
+    }
+
+    /// Answers them sorted, and each once.
+    async fn claimable_types(&self, types: Vec<Name>) -> Result<Vec<String>> {
+        if !(1..=MOST_TYPES).contains(&types.len()) {
+            return Err(Error::invalid("types", format!("must name from 1 to {MOST_TYPES} job types")));
+        }
+        for (index, name) in types.iter().enumerate() {
+            let field = format!("types[{index}]");
+            if self.known_type(name, &field).await?.job_type.built_in {
+                return Err(Error::invalid(&field, "is a built-in type, which Jobdock runs itself"));
+            }
+        }
+        let mut types: Vec<_> = types.into_iter().map(|name| name.0).collect();
+        types.sort();
+        types.dedup();
+        Ok(types)
     }
 
     /// Claims without asking whether the types are a worker's to run.

@@ -27,6 +27,16 @@ pub(super) enum Submitter<'a> {
 }
 
 impl Service {
+    pub(super) async fn check_job(
+        &self,
+        submitter: Submitter<'_>,
+        tenant: Tenant,
+        known: &KnownType,
+        job: &mut NewJob,
+    ) -> Result<()> {
+        self.check_jobs(submitter, tenant, known, std::slice::from_mut(job), |_, error| error).await
+    }
+
     /// Fills in each job's files and size. `place` puts an error where the job is in the request.
     pub(super) async fn check_jobs(
         &self,
@@ -149,11 +159,10 @@ impl Service {
         let system = Caller::system("jobdock");
         let tenant = self.enter(&system, row.workspace_id, Scope::Write).await?;
         let known = self.known_type(&row.job_type, "type").await?;
-        let mut job = [NewJob::new(tenant, &row.job_type, &row.created_by, row.input.unwrap_or_default())];
-        job[0].input_file_ids = row.input_file_ids;
-        job[0].metadata = row.metadata;
-        self.check_jobs(Submitter::Caller(&system), tenant, &known, &mut job, |_, error| error).await?;
-        let [job] = job;
+        let mut job = NewJob::new(tenant, &row.job_type, &row.created_by, row.input.unwrap_or_default());
+        job.input_file_ids = row.input_file_ids;
+        job.metadata = row.metadata;
+        self.check_job(Submitter::Caller(&system), tenant, &known, &mut job).await?;
         Ok(job)
     }
 }

@@ -49,11 +49,20 @@ impl Service {
     pub async fn report(&self, caller: &Caller, request: Reports) -> Result<Reported> {
         // Not counted against a request rate, or a workspace's own readers could make its leases lapse.
         let reach = self.reach(caller, Scope::Work).await?;
+        Ok(Reported { results: self.take_reports(caller, &reach, request).await? })
+    }
+
+    pub(super) async fn take_reports(
+        &self,
+        caller: &Caller,
+        reach: &Reach,
+        request: Reports,
+    ) -> Result<Vec<ReportResult>> {
         if request.reports.len() > MOST_REPORTS {
             return Err(Error::invalid("reports", format!("is over the limit of {MOST_REPORTS} reports")));
         }
         let reports = request.reports.into_iter().map(|report| self.read_report(&report)).collect();
-        Ok(Reported { results: self.apply_reports(caller, &reach, reports, request.wait).await? })
+        self.apply_reports(caller, reach, reports, request.wait).await
     }
 
     /// A report that has been refused already comes as its result.

@@ -155,7 +155,7 @@ impl Service {
     ) -> Result<NewJob> {
         let known = self.known_type(&request.job_type, "type").await?;
         let mut job = new_job(tenant, created_by, request.into())?;
-        self.check_jobs(submitter, tenant, &known, std::slice::from_mut(&mut job), |_, error| error).await?;
+        self.check_job(submitter, tenant, &known, &mut job).await?;
         Ok(job)
     }
 }

@@ -41,12 +41,10 @@ impl Service {
         let mut job = new_job(tenant, caller.subject(), request)?;
         job.fingerprint = fingerprint;
 
-        let jobs = std::slice::from_mut(&mut job);
-        let stored =
-            match self.check_jobs(Submitter::Caller(caller), tenant, &known, jobs, |_, error| error).await {
-                Ok(()) => self.admitted(tenant, self.store.submit(job).await?, &after).await?,
-                Err(refusal) => self.replayed_despite(refusal, &job).await?,
-            };
+        let stored = match self.check_job(Submitter::Caller(caller), tenant, &known, &mut job).await {
+            Ok(()) => self.admitted(tenant, self.store.submit(job).await?, &after).await?,
+            Err(refusal) => self.replayed_despite(refusal, &job).await?,
+        };
         self.submission(caller, tenant, stored, wait).await
     }
 

@@ -194,3 +194,40 @@ async fn a_lease_is_not_reaped_until_one_period_after_the_service_is_back() {
     api.until(&brief, |job| job["status"] == "pending").await;
     assert_eq!(api.report(&patient, "complete", json!({})).await, "ok");
 }
+
+#[tokio::test]
+async fn a_claim_applies_its_reports_first_and_so_gets_the_slot_that_they_free() {
+    let world = World::new().await;
+    world.define("echo", json!({"maxRunning": 1})).await;
+    let (first, second) = (world.submit(json!({})).await, world.submit(json!({})).await);
+    let claimed = world.claim().await;
+    let done =
+        json!({"jobId": claimed["jobId"], "lease": claimed["lease"], "action": "complete", "result": 7});
+    let claim = async |request| world.post("/v1/workers/claim", request).await;
+
+    let refused = claim(json!({"types": ["unknown"], "reports": [done]})).await;
+    assert_eq!(refused.json()["code"], "unknown_type");
+    let outsider = world.workspace("other").await;
+    let foreign = outsider.post("/v1/workers/claim", json!({"types": ["echo"], "reports": [done]})).await;
+    assert_eq!(foreign.ok()["results"][0]["outcome"], "lease_lost");
+    assert_eq!(claim(json!({"types": ["echo"]})).await.ok(), json!({"jobs": []}));
+
+    let answer = claim(json!({"types": ["echo"], "reports": [{"action": "dance"}, done]})).await.ok();
+    assert_eq!(pluck(&answer["results"], "outcome"), json!(["invalid", "ok"]));
+    assert_eq!(pluck(&answer["jobs"], "jobId"), json!([second["jobId"]]));
+    assert_has(&world.job(&first).await, json!({"status": "completed", "result": 7}));
+}
+
+#[tokio::test]
+async fn a_claim_that_waits_does_not_hold_back_its_reports() {
+    let world = World::new().await;
+    let job = world.submit(json!({})).await;
+    let claimed = world.claim().await;
+    let done = json!({"jobId": claimed["jobId"], "lease": claimed["lease"], "action": "complete"});
+    let waiting = world.post("/v1/workers/claim", json!({"types": ["echo"], "wait": 30, "reports": [done]}));
+    let (answer, next) = tokio::join!(waiting, async {
+        world.ended(&job).await;
+        world.submit(json!({})).await
+    });
+    assert_eq!(answer.ok()["jobs"][0]["jobId"], next["jobId"]);
+}

@@ -6,7 +6,12 @@ import { join } from "node:path";
 /** `socketDir` is asked for each connection, since a restart moves the socket. */
 export async function startProxy(socketDir) {
   const sockets = new Set();
+  let refusals = null;
   const server = createServer({ noDelay: true }, (client) => {
+    if (refusals) {
+      refusals.count += 1;
+      return client.destroy();
+    }
     const upstream = connect(join(socketDir(), ".s.PGSQL.5432"));
     for (const [from, to] of [
       [client, upstream],
@@ -32,6 +37,12 @@ export async function startProxy(socketDir) {
     /** Today's connections stay open and never carry another byte. New ones work. */
     stall() {
       for (const socket of sockets) socket.unpipe();
+    },
+    /** Hangs up on everyone from now on, and gives a running count of those who try. */
+    refuse() {
+      refusals = { count: 0 };
+      cut();
+      return refusals;
     },
     close() {
       server.close();

@@ -182,7 +182,8 @@ pub(super) fn claim_together<'a>(
 ) -> BoxFuture<'a, Result<Vec<Taken>>> {
     Box::pin(async move {
         let claims = join(&requests);
-        hand_out(&requests, &claims, announcer.after(claim_jobs(&claims).fetch_all(connection)).await?)
+        let answer = claim_jobs(&claims).fetch_all(connection).await?;
+        hand_out(&requests, &claims, announcer.announce_in(answer))
     })
 }
 

@@ -55,6 +55,7 @@ impl Store {
         .execute(self.database.pool())
         .await?;
         self.database.announcer().signal(Signal::Catalogue);
+        // Also when nothing has changed, since this may repeat a call that failed just here.
         self.database
             .apply(sqlx::query_as("select jobdock.note_lines_of_type($1)").bind(&job_type.name))
             .await?;

@@ -70,9 +70,8 @@ pub(super) fn report_together<'a>(
         let query = sqlx::query_as::<_, (Vec<Option<ReportVerdict>>, Option<Vec<Change>>)>(
             "select verdicts, changes from jobdock.apply_shared_reports($1, $2)",
         );
-        let Some(answer) =
-            announcer.unless_locked(query.bind(reports).bind(reaches).fetch_all(connection)).await?
-        else {
+        let answer = query.bind(reports).bind(reaches).fetch_all(connection).await;
+        let Some(answer) = announcer.announce_unless_locked(answer)? else {
             return Ok(vec![SharedVerdict::Blocked; verdicts.len()]);
         };
         for (place, verdict) in places.into_iter().zip(answer.into_iter().flat_map(|(given, _)| given)) {

@@ -107,9 +107,8 @@ pub(super) fn submit_together<'a>(
     jobs: Vec<NewJob>,
 ) -> BoxFuture<'a, Result<Vec<Returned>>> {
     Box::pin(async move {
-        let answers =
-            announcer.unless_locked(create_jobs(&jobs, SHARED_PATIENCE).fetch_all(connection)).await?;
-        let mut answers = answers.into_iter().flatten();
+        let answers = create_jobs(&jobs, SHARED_PATIENCE).fetch_all(connection).await;
+        let mut answers = announcer.announce_unless_locked(answers)?.into_iter().flatten();
         Ok(jobs.into_iter().map(|job| (answers.next(), job)).collect())
     })
 }

@@ -39,12 +39,15 @@ begin
     if not found then
         return false;
     end if;
-    -- A deleted workspace has no row here.
-    most := coalesce((select coalesce(cap, -1) from running_caps where workspace_id = workspace), 0);
-    return most >= 0 and most = (
+    select cap into most from running_caps where workspace_id = workspace;
+    if not found then
+        -- It has been deleted.
+        return true;
+    end if;
+    return most is not null and most = (
         select count(*) from (
             select from running_jobs where workspace_id = workspace and type <> 'batch'
-            limit greatest(most, 0)
+            limit most
             for key share skip locked
         ) running);
 end $$;

@@ -31,6 +31,7 @@ declare
     passed_over uuid[] := '{}';
     visited uuid[];
     untidy uuid[];
+    idle_heads int := 0;
     last_slot_went_to uuid;
     types record;
     round record;
@@ -45,6 +46,7 @@ begin
 
         round := plan_claim_round(types.names, allowed, turn, passed_over, types.most_jobs);
         untidy := untidy || round.untidy;
+        idle_heads := idle_heads + round.idle_heads;
         exit when round.workspaces is null;
         visited := visited || round.workspaces;
 
@@ -90,7 +92,7 @@ begin
     -- The next slot of a type that is full goes to the next workspace, however the other jobs were shared.
     perform save_turn(cursor_key, first_turn, coalesce(last_slot_went_to, turn));
     -- Each tidying leaves a dead row itself, so a head that keeps leading to jobs is moved once in about 400 of them.
-    if cardinality(untidy) > 8 or random() * 400 < given then
+    if idle_heads > 8 or random() * 400 < given then
         perform tidy_queues(untidy || visited, wanted_types);
     end if;
     return next;

@@ -20,11 +20,19 @@ declare
         join jobs job on job.id === report.job_id
         where may_reach(reaches[report.ordinality]::uuid[], job.workspace_id));
     locked uuid[] := lock_free_families(reachable);
-    applied record := apply_locked_reports(
-        array(select report from unnest(reports) report where report.job_id = any (locked)), allowed => null);
+    applied record;
     report report;
     applied_so_far int := 0;
 begin
+    if cardinality(locked) = cardinality(reports) then
+        applied := apply_locked_reports(reports, allowed => null);
+        verdicts := applied.verdicts;
+        changes := applied.changes;
+        return;
+    end if;
+
+    applied := apply_locked_reports(
+        array(select given from unnest(reports) given where given.job_id = any (locked)), allowed => null);
     changes := applied.changes;
     foreach report in array reports loop
         if report.job_id = any (locked) then

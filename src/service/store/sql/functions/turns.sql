@@ -54,11 +54,11 @@ begin
         limit 1);
 end $$;
 
--- Goes once round the ring from `turn`, until it has `seats` workspaces with both work and a free slot. `untidy` names
--- a workspace once for each of its heads that was visited in vain.
+-- Goes once round the ring from `turn`, until it has `seats` workspaces with both work and a free slot. `untidy` are
+-- the workspaces with a head that was visited in vain, and `idle_heads` counts those visits.
 create or replace function seat_workspaces(
     types text[], allowed uuid[], turn uuid, passed_over uuid[], seats int,
-    out workspaces uuid[], out any_is_capped boolean, out untidy uuid[])
+    out workspaces uuid[], out any_is_capped boolean, out untidy uuid[], out idle_heads int)
 language plpgsql stable as $$
 declare
     workspace uuid := turn;
@@ -66,6 +66,7 @@ declare
     free bigint;
     survey record;
 begin
+    idle_heads := 0;
     workspaces := '{}';
     any_is_capped := false;
     while cardinality(workspaces) < seats and not (has_wrapped and workspace = turn) loop
@@ -83,11 +84,12 @@ begin
             workspaces := array_append(workspaces, workspace);
             any_is_capped := any_is_capped or free is not null;
         elsif survey.has_work then
-            untidy := array_append(untidy, workspace);
+            survey.idle_heads := survey.idle_heads + 1;
         end if;
-        for head in 1 .. survey.idle_heads loop
+        if survey.idle_heads > 0 then
             untidy := array_append(untidy, workspace);
-        end loop;
+            idle_heads := idle_heads + survey.idle_heads;
+        end if;
     end loop;
 end $$;
 
@@ -95,7 +97,8 @@ end $$;
 -- `has_everyone` says that no other workspace has both work and a free slot.
 create or replace function plan_claim_round(
     types text[], allowed uuid[], turn uuid, passed_over uuid[], most int,
-    out workspaces uuid[], out shares bigint[], out even_share int, out has_everyone boolean, out untidy uuid[])
+    out workspaces uuid[], out shares bigint[], out even_share int, out has_everyone boolean,
+    out untidy uuid[], out idle_heads int)
 language plpgsql as $$
 declare
     -- Larger claims take longer runs from fewer workspaces, which keeps their rows close together.
@@ -103,6 +106,7 @@ declare
     seated record := seat_workspaces(types, allowed, turn, passed_over, seats);
 begin
     untidy := seated.untidy;
+    idle_heads := seated.idle_heads;
     workspaces := nullif(seated.workspaces, '{}');
     if workspaces is null then
         return;
