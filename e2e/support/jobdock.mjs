@@ -16,7 +16,7 @@ export const secret = randomBytes(32).toString("hex");
 /** The environment less the developer's own settings, which must not steer a test to a real database. */
 export function cleanEnv(settings = {}) {
   const inherited = Object.entries(process.env).filter(
-    ([name]) => !/^(JOBDOCK_(?!POSTGRES_BIN)|DATABASE_URL)/.test(name),
+    ([name]) => !/^(JOBDOCK_(?!POSTGRES_BIN)|DATABASE_URL|OTEL_)/.test(name),
   );
   return { ...Object.fromEntries(inherited), ...settings };
 }

@@ -82,17 +82,22 @@ impl Deliverer {
             .iter()
             .filter_map(|sealed| self.service.keys.unseal(delivery.webhook_id, sealed))
             .collect();
+        let span = self.service.settings.traces.delivery(&delivery);
         let reply = match &delivery.url {
             None => Reply::none("The endpoint has been deleted or disabled."),
             Some(_) if secrets.is_empty() => {
                 Reply::none("JOBDOCK_SECRET has changed, so the endpoint's secret cannot be read. Rotate it.")
             }
             Some(url) => match self.service.event_of(&delivery).await {
-                Ok(event) => self.sender.send(url, delivery.id, &event, &secrets).await,
+                Ok(event) => self.sender.send(url, delivery.id, &event, &secrets, span.traceparent()).await,
                 Err(error) if error.code == Code::Unavailable => return Err(error),
                 Err(error) => Reply::none(error.message),
             },
         };
+        if let Some(error) = &reply.error {
+            span.fail(error);
+        }
+        drop(span);
         let is_gone = reply.status_code == Some(GONE);
         if is_gone {
             self.service.disable_endpoint_of(&delivery, "It answered 410 Gone.").await?;

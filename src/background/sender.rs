@@ -13,6 +13,7 @@ use reqwest::{
 use crate::{
     auth::WebhookSecret,
     model::{address::AddressGuard, id::DeliveryId, json::Json, webhook::Event},
+    service::TRACEPARENT,
 };
 
 pub const TIMEOUT: Duration = Duration::from_secs(15);
@@ -77,7 +78,14 @@ impl Sender {
         })
     }
 
-    pub async fn send(&self, url: &str, id: DeliveryId, event: &Event, secrets: &[WebhookSecret]) -> Reply {
+    pub async fn send(
+        &self,
+        url: &str,
+        id: DeliveryId,
+        event: &Event,
+        secrets: &[WebhookSecret],
+        traceparent: Option<String>,
+    ) -> Reply {
         // The resolver is not asked about an address that is spelled out.
         let Some(url) = url.parse().ok().filter(|url| self.guard.allows_url(url)) else {
             return Reply::none(NOT_ALLOWED);
@@ -89,13 +97,16 @@ impl Sender {
         let (id, timestamp, body) =
             (id.to_string(), Utc::now().timestamp().to_string(), Json::of(event).text().to_owned());
         let signatures: Vec<_> = secrets.iter().map(|secret| secret.sign(&id, &timestamp, &body)).collect();
-        let request = client
+        let mut request = client
             .post(url)
             .header(CONTENT_TYPE, "application/json")
             .header("webhook-id", id)
             .header("webhook-timestamp", timestamp)
             .header("webhook-signature", signatures.join(" "))
             .body(body);
+        if let Some(traceparent) = traceparent {
+            request = request.header(TRACEPARENT, traceparent);
+        }
         match request.send().await {
             Ok(response) => read_reply(response).await,
             Err(error) if error.is_timeout() => {

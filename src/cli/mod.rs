@@ -29,6 +29,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use tracing_subscriber::EnvFilter;
 
 use self::{render::say, settings::DatabaseSettings};
+use crate::client::worker::{GUARD_COMMAND, keep_watch};
 
 /// A job server for agents and dashboards: one binary on PostgreSQL.
 #[derive(Parser)]
@@ -101,6 +102,8 @@ enum Command {
         after_help = "Example:\n  jobdock completions bash > ~/.local/share/bash-completion/completions/jobdock"
     )]
     Completions { shell: clap_complete::Shell },
+    #[command(name = GUARD_COMMAND, hide = true)]
+    Guard,
 }
 
 type Exit = anyhow::Result<ExitCode>;
@@ -147,6 +150,10 @@ impl Command {
             Self::Schedule(command) => schedule::run(command).await,
             Self::Load(args) => load::run(args).await,
             Self::Mcp(args) => mcp::run(args).await,
+            Self::Guard => {
+                keep_watch(std::io::stdin().lock());
+                DONE
+            }
             Self::Openapi => {
                 say(crate::rest::openapi_json().trim_end());
                 DONE

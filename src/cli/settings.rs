@@ -13,7 +13,7 @@ use crate::{
     embedded::Embedded,
     model::{address::AddressGuard, limits::Limits},
     server::{Config, make_service, open_database},
-    service::{Service, Settings},
+    service::{Service, Settings, Traces},
 };
 
 #[derive(Args)]
@@ -113,7 +113,12 @@ impl DatabaseSettings {
         let limits = Limits::from_arg_matches(
             &Limits::augment_args(Command::new("jobdock")).try_get_matches_from(["jobdock"])?,
         )?;
-        let settings = Settings { public_url: String::new(), limits, address_guard: AddressGuard::default() };
+        let settings = Settings {
+            public_url: String::new(),
+            limits,
+            address_guard: AddressGuard::default(),
+            traces: Traces::default(),
+        };
         let database = open_database(opened.database.clone()).await?;
         let outcome = operate(&make_service(&database, settings, &secret, None)).await;
         database.close().await;
@@ -203,8 +208,21 @@ impl ServerSettings {
             listen: self.listen,
             data_workers: self.data_workers.into(),
             limits: self.limits,
+            traces: traces()?,
         })
     }
+}
+
+/// These variables are OpenTelemetry's own, so they have no flags.
+fn traces() -> anyhow::Result<Traces> {
+    let variable = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
+    let endpoint = variable("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT").or(variable("OTEL_EXPORTER_OTLP_ENDPOINT"));
+    let is_disabled = variable("OTEL_SDK_DISABLED").is_some_and(|value| value.eq_ignore_ascii_case("true"));
+    if endpoint.is_none() || is_disabled {
+        return Ok(Traces::default());
+    }
+    let service_name = variable("OTEL_SERVICE_NAME").unwrap_or("jobdock".into());
+    Traces::exported_as(service_name).context("cannot export spans (OTEL_EXPORTER_OTLP_ENDPOINT)")
 }
 
 fn list<T>(

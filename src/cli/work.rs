@@ -6,7 +6,10 @@ use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
 use super::{DONE, Exit, remote::Connection, stop_signal, wait::seconds_or_duration};
-use crate::client::{Client, worker::Worker};
+use crate::client::{
+    Client,
+    worker::{Guard, Worker},
+};
 
 #[derive(clap::Args)]
 #[command(
@@ -53,6 +56,7 @@ pub async fn run(args: Args) -> Exit {
 
     let host = nix::unistd::gethostname()?;
     let name = args.name.unwrap_or_else(|| format!("{}:{}", host.display(), std::process::id()));
+    let guard = Guard::start().context("cannot start the process that guards the commands")?;
     let worker = || Worker {
         client: client.clone(),
         job_type: args.job_type.clone(),
@@ -61,6 +65,7 @@ pub async fn run(args: Args) -> Exit {
         concurrency: args.concurrency.into(),
         lease_seconds: args.lease_seconds,
         grace: args.grace,
+        guard: guard.clone(),
         draining: draining.clone(),
         leaving: leaving.clone(),
     };

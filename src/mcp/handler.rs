@@ -84,7 +84,7 @@ impl ServerHandler for Handler {
         request: CallToolRequestParams,
         context: Context,
     ) -> Result<CallToolResponse, ErrorData> {
-        let caller = caller(&context)?;
+        let caller = caller(&context)?.in_trace(context.meta.get_traceparent());
         let arguments = request.arguments.unwrap_or_default();
         let job = arguments.get("jobId").or(arguments.get("job_id")).cloned();
         tokio::select! {

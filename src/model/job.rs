@@ -269,6 +269,7 @@ pub struct Item {
     pub result: Option<Json>,
     pub error: Option<String>,
     pub release_job_id: Option<JobId>,
+    pub release_status: Option<ReleaseStatus>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema, sqlx::FromRow)]

@@ -1,9 +1,12 @@
 //! The operator's catalogue of job types.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::{
+    arguments::Arguments,
     error::{Code, Error, Result},
     json::Json,
     scalar::{Allowance, Attempts, Credits, Name, Note, Seconds, Slots, Span, TimeoutSeconds},
@@ -63,7 +66,7 @@ pub enum RateScope {
     Key,
 }
 
-/// Replaces the type: a key that is left out returns to its default.
+/// A key that is left out returns to its default with `PUT`, and stays as it is with `PATCH`.
 #[derive(Default, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 #[schema(example = json!({"description": "Renders a report", "inputSchema": {"type": "object", "required": ["month"]}}))]
@@ -100,6 +103,26 @@ pub struct PutJobType {
     pub tool: Option<bool>,
     /// Jobs are accepted, but not handed to workers.
     pub paused: Option<bool>,
+    /// Ignored, so that what `GET` gave can be sent back.
+    #[serde(rename = "type")]
+    #[schema(value_type = Option<String>)]
+    _name: Option<Name>,
+    /// Ignored too.
+    #[serde(rename = "builtIn")]
+    _built_in: Option<bool>,
+}
+
+/// The keys of [`PutJobType`] that are to change. A null returns its key to the default.
+#[derive(Deserialize)]
+#[serde(transparent)]
+pub struct PatchJobType(BTreeMap<String, Json>);
+
+impl PatchJobType {
+    pub fn laid_over(self, stored: &JobType) -> Result<PutJobType> {
+        let mut fields: BTreeMap<String, Json> = Json::of(stored).parse().map_err(Error::internal)?;
+        fields.extend(self.0);
+        Ok(Arguments::from_json(Json::of(&fields).text().as_bytes())?.request)
+    }
 }
 
 impl PutJobType {

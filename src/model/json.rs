@@ -1,8 +1,9 @@
 //! JSON that Jobdock carries but does not interpret.
 
-use std::borrow::Cow;
+use std::{borrow::Cow, sync::LazyLock};
 
-use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use regex::{Captures, Regex};
+use serde::{Deserialize, Deserializer, Serialize, de::DeserializeOwned};
 use serde_json::{Value, value::RawValue};
 use utoipa::{
     PartialSchema, ToSchema,
@@ -75,6 +76,20 @@ impl Json {
             .filter(Value::is_object)
             .ok_or_else(|| Error::invalid(field, "must be an object"))
     }
+}
+
+/// For an error or a log, which may quote anything and must not be refused for it. NUL and half a surrogate pair
+/// become U+FFFD.
+pub fn with_storable_text<'de, D: Deserializer<'de>, T: DeserializeOwned>(field: D) -> Result<T, D::Error> {
+    static ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
+        let whole = r"\\\\|\\u[dD][89abAB]..\\u[dD][c-fC-F]..";
+        Regex::new(&format!(r"({whole})|\\u[dD][89a-fA-F]..|\\u0000")).expect("the pattern is valid")
+    });
+    let json = Box::<RawValue>::deserialize(field)?;
+    let mended = ESCAPE.replace_all(json.get(), |escape: &Captures| {
+        escape.get(1).map_or(r"\ufffd", |whole| whole.as_str()).to_owned()
+    });
+    serde_json::from_str(&mended).map_err(serde::de::Error::custom)
 }
 
 /// serde_json reads an object that begins with this key as something else, or not at all.

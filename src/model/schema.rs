@@ -11,7 +11,7 @@ const MOST_REFERENCES: usize = 1_000;
 /// The few keys of answers that are left out when there is nothing in them.
 const OPTIONAL_KEYS: [(&str, &[&str]); 3] = [
     ("Claimed", &["results"]),
-    ("ClaimedJob", &["steps", "children", "dependencies", "feedback"]),
+    ("ClaimedJob", &["traceparent", "steps", "children", "dependencies", "feedback"]),
     ("ReportResult", &["code", "children", "callbacks"]),
 ];
 

@@ -10,7 +10,7 @@ use super::{
     error::Error,
     id::{FileId, JobId, WorkspaceId},
     job_request::Until,
-    json::Json,
+    json::{Json, with_storable_text},
     scalar::{Count, Credits, LeaseSeconds, Limit, Name, Note, Percent, Seconds, Text, Time, Wait},
     workflow::{Child, Feedback, JobOutcome},
 };
@@ -57,6 +57,9 @@ pub struct ClaimedJob {
     pub max_attempts: Option<i32>,
     /// When this run fails by `timeoutSeconds`.
     pub times_out_at: Option<DateTime<Utc>>,
+    /// The trace that it belongs to, if any, as in a W3C `traceparent` header.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub traceparent: Option<String>,
     /// What its earlier runs saved, and what callbacks brought, by name.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(value_type = Option<Object>)]
@@ -100,21 +103,24 @@ pub enum Action {
     Suspend,
 }
 
-/// Progress, counts, `logs`, `steps`, `children` and `callbacks` may go with any action.
+/// Progress, counts, `logs`, `steps`, `children`, `cancelChildren` and `callbacks` may go with any action.
 #[derive(Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Report {
     pub job_id: JobId,
     pub lease: Name,
     pub action: Action,
+    #[serde(default, deserialize_with = "with_storable_text")]
     pub stage: Option<Name>,
     pub progress: Option<Percent>,
+    #[serde(default, deserialize_with = "with_storable_text")]
     pub status_message: Option<Note>,
     pub total_items: Option<Count>,
     pub processed_items: Option<Count>,
     pub success_items: Option<Count>,
     pub failed_items: Option<Count>,
     /// Lines for the job's log.
+    #[serde(default, deserialize_with = "with_storable_text")]
     pub logs: Option<Vec<Text>>,
     /// With `complete`.
     pub result: Option<Json>,
@@ -123,14 +129,17 @@ pub struct Report {
     pub metrics: Option<Json>,
     /// With `complete`: a part is missing, and `statusMessage` names it.
     pub degraded: Option<bool>,
-    /// With `complete`, in place of the type's `credits`.
+    /// With any action that ends a run, and the runs add up. With `complete` it replaces the type's `credits`.
     pub credits_charged: Option<Credits>,
     /// With `fail`: a sentence.
+    #[serde(default, deserialize_with = "with_storable_text")]
     pub error: Option<Note>,
     /// With `fail`. Its `code` is `worker_failed` by default.
     #[schema(value_type = Option<Object>)]
+    #[serde(default, deserialize_with = "with_storable_text")]
     pub error_details: Option<Json>,
     /// With `complete` or `fail`. The first 1,000 are kept.
+    #[serde(default, deserialize_with = "with_storable_text")]
     pub failed_ids: Option<Vec<Name>>,
     /// With `fail`: false if another attempt cannot help.
     pub retry: Option<bool>,
@@ -141,6 +150,8 @@ pub struct Report {
     pub steps: Option<BTreeMap<Name, Json>>,
     /// Jobs to start.
     pub children: Option<Vec<Child>>,
+    /// The steps of earlier children, which are cancelled once the rest of the report is stored.
+    pub cancel_children: Option<Vec<Name>>,
     /// Steps that an outside service is to supply. The result has a URL for each.
     pub callbacks: Option<Vec<Name>>,
     /// With `suspend`: steps that are children or callbacks.
@@ -179,6 +190,7 @@ impl Report {
             retry_after_seconds: None,
             steps: None,
             children: None,
+            cancel_children: None,
             callbacks: None,
             wait_for: None,
             wait_mode: None,

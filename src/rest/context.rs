@@ -20,7 +20,7 @@ use tracing::Instrument;
 use super::Json;
 use crate::{
     model::error::{Code, Error, Problem, Result},
-    service::{Caller, Service},
+    service::{Caller, Service, TRACEPARENT},
 };
 
 const REQUEST_ID: &str = "x-request-id";
@@ -57,7 +57,8 @@ pub async fn authenticate(service: &Service, headers: &HeaderMap) -> Result<Call
         headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
     match credentials {
         Some((scheme, token)) if scheme.eq_ignore_ascii_case("bearer") => {
-            service.authenticate(token.trim()).await
+            let traceparent = headers.get(TRACEPARENT).and_then(|value| value.to_str().ok());
+            Ok(service.authenticate(token.trim()).await?.in_trace(traceparent))
         }
         _ => Err(Error::new(Code::Unauthorized, "Send a token, as the header Authorization: Bearer TOKEN.")),
     }

@@ -6,13 +6,13 @@ use super::{
     extract::{Body, Path, Query},
 };
 use crate::model::{
-    job_type::{JobType, PutJobType},
+    job_type::{JobType, PatchJobType, PutJobType},
     page::{Page, PageRequest},
     scalar::Name,
 };
 
 pub fn routes() -> Routes {
-    Routes::new().routes(routes!(list_job_types)).routes(routes!(put_job_type))
+    Routes::new().routes(routes!(list_job_types)).routes(routes!(get_job_type, put_job_type, update_job_type))
 }
 
 /// List the job types
@@ -23,6 +23,17 @@ async fn list_job_types(
     Query(caller, request): Query<PageRequest>,
 ) -> Answer<Page<JobType>> {
     service.list_job_types(&caller, request).await.map(Json)
+}
+
+/// Get a job type
+#[utoipa::path(get, path = "/v1/job-types/{type}", tag = "Job types", security(("token" = ["read"])),
+    responses((status = 200, body = JobType)))]
+async fn get_job_type(
+    State(service): Api,
+    Path(name): Path<Name>,
+    Query(caller, _): Query,
+) -> Answer<JobType> {
+    service.get_job_type(&caller, &name).await.map(Json)
 }
 
 /// Create or replace a job type
@@ -36,4 +47,17 @@ async fn put_job_type(
     Body(caller, request): Body<PutJobType>,
 ) -> Answer<JobType> {
     service.put_job_type(&caller, &name, request).await.map(Json)
+}
+
+/// Change a job type
+///
+/// Only the keys that are given change, and a null returns its key to the default. Needs `admin` over all workspaces.
+#[utoipa::path(patch, path = "/v1/job-types/{type}", tag = "Job types", security(("token" = ["admin"])),
+    request_body = PutJobType, responses((status = 200, body = JobType)))]
+async fn update_job_type(
+    State(service): Api,
+    Path(name): Path<Name>,
+    Body(caller, patch): Body<PatchJobType>,
+) -> Answer<JobType> {
+    service.update_job_type(&caller, &name, patch).await.map(Json)
 }

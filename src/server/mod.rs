@@ -28,7 +28,7 @@ use crate::{
     mcp,
     model::{address::AddressGuard, error::Error, limits::Limits},
     rest::{self, Context, Metrics},
-    service::{self, Service, Settings},
+    service::{self, Service, Settings, Traces},
 };
 
 /// How long requests and jobs get to end once the server is told to stop.
@@ -44,6 +44,7 @@ pub struct Config {
     pub oidc_audience: Vec<String>,
     pub data_workers: usize,
     pub limits: Limits,
+    pub traces: Traces,
 }
 
 pub struct Server {
@@ -90,8 +91,12 @@ impl Server {
 
         let database = open_database(database).await?;
         database.listen();
-        let settings =
-            Settings { public_url: base, limits: config.limits, address_guard: config.address_guard };
+        let settings = Settings {
+            public_url: base,
+            limits: config.limits,
+            address_guard: config.address_guard,
+            traces: config.traces,
+        };
         let service = make_service(&database, settings, secret, oidc);
         service.save_limits().await?;
         let data = Data::new(service.clone(), database.clone());
@@ -117,7 +122,7 @@ impl Server {
         if tokio::time::timeout(GRACE, self.tasks.wait()).await.is_err() {
             tracing::warn!("stopping with requests still open");
         }
-        self.database.close().await;
+        tokio::join!(self.database.close(), self.service.settings.traces.close());
     }
 }
 

@@ -24,17 +24,19 @@ pub struct Caller {
     pub(super) principal: Arc<Principal>,
     /// The `workspaceId` of the call: an id or a name.
     pub(super) workspace: Option<String>,
+    /// As the call had it, and not checked yet.
+    pub(super) traceparent: Option<Box<str>>,
 }
 
 impl Caller {
     /// Jobdock itself, or an operator with the database at hand.
     pub fn system(subject: &str) -> Self {
-        Self { principal: Arc::new(Principal::system(subject)), workspace: None }
+        Self { principal: Arc::new(Principal::system(subject)), workspace: None, traceparent: None }
     }
 
     fn unless_expired(principal: Arc<Principal>) -> Result<Self> {
         (principal.expires_at > Utc::now())
-            .then_some(Self { principal, workspace: None })
+            .then_some(Self { principal, workspace: None, traceparent: None })
             .ok_or_else(unauthorized)
     }
 
@@ -46,6 +48,10 @@ impl Caller {
             (_, Some(workspace)) => Ok(Self { workspace: Some(workspace.0), ..self }),
             (_, None) => Ok(self),
         }
+    }
+
+    pub fn in_trace(self, traceparent: Option<&str>) -> Self {
+        Self { traceparent: traceparent.map(Box::from).or(self.traceparent), ..self }
     }
 
     pub fn has_anywhere(&self, scope: Scope) -> bool {

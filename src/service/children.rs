@@ -107,6 +107,9 @@ impl Service {
             (job, Vec::new())
         };
 
+        if let Some(traceparent) = &parent.traceparent {
+            self.settings.traces.submit(Some(traceparent), &mut child);
+        }
         let options = child.options_mut();
         options.detached = detached;
         options.on_dependency_failure = (!after_steps.is_empty()).then_some(on_dependency_failure);

@@ -125,6 +125,7 @@ impl Service {
                 looked_at = Instant::now();
             }
         }
+        taken.rows.iter().for_each(|row| self.settings.traces.claim(&row.job, &claim.worker));
         self.with_contexts(&claim.filter.reach, taken.rows).await
     }
 

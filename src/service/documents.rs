@@ -117,6 +117,7 @@ impl Service {
                 result: row.result.filter(|_| shown),
                 error: row.error.filter(|_| shown),
                 release_job_id: row.release_id,
+                release_status: row.release_status,
             }
         }))
     }

@@ -9,7 +9,7 @@ use super::{Caller, Service};
 use crate::model::{
     access::Scope,
     error::{Code, Error, Result},
-    job_type::{InputSchema, JobType, PutJobType, check_type_name, name_is_taken, two_gates},
+    job_type::{InputSchema, JobType, PatchJobType, PutJobType, check_type_name, name_is_taken, two_gates},
     page::{Page, PageRequest, Window},
 };
 
@@ -32,6 +32,26 @@ impl Service {
     pub async fn put_job_type(&self, caller: &Caller, name: &str, request: PutJobType) -> Result<JobType> {
         caller.require_global_admin()?;
         check_type_name("type", name)?;
+        let job_type = self.checked_type(name, request)?;
+        self.store.put_job_type(&job_type).await?.then_some(job_type).ok_or_else(|| name_is_taken("type"))
+    }
+
+    pub async fn update_job_type(&self, caller: &Caller, name: &str, patch: PatchJobType) -> Result<JobType> {
+        caller.require_global_admin()?;
+        check_type_name("type", name)?;
+        let change = |stored: JobType| match stored.built_in {
+            true => Err(name_is_taken("type")),
+            false => self.checked_type(name, patch.laid_over(&stored)?),
+        };
+        self.store.change_job_type(name, change).await?.ok_or_else(|| Error::not_found("job type"))
+    }
+
+    pub async fn get_job_type(&self, caller: &Caller, name: &str) -> Result<JobType> {
+        self.reach(caller, Scope::Read).await?;
+        self.store.job_type(name).await?.ok_or_else(|| Error::not_found("job type"))
+    }
+
+    fn checked_type(&self, name: &str, request: PutJobType) -> Result<JobType> {
         // A child's type need not exist yet, so that two types can start each other.
         for (index, child) in request.child_types.iter().flatten().enumerate() {
             check_type_name(&format!("childTypes[{index}]"), child)?;
@@ -43,7 +63,7 @@ impl Service {
         if job_type.requires_approval && job_type.requires_release {
             return Err(two_gates());
         }
-        self.store.put_job_type(&job_type).await?.then_some(job_type).ok_or_else(|| name_is_taken("type"))
+        Ok(job_type)
     }
 
     pub async fn list_job_types(&self, caller: &Caller, request: PageRequest) -> Result<Page<JobType>> {

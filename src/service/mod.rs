@@ -32,6 +32,7 @@ mod store;
 mod streams;
 mod submit;
 mod tokens;
+mod traces;
 mod upkeep;
 mod uploads;
 mod usage;
@@ -53,6 +54,7 @@ pub use self::{
     store::{DueDelivery, FollowUps, JobTransaction, ReapRequest, Reaped, SQL, TransactionHandle},
     streams::{EventStream, StreamEvent},
     submit::Submission,
+    traces::{TRACEPARENT, Traces},
     uploads::IncomingFile,
 };
 use self::{
@@ -69,6 +71,7 @@ pub struct Settings {
     pub public_url: String,
     pub limits: Limits,
     pub address_guard: AddressGuard,
+    pub traces: Traces,
 }
 
 pub struct Service {

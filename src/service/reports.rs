@@ -1,6 +1,6 @@
 //! Applying what workers report.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use futures_util::{StreamExt, TryStreamExt, stream};
 use uuid::Uuid;
@@ -8,7 +8,7 @@ use uuid::Uuid;
 use super::{
     Caller, Service,
     report_checks::ReadReport,
-    store::{CheckedReport, ReportVerdict},
+    store::{CheckedReport, ReportVerdict, StepReports},
     waiter::Waiter,
     workflow_reports::WorkflowParts,
 };
@@ -41,9 +41,10 @@ struct Heartbeat {
 struct Round {
     places: Vec<usize>,
     reports: Vec<CheckedReport>,
-    /// Each with its place.
-    workflow_reports: Vec<(usize, CheckedReport, Box<WorkflowParts>)>,
+    workflow_reports: Vec<PlacedWorkflowReport>,
 }
+
+type PlacedWorkflowReport = (usize, CheckedReport, Box<WorkflowParts>);
 
 impl Service {
     pub async fn report(&self, caller: &Caller, request: Reports) -> Result<Reported> {
@@ -123,17 +124,53 @@ impl Service {
                 results[place] = result_of(report.job_id, verdict);
             }
         }
-        let mut applied = stream::iter(round.workflow_reports)
-            .map(|(place, report, parts)| {
-                Box::pin(async move {
-                    Ok::<_, Error>((place, self.apply_workflow_report(caller, reach, report, *parts).await?))
+        let mut applied =
+            stream::iter(self.save_steps_together(reach, round.workflow_reports, results).await?)
+                .map(|(place, report, parts)| {
+                    Box::pin(async move {
+                        Ok::<_, Error>((
+                            place,
+                            self.apply_workflow_report(caller, reach, report, *parts).await?,
+                        ))
+                    })
                 })
-            })
-            .buffer_unordered(WORKFLOW_REPORTS_AT_ONCE);
+                .buffer_unordered(WORKFLOW_REPORTS_AT_ONCE);
         while let Some((place, result)) = applied.try_next().await? {
             results[place] = result;
         }
         Ok(())
+    }
+
+    /// Most workflow reports only save a step, and those share a statement. It gives back the others.
+    async fn save_steps_together(
+        &self,
+        reach: &Reach,
+        mut reports: Vec<PlacedWorkflowReport>,
+        results: &mut [ReportResult],
+    ) -> Result<Vec<PlacedWorkflowReport>> {
+        let (mut together, mut places) = (StepReports::default(), Vec::new());
+        for (place, report, parts) in &reports {
+            if let Some((name, value)) = parts.only_step(report.action) {
+                together.reports.push(report.clone());
+                together.names.push(name);
+                together.values.push(value.text());
+                places.push((*place, report.job_id));
+            }
+        }
+        if places.is_empty() {
+            return Ok(reports);
+        }
+        let mut done = HashSet::new();
+        for ((place, job), verdict) in
+            places.into_iter().zip(self.store.report_steps(reach, &together).await?)
+        {
+            if let Some(verdict) = verdict {
+                results[place] = result_of(job, verdict);
+                done.insert(place);
+            }
+        }
+        reports.retain(|(place, ..)| !done.contains(place));
+        Ok(reports)
     }
 
     /// Holds the answer until one of the jobs is cancelled or lost, for half the shortest lease at most.

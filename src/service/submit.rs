@@ -6,6 +6,7 @@ use super::{
     input_checks::Submitter,
     new_jobs::{in_item, new_job},
     store::{Admission, JobRow, NewJob, Submitted},
+    traces::Span,
 };
 use crate::{
     auth::Tenant,
@@ -31,6 +32,14 @@ pub(super) struct Stored {
     created: bool,
 }
 
+/// Ends a submit's span with how it went.
+fn ending(span: Span, stored: Result<Stored>) -> Result<Stored> {
+    // The code alone, since a message may quote the input.
+    stored
+        .inspect(|stored| span.note_job(stored.row.id))
+        .inspect_err(|error| span.fail(&error.code.to_string()))
+}
+
 impl Service {
     pub async fn submit_job(&self, caller: &Caller, mut request: SubmitJob) -> Result<Submission> {
         let tenant = self.tenant(caller, Scope::Write).await?;
@@ -41,10 +50,12 @@ impl Service {
         let mut job = new_job(tenant, caller.subject(), request)?;
         job.fingerprint = fingerprint;
 
+        let span = self.settings.traces.submit(caller.traceparent.as_deref(), &mut job);
         let stored = match self.check_job(Submitter::Caller(caller), tenant, &known, &mut job).await {
-            Ok(()) => self.admitted(tenant, self.store.submit(job).await?, &after).await?,
-            Err(refusal) => self.replayed_despite(refusal, &job).await?,
+            Ok(()) => self.admitted(tenant, self.store.submit(job).await?, &after).await,
+            Err(refusal) => self.replayed_despite(refusal, &job).await,
         };
+        let stored = ending(span, stored)?;
         self.submission(caller, tenant, stored, wait).await
     }
 
@@ -57,14 +68,16 @@ impl Service {
         let (mut batch, mut items) = self.new_batch(tenant, caller.subject(), request)?;
         batch.fingerprint = fingerprint;
 
+        let span = self.settings.traces.submit(caller.traceparent.as_deref(), &mut batch);
         let stored =
             match self.check_jobs(Submitter::Caller(caller), tenant, &known, &mut items, in_item).await {
                 Ok(()) => {
                     batch.size = items.iter().map(|item| item.size).sum();
-                    self.admitted(tenant, self.store.submit_batch(batch, &items).await?, &after).await?
+                    self.admitted(tenant, self.store.submit_batch(batch, &items).await?, &after).await
                 }
-                Err(refusal) => self.replayed_despite(refusal, &batch).await?,
+                Err(refusal) => self.replayed_despite(refusal, &batch).await,
             };
+        let stored = ending(span, stored)?;
         drop(items);
         self.submission(caller, tenant, stored, wait).await
     }

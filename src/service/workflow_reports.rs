@@ -9,10 +9,11 @@ use super::{
     store::{CheckedReport, WorkflowReport},
 };
 use crate::{
-    auth::Reach,
+    auth::{Reach, Tenant},
     model::{
         access::Scope,
         error::{Code, Error, Result},
+        id::JobId,
         job_request::Until,
         json::Json,
         scalar::{Name, Seconds, Time},
@@ -25,11 +26,24 @@ use crate::{
 pub(super) struct WorkflowParts {
     steps: BTreeMap<Name, Json>,
     children: Option<Vec<Child>>,
+    cancel_children: BTreeSet<Name>,
     callbacks: Option<BTreeSet<Name>>,
     wait_for: BTreeSet<Name>,
     wait_mode: Until,
     delay: Option<Seconds>,
     wake_at: Option<Time>,
+}
+
+impl WorkflowParts {
+    /// The one step of a report that asks for nothing else.
+    pub fn only_step(&self, action: Action) -> Option<(&Name, &Json)> {
+        let is_all = action == Action::Heartbeat
+            && self.steps.len() == 1
+            && self.children.is_none()
+            && self.cancel_children.is_empty()
+            && self.callbacks.is_none();
+        self.steps.first_key_value().filter(|_| is_all)
+    }
 }
 
 impl Service {
@@ -50,6 +64,7 @@ impl Service {
             && report.retry_after_seconds.is_none()
             && report.steps.is_none()
             && report.children.is_none()
+            && report.cancel_children.is_none()
             && report.callbacks.is_none();
         if is_plain {
             return Ok(None);
@@ -57,6 +72,7 @@ impl Service {
         let parts = WorkflowParts {
             steps: report.steps.take().unwrap_or_default(),
             children: report.children.take(),
+            cancel_children: report.cancel_children.take().into_iter().flatten().collect(),
             callbacks: report.callbacks.take().map(BTreeSet::from_iter),
             wait_for: report.wait_for.take().into_iter().flatten().collect(),
             wait_mode: report.wait_mode.unwrap_or_default(),
@@ -78,6 +94,7 @@ impl Service {
                 limits.max_steps,
                 "JOBDOCK_MAX_STEPS",
             ),
+            ("cancelChildren", parts.cancel_children.len(), limits.max_children, "JOBDOCK_MAX_CHILDREN"),
             (
                 "children",
                 parts.children.as_ref().map_or(0, Vec::len),
@@ -126,6 +143,7 @@ impl Service {
             self.store.job(reach, id).await?.filter(|job| job.lease.is_some() && job.lease == report.lease);
         let Some(job) = job else { return Ok(ReportResult::of(Some(id), Outcome::LeaseLost)) };
         let tenant = caller.tenant_in(job.workspace_id, Scope::Work)?;
+        self.require_children(tenant, id, &parts.cancel_children).await?;
 
         let (names_children, names_callbacks) = (parts.children.is_some(), parts.callbacks.is_some());
         let NewChildren { children, items } =
@@ -146,6 +164,12 @@ impl Service {
         let applied = self.store.report_workflow(tenant, &report).await?;
 
         let mut result = result_of(id, applied.verdict);
+        if matches!(result.outcome, Outcome::Ok | Outcome::CancelRequested) {
+            // Each in a transaction of its own, since none may wait for a second family.
+            for step in &parts.cancel_children {
+                self.store.cancel_child(tenant, id, step).await?;
+            }
+        }
         result.children = applied.child_ids.filter(|_| names_children).map(|ids| {
             let steps = report.children.iter().map(|child| child.options()?.step.clone());
             steps.zip(ids).filter_map(|(step, id)| Some((step?.0, id?))).collect()
@@ -155,5 +179,17 @@ impl Service {
             named.filter_map(|(name, place)| Some((name.0, self.callback_url(tenant, id, place?)))).collect()
         });
         Ok(result)
+    }
+
+    async fn require_children(&self, tenant: Tenant, parent: JobId, steps: &BTreeSet<Name>) -> Result<()> {
+        if steps.is_empty() {
+            return Ok(());
+        }
+        let steps: Vec<&str> = steps.iter().map(|step| &**step).collect();
+        let started = BTreeSet::from_iter(self.store.started_steps(tenant, parent, &steps).await?);
+        steps.into_iter().find(|step| !started.contains(*step)).map_or(Ok(()), |stranger| {
+            let rule = format!("names {stranger:?}, which is not a child of this job");
+            Err(Error::on_field(Code::UnknownStep, "cancelChildren", rule))
+        })
     }
 }

@@ -62,6 +62,8 @@ const OPERATIONS: &[(&str, &str, Stranger, &str)] = &[
     ("report", "work", KeepsToItsOwn, r#"{"reports": []}"#),
     ("list_workers", "read", KeepsToItsOwn, "{}"),
     ("list_job_types", "read", KeepsToItsOwn, "{}"),
+    ("get_job_type", "read", KeepsToItsOwn, r#"{"type": "echo"}"#),
+    ("update_job_type", "admin", Forbidden, r#"{"type": "echo"}"#),
     ("put_job_type", "admin", Forbidden, r#"{"type": "other"}"#),
     ("get_schedule", "read", NotFound, r#"{"name": "$scheduleName"}"#),
     ("update_schedule", "write", NotFound, r#"{"name": "$scheduleName", "paused": true}"#),

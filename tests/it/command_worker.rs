@@ -46,10 +46,7 @@ async fn the_exit_code_and_stdout_decide_how_the_job_ends() {
         (2, json!({"status": "failed", "attempt": 1, "errorDetails": {"code": "invalid_result"}})),
         (3, json!({"status": "failed", "attempt": 1, "errorDetails": {"code": "invalid_result"}})),
         (65, json!({"status": "failed", "attempt": 1, "errorDetails": {"exitCode": 65}})),
-        (
-            7,
-            json!({"status": "failed", "attempt": 3, "error": "The command ended with exit status: 7: bad 7"}),
-        ),
+        (7, json!({"status": "failed", "attempt": 3, "error": "bad 7 (exit status: 7)"})),
     ] {
         assert_has(&world.ended(&world.submit(json!({"input": input})).await).await, expected);
     }
@@ -131,4 +128,26 @@ async fn a_missing_type_is_created_only_if_the_token_may() {
         world.post("/v1/jobs", json!({"type": "fresh", "wait": 50})).await.json()["status"] == "completed"
     })
     .await;
+}
+
+/// A zombie has ended too, and a container's first process may never reap it.
+fn has_ended(pid: &str) -> bool {
+    let state = std::process::Command::new("ps").args(["-o", "stat=", "-p", pid]).output().unwrap().stdout;
+    matches!(state.trim_ascii().first(), None | Some(b'Z'))
+}
+
+#[tokio::test]
+async fn a_command_does_not_outlive_a_worker_that_is_killed_or_cut_off() {
+    for is_killed in [true, false] {
+        let mut world = World::new().await;
+        let mut worker = worker(&world, &["--lease-seconds", "2"], "sleep 300 & echo $! >&2; wait");
+        let job = world.submit(json!({})).await;
+        eventually("the child runs", async || !logged_lines(&world, &job).await.is_empty()).await;
+        let child = logged_lines(&world, &job).await.remove(0);
+        assert!(!has_ended(&child));
+        let victim = if is_killed { &mut worker } else { &mut world.server.process };
+        victim.stop(Signal::SIGKILL);
+        eventually("the child is gone", async || has_ended(&child)).await;
+        worker.stop(Signal::SIGKILL);
+    }
 }

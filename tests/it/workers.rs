@@ -231,3 +231,41 @@ async fn a_claim_that_waits_does_not_hold_back_its_reports() {
     });
     assert_eq!(answer.ok()["jobs"][0]["jobId"], next["jobId"]);
 }
+
+#[tokio::test]
+async fn a_failure_counts_whatever_its_text_quotes() {
+    let world = World::new().await;
+    world.submit(json!({})).await;
+    let job = world.claim().await;
+    let quoted = r#""cut \ud83d, \ude00\u0000, whole \ud83d\ude00 \\ud83d""#;
+    let body = format!(
+        r#"{{"reports": [{{"jobId": {}, "lease": {}, "action": "fail", "retry": false, "error": {quoted},
+            "errorDetails": {{"line": {quoted}}}, "statusMessage": {quoted}, "logs": [{quoted}], "failedIds": [{quoted}]}}]}}"#,
+        job["jobId"], job["lease"]
+    );
+    assert_eq!(world.send("POST", "/v1/workers/report", body).await.ok()["results"][0]["outcome"], "ok");
+    let stored = "cut \u{fffd}, \u{fffd}\u{fffd}, whole \u{1f600} \\ud83d";
+    assert_has(
+        &world.job(&job).await,
+        json!({"status": "failed", "error": stored, "errorDetails": {"line": stored}, "failedIds": [stored]}),
+    );
+}
+
+#[tokio::test]
+async fn what_each_run_spends_is_charged_once() {
+    let world = World::new().await;
+    world.define("echo", json!({"credits": 10, "backoffSeconds": 0})).await;
+    for (last_action, expected) in [("complete", 11.5), ("fail", 1.5)] {
+        let job = world.submit(json!({})).await;
+        for (action, credits) in [("fail", 1.0), ("requeue", 0.5)] {
+            let claimed = world.claim().await;
+            for _ in 0..2 {
+                world.report(&claimed, action, json!({"creditsCharged": credits})).await;
+            }
+        }
+        world.report(&world.claim().await, last_action, json!({"retry": false})).await;
+        assert_eq!(world.ended(&job).await["creditsCharged"].as_f64(), Some(expected));
+    }
+    let usage = world.sql("select sum(credits)::float8 from jobdock.usage_overview").await;
+    assert_eq!(usage[0].as_f64(), Some(13.0));
+}

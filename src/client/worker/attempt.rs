@@ -2,11 +2,12 @@
 
 use std::{process::Stdio, sync::Arc, time::Duration};
 
+use parking_lot::Mutex;
 use serde_json::json;
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
     process::{ChildStdout, Command},
-    time::{sleep, timeout},
+    time::{Instant, sleep, sleep_until, timeout},
 };
 
 use super::{Report, Worker, folders::Folders, log::Log, persist, process::Process};
@@ -27,11 +28,13 @@ struct Attempt {
     worker: Arc<Worker>,
     job: ClaimedJob,
     log: Log,
+    /// When the last heartbeat that got an answer was sent.
+    renewed_at: Mutex<Instant>,
 }
 
 pub async fn run(worker: Arc<Worker>, job: ClaimedJob) {
     tracing::info!(job = %job.job_id, attempt = job.attempt, "started");
-    let attempt = Attempt { worker, job, log: Log::default() };
+    let attempt = Attempt { worker, job, log: Log::default(), renewed_at: Instant::now().into() };
     let ending = attempt.supervise().await.unwrap_or_else(failure);
     // A worker that is leaving does not wait for ever for a server that is away. The lease then lapses.
     let given_up = async {
@@ -54,8 +57,8 @@ fn failure(error: Error) -> Report {
 }
 
 impl Attempt {
-    async fn report(&self, report: &Report, wait: Option<u32>) -> Result<ReportResult, Error> {
-        persist(|| report.send(&self.worker.client, self.job.job_id, &self.job.lease, wait)).await
+    async fn report(&self, report: &Report) -> Result<ReportResult, Error> {
+        persist(|| report.send(&self.worker.client, self.job.job_id, &self.job.lease, None)).await
     }
 
     /// Gives the report that ends the attempt, once the command and its children are gone.
@@ -63,7 +66,8 @@ impl Attempt {
         let folders = Folders::new()?;
         let mut process = None;
         let leave = async {
-            self.worker.leaving.cancelled().await;
+            self.worker.leaving.run_until_cancelled(self.cut_off()).await;
+            // A job that has committed gets no other attempt.
             if folders.commit_mark().exists() {
                 std::future::pending().await
             }
@@ -108,7 +112,8 @@ impl Attempt {
             .env("JOBDOCK_WORKSPACE", job.workspace_id.to_string())
             .env("JOBDOCK_URL", &client.url)
             .env("JOBDOCK_TOKEN", &client.token);
-        let (spawned, mut stdin, stdout, stderr) = Process::spawn(command.env_remove("JOBDOCK_SECRET"))?;
+        let (spawned, mut stdin, stdout, stderr) =
+            Process::spawn(command.env_remove("JOBDOCK_SECRET"), self.worker.guard.clone())?;
         let process = process.insert(spawned);
 
         // A command need not read its input.
@@ -122,10 +127,11 @@ impl Attempt {
         let _ = timeout(Duration::from_secs(1), logged).await;
 
         if !status.success() {
-            let error = format!(
-                "The command ended with {status}{}",
-                self.log.last_line().map_or(".".into(), |line| format!(": {line}"))
-            );
+            // The reason comes first, since a list shows only the beginning.
+            let error = match self.log.last_line() {
+                Some(reason) => format!("{reason} ({status})"),
+                None => format!("The command ended with {status}."),
+            };
             let details = json!({"code": "command_failed", "exitCode": status.code()});
             return Ok(Report::new(
                 "fail",
@@ -147,20 +153,29 @@ impl Attempt {
         Ok(Report { result: Some(result), ..Report::new("complete", json!({})) })
     }
 
+    /// Resolves once the lease may have lapsed, as another worker could then get the job.
+    async fn cut_off(&self) {
+        let lapses_at = || *self.renewed_at.lock() + Duration::from_secs(self.worker.lease_seconds.into());
+        while Instant::now() < lapses_at() {
+            sleep_until(lapses_at()).await;
+        }
+        tracing::warn!(job = %self.job.job_id, "the lease could not be renewed");
+    }
+
     /// The server holds each heartbeat until a cancel, so one is heard at once.
     async fn beat_until(&self, is_the_end: impl Fn(Outcome) -> bool) {
         let beat = Report::new("heartbeat", json!({}));
-        let wait = (self.worker.lease_seconds / 3).clamp(1, 30);
+        let wait = (f64::from(self.worker.lease_seconds) / 4.0).min(30.0);
         loop {
-            let pause = sleep(Duration::from_millis(200));
+            let (sent_at, pause) = (Instant::now(), sleep(Duration::from_millis(200)));
             // A connection that has gone silent must not use up the lease, so another beat follows.
-            let answer =
-                timeout(Duration::from_secs(wait.into()).mul_f32(1.5), self.report(&beat, Some(wait))).await;
-            // A token that is refused is as good as a lost lease.
-            if answer
-                .is_ok_and(|answer| is_the_end(answer.map_or(Outcome::LeaseLost, |result| result.outcome)))
-            {
-                return;
+            let once = beat.send(&self.worker.client, self.job.job_id, &self.job.lease, Some(wait));
+            match timeout(Duration::from_secs_f64(2.0 * wait), once).await {
+                Ok(Ok(result)) if is_the_end(result.outcome) => return,
+                Ok(Ok(_)) => *self.renewed_at.lock() = sent_at,
+                // A token that is refused is as good as a lost lease.
+                Ok(Err(refusal)) if !refusal.is_transient() => return,
+                Ok(Err(_)) | Err(_) => {}
             }
             pause.await;
         }
@@ -189,14 +204,14 @@ impl Attempt {
 
     async fn finish(&self, mut ending: Report) -> Result<(&'static str, Outcome), Error> {
         self.flush_log().await;
-        let refusal = match self.report(&ending, None).await {
+        let refusal = match self.report(&ending).await {
             Ok(ReportResult { outcome: Outcome::Invalid, error, .. }) => error.unwrap_or_default(),
             Err(error) if error.code() == Some("too_large") => error.to_string(),
             reported => return Ok((ending.action, reported?.outcome)),
         };
         ending =
             invalid_result(&format!("The server refused the worker's {} report: {refusal}", ending.action));
-        Ok((ending.action, self.report(&ending, None).await?.outcome))
+        Ok((ending.action, self.report(&ending).await?.outcome))
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod attempt;
 mod folders;
+mod guard;
 mod log;
 mod process;
 
@@ -12,7 +13,10 @@ use serde_json::json;
 use tokio::{task::JoinSet, time::sleep};
 use tokio_util::sync::CancellationToken;
 
-pub use self::attempt::{COMMIT_MARK, JOB_ID, LEASE};
+pub use self::{
+    attempt::{COMMIT_MARK, JOB_ID, LEASE},
+    guard::{GUARD_COMMAND, Guard, keep_watch},
+};
 use super::{Client, Error, JobId, Json, ReportResult};
 
 const CLAIM_WAIT_SECONDS: u8 = 30;
@@ -26,6 +30,7 @@ pub struct Worker {
     pub lease_seconds: u32,
     /// Between SIGTERM and SIGKILL.
     pub grace: Duration,
+    pub guard: Guard,
     /// Claim no more.
     pub draining: CancellationToken,
     /// Stop the commands and hand their jobs back.
@@ -107,7 +112,7 @@ impl Report {
         client: &Client,
         job_id: JobId,
         lease: &str,
-        wait: Option<u32>,
+        wait: Option<f64>,
     ) -> Result<ReportResult, Error> {
         #[derive(Serialize)]
         #[serde(rename_all = "camelCase")]
@@ -120,7 +125,7 @@ impl Report {
         #[derive(Serialize)]
         struct Reports<'a> {
             reports: [Addressed<'a>; 1],
-            wait: Option<u32>,
+            wait: Option<f64>,
         }
         let results =
             client.report(&Reports { reports: [Addressed { job_id, lease, report: self }], wait }).await?;

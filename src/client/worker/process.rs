@@ -14,6 +14,8 @@ use tokio::{
     time::{sleep, timeout},
 };
 
+use super::Guard;
+
 /// A container's first process may never reap, and a group with a zombie in it is never gone.
 pub fn adopt_orphans() {
     #[cfg(target_os = "linux")]
@@ -24,14 +26,19 @@ pub struct Process {
     child: Child,
     /// `None` once the group is gone, as its id may then be given to another.
     group: Option<Pid>,
+    guard: Guard,
 }
 
 impl Process {
-    pub fn spawn(command: &mut Command) -> io::Result<(Self, ChildStdin, ChildStdout, ChildStderr)> {
+    pub fn spawn(
+        command: &mut Command,
+        guard: Guard,
+    ) -> io::Result<(Self, ChildStdin, ChildStdout, ChildStderr)> {
         let mut child = command.process_group(0).spawn()?;
+        let group = child.id().map(|id| Pid::from_raw(id as i32)).inspect(|group| guard.watch(*group));
         let pipes = child.stdin.take().zip(child.stdout.take()).zip(child.stderr.take());
         let ((stdin, stdout), stderr) = pipes.ok_or(io::ErrorKind::BrokenPipe)?;
-        Ok((Self { group: child.id().map(|id| Pid::from_raw(id as i32)), child }, stdin, stdout, stderr))
+        Ok((Self { child, group, guard }, stdin, stdout, stderr))
     }
 
     pub async fn wait(&mut self) -> io::Result<ExitStatus> {
@@ -46,6 +53,7 @@ impl Process {
             let _ = killpg(group, Signal::SIGKILL);
             self.gone(group).await;
         }
+        self.guard.forget(group);
         self.group = None;
     }
 

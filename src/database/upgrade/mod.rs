@@ -131,6 +131,8 @@ async fn oldest_lock_holder(connection: &mut PgConnection) -> sqlx::Result<Strin
         where datname = current_database() and pid <> pg_backend_pid() and pid in (
             select pid from pg_locks join pg_class on pg_class.oid = relation
             where granted and relnamespace = 'jobdock'::regnamespace)
+            -- The activity is read before the locks, so a session that has a lock may still show as idle.
+            and (xact_start is not null or query = '<insufficient privilege>')
         order by xact_start nulls first
         limit 1",
     );

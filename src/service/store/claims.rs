@@ -132,7 +132,7 @@ fn join(requests: &[ClaimRequest]) -> Vec<JointClaim<'_>> {
 fn claim_jobs<'q>(claims: &'q [JointClaim]) -> Query<'q, AnswerRow> {
     sqlx::query_as(
         "select job_id, workspace_id, type, input, coalesce(input_file_ids, '{}') as input_file_ids, attempt,
-            lease::text, lease_expires_at, ref, metadata, max_attempts, times_out_at, has_context,
+            lease::text, lease_expires_at, ref, metadata, max_attempts, times_out_at, traceparent, has_context,
             changes, shortfall, more_in
         from jsonb_to_recordset($1) claim(types text[], allowed uuid[], most int, seconds int, worker_names text[]),
             jobdock.claim_jobs(types, allowed, most, seconds, worker_names, with_context => true, most_bytes => $2)",

@@ -66,6 +66,7 @@ pub struct JobRow {
     pub timeout_seconds: Option<i32>,
     pub schedule_name: Option<String>,
     pub scheduled_for: Option<DateTime<Utc>>,
+    pub traceparent: Option<String>,
     pub is_suspended: bool,
     pub requires_approval: bool,
     pub release_status: Option<ReleaseStatus>,
@@ -105,7 +106,7 @@ macro_rules! select_job {
                 decided_by, decided_at, decision_note, webhook_status, webhook_expected, run_at, start_by, created_at,
                 updated_at, started_at, ended_at, cancel_requested_at, read_at, revised_as, after_ids,
                 on_dependency_failure, spawned_by, step, requires_approval, decided_via,
-                concurrency_key, rate_key, dedupe_key, timeout_seconds, schedule_name, scheduled_for,
+                concurrency_key, rate_key, dedupe_key, timeout_seconds, schedule_name, scheduled_for, traceparent,
                 is_suspended is true as is_suspended, is_edited is true as is_edited, ",
             $payloads, " ", $rest
         )

@@ -44,7 +44,7 @@ pub use self::{
     schedules::{EditedSchedule, PlannedRun, ScheduleRow},
     submit::{Admission, Submitted},
     upkeep::{FollowUps, ReapRequest, Reaped},
-    workflow_reports::WorkflowReport,
+    workflow_reports::{StepReports, WorkflowReport},
 };
 use crate::{
     database::{Coalescer, Database},

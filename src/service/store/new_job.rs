@@ -74,6 +74,9 @@ pub struct JobOptions {
     pub schedule_name: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub scheduled_for: Option<DateTime<Utc>>,
+    /// Items take their batch's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub traceparent: Option<String>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -197,6 +200,7 @@ impl NewJob {
             timeout_seconds: None,
             schedule_name: None,
             scheduled_for: None,
+            traceparent: None,
             decided_via: None,
             original: None,
             worker: None,

@@ -20,6 +20,8 @@ pub struct DueDelivery {
     pub event: String,
     pub job_id: Option<JobId>,
     pub spec_id: Option<SpecId>,
+    /// Its job's.
+    pub traceparent: Option<String>,
     pub created_at: DateTime<Utc>,
     pub failures: i32,
     claims: i32,
@@ -39,7 +41,8 @@ impl Store {
         let query = sqlx::query_as(
             "select due.id, due.workspace_id, webhook_id, event, job_id, spec_id, due.created_at, failures, claims, url,
                 array_remove(array[sealed_secret, case when previous_secret_expires_at > now() then previous_sealed_secret end], null)
-                    as sealed_secrets
+                    as sealed_secrets,
+                (select traceparent from jobdock.jobs where (id, workspace_id) = (due.job_id, due.workspace_id))
             from jobdock.take_deliveries($1, $2, $3, make_interval(secs => $4), with_schedules => true) due
             left join jobdock.webhooks webhook on (webhook.workspace_id, webhook.id) = (due.workspace_id, webhook_id) and enabled",
         );

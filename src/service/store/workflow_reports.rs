@@ -2,7 +2,7 @@
 
 use super::{CheckedReport, NewJob, ReportVerdict, Store};
 use crate::{
-    auth::Tenant,
+    auth::{Reach, Tenant},
     database::{Change, Changes},
     model::{
         error::Result,
@@ -25,6 +25,14 @@ pub struct WorkflowReport {
     /// Until a suspended job wakes, or until the attempt after a failure.
     pub delay: Option<Seconds>,
     pub wake_at: Option<Time>,
+}
+
+/// The three lists go together.
+#[derive(Default)]
+pub struct StepReports<'a> {
+    pub reports: Vec<CheckedReport>,
+    pub names: Vec<&'a str>,
+    pub values: Vec<&'a str>,
 }
 
 #[derive(sqlx::FromRow)]
@@ -63,6 +71,28 @@ impl Store {
         .bind(report.delay)
         .bind(report.wake_at);
         self.database.transition_one(query).await
+    }
+
+    /// Each heartbeat saves one step, and they are on distinct jobs. One without a verdict has changed nothing, and
+    /// needs [`Store::report_workflow`].
+    pub async fn report_steps(
+        &self,
+        reach: &Reach,
+        heartbeats: &StepReports<'_>,
+    ) -> Result<Vec<Option<ReportVerdict>>> {
+        let query =
+            sqlx::query_as("select verdicts, changes from jobdock.apply_step_reports($1, $2, $3, $4)")
+                .bind(&heartbeats.reports)
+                .bind(&heartbeats.names)
+                .bind(&heartbeats.values)
+                .bind(reach.ids());
+        let (verdicts, _) = self.database.transition_one(query).await?;
+        Ok(verdicts)
+    }
+
+    pub async fn cancel_child(&self, tenant: Tenant, parent: JobId, step: &str) -> Result<()> {
+        let query = sqlx::query_as("select jobdock.cancel_child($1, $2, $3)");
+        self.database.apply(query.bind(tenant.id()).bind(parent).bind(step)).await
     }
 
     /// Those of these steps that have started a child.

@@ -124,6 +124,13 @@ select jobdock.cancel_job(main(), (jobdock.find_jobs(main(), '{pending}', null, 
 select keep('parent_lease', lease) from jobdock.claim_jobs('{flow}', null, 1, 30, '{worker}', true)
 where job_id is not null;
 
+-- save a step among others
+select from jobdock.apply_step_reports(
+    array[report(kept('parent'), kept('parent_lease'), 'heartbeat')], '{new}', '{1}', null);
+
+-- cancel a child
+select jobdock.cancel_child(main(), kept('parent'), 'a');
+
 -- suspend again
 select suspend(kept('parent'), kept('parent_lease'), '{a, c}');
 

@@ -12,7 +12,9 @@ use nix::{
 pub fn jobdock() -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_jobdock"));
     let own = |name: &String| {
-        name == "DATABASE_URL" || name.starts_with("JOBDOCK_") && name != "JOBDOCK_POSTGRES_BIN"
+        name == "DATABASE_URL"
+            || name.starts_with("OTEL_")
+            || name.starts_with("JOBDOCK_") && name != "JOBDOCK_POSTGRES_BIN"
     };
     for name in std::env::vars().map(|(name, _)| name).filter(own) {
         command.env_remove(name);

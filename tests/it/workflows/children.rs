@@ -248,3 +248,27 @@ async fn children_nest_only_so_deep_and_are_kept_as_long_as_their_parent() {
     world.under(&batch, "").await.refused(404, "not_found");
     assert_eq!((world.count("jobdock.job_links").await, world.count("jobdock.job_contexts").await), (0, 0));
 }
+
+#[tokio::test]
+async fn a_parent_can_cancel_a_child_and_go_on() {
+    let world = world().await;
+    let flow = start_flow(&world, json!({})).await;
+    let held = with(child("held"), json!({"requiresRelease": true, "priority": 1}));
+    let started = json!({"children": [held, child("late"), child("kept")]});
+    let ids = send(&world, &flow, "heartbeat", started).await["children"].take();
+    world.complete_next(json!({})).await;
+
+    let wrong = json!({"cancelChildren": ["kept", "other"], "steps": {"a": 1}});
+    assert_invalid(&world, &flow, "heartbeat", wrong, "unknown_step", "other").await;
+    for _ in 0..2 {
+        send(&world, &flow, "heartbeat", json!({"cancelChildren": ["held", "late"]})).await;
+    }
+    for (step, expected) in [
+        ("held", json!({"status": "completed", "releaseStatus": "withdrawn"})),
+        ("late", json!({"status": "cancelled"})),
+        ("kept", json!({"status": "pending"})),
+    ] {
+        assert_has(&world.job(&job_of(&ids[step])).await, expected);
+    }
+    assert_eq!(world.under(&flow, "/steps").await.ok()["items"], json!([]));
+}

@@ -240,3 +240,30 @@ async fn an_older_server_never_claims_a_job_that_has_a_context() {
     let claimed = world.sql("select job_id from jobdock.claim('{flow}', null, 10, 30, 'older')").await;
     assert_eq!(claimed, [plain["jobId"].clone()]);
 }
+
+#[tokio::test]
+async fn steps_that_are_saved_in_one_call_are_each_judged_by_their_own_job() {
+    let world = world_with(&[("JOBDOCK_MAX_STEPS", "2")]).await;
+    let mut flows = Vec::new();
+    for saved in [json!({}), json!({"b": "old"}), json!({"x": 0, "y": 0}), json!({"a": 0}), json!({})] {
+        let flow = start_flow(&world, json!({})).await;
+        send(&world, &flow, "heartbeat", json!({"steps": saved})).await;
+        flows.push(flow);
+    }
+    world.act(&flows[3], "cancel", json!({})).await.ok();
+    flows[4]["lease"] = flows[0]["lease"].clone();
+
+    let save = |flow: &Value| json!({"jobId": flow["jobId"], "lease": flow["lease"], "action": "heartbeat", "steps": {"b": "new"}});
+    let answer = world
+        .post("/v1/workers/report", json!({"reports": Vec::from_iter(flows.iter().map(save))}))
+        .await
+        .ok();
+    assert_eq!(
+        pluck(&answer["results"], "outcome"),
+        json!(["ok", "ok", "invalid", "cancel_requested", "lease_lost"])
+    );
+    let expected = [json!(["new"]), json!(["old"]), json!([0, 0]), json!([0, "new"]), json!([])];
+    for (flow, values) in flows.iter().zip(expected) {
+        assert_eq!(pluck(&world.under(flow, "/steps").await.ok()["items"], "value"), values);
+    }
+}

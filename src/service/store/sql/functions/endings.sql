@@ -51,7 +51,8 @@ begin
             error_details = ending.error_details,
             failed_ids = coalesce(ending.failed_ids, job.failed_ids),
             credits = case when ending.status = 'completed' and job.kind = 'work'
-                then coalesce(ending.credits, (prices -> job.type)::float8, 0) end,
+                then coalesce(job.credits, 0) + coalesce(ending.credits, (prices -> job.type)::float8, 0)
+                else job.credits end,
             release_status = case when job.release_status = 'pending' and ending.status <> 'completed'
                 then 'withdrawn' else job.release_status end
         from unnest(endings) ending

@@ -8,9 +8,9 @@ begin
     with stored as (
         insert into jobs (
             id, workspace_id, kind, type, created_by, created_at, updated_at,
-            ref, metadata, spec_id, source_id, release_status, requires_approval)
+            ref, metadata, spec_id, source_id, release_status, requires_approval, traceparent)
         select release_id, workspace_id, 'release', type || '_release', created_by, created_at, created_at,
-            ref, metadata, spec_id, id, 'pending', requires_approval
+            ref, metadata, spec_id, id, 'pending', requires_approval, traceparent
         from jobs
         where id = any (source_ids)
         returning workspace_id, id, type

@@ -82,7 +82,8 @@ begin
         select report.*, verdict_on(job, report.action) as verdict,
             report.action = 'commit' or 0 < num_nonnulls(
                 report.stage, report.progress, report.status_message, report.logs,
-                report.total_items, report.processed_items, report.success_items, report.failed_items
+                report.total_items, report.processed_items, report.success_items, report.failed_items,
+                credits_spent(report.action, report.credits)
             ) as has_progress
         from unnest(reports) with ordinality report
         left join jobs job
@@ -105,7 +106,12 @@ begin
     from judged;
 end $$;
 
--- Stores what reports say about a job's progress, their log lines, and their commits.
+-- What a run that did not complete its job has cost. A heartbeat charges nothing, because it may be sent twice.
+create or replace function credits_spent(action text, credits float8) returns float8
+language sql immutable
+return case when action in ('fail', 'cancelled', 'requeue', 'suspend') then credits end;
+
+-- Stores what reports say about a job's progress, their log lines, their commits, and what they have spent.
 create or replace function note_progress(reports report[]) returns change[]
 language plpgsql as $$
 declare
@@ -126,6 +132,10 @@ begin
             processed_items = coalesce(report.processed_items, job.processed_items),
             success_items = coalesce(report.success_items, job.success_items),
             failed_items = coalesce(report.failed_items, job.failed_items),
+            credits = coalesce(
+                job.credits + credits_spent(report.action, report.credits),
+                credits_spent(report.action, report.credits),
+                job.credits),
             committed = job.committed or (report.action = 'commit' and job.cancel_requested_at is null)
         from unnest(reports) report
         where job.id === report.job_id

@@ -106,7 +106,8 @@ begin
         'concurrency_key', job.concurrency_key,
         'rate_key', job.rate_key,
         'max_attempts', job.own_max_attempts,
-        'timeout_seconds', job.timeout_seconds)), '{}');
+        'timeout_seconds', job.timeout_seconds,
+        'traceparent', job.traceparent)), '{}');
     request.spec_id := job.spec_id;
     request.retry_of := job.id;
     return request;

@@ -30,7 +30,7 @@ begin
         select link_row from unnest(link_rows, child_ids) link(link_row, id) where id = any (stopped)));
 
     done := cardinality(stopped);
-    changes := stop_families(workspace, stopped);
+    changes := stop_families(workspace, stopped, reason => 'A job above this one has ended.');
     leftovers := array(
         select id from unnest(parent_ids) id where exists (select from children_to_stop(workspace, id, 1)));
 end $$;
@@ -47,8 +47,25 @@ begin
     limit most;
 end $$;
 
+-- For a parent that goes on without this child.
+create or replace function cancel_child(workspace uuid, parent uuid, step text) returns change[]
+language plpgsql set search_path = jobdock, pg_temp as $$
+declare
+    child_id uuid := (child_link(workspace, parent, step)).linked_id;
+    revision_id uuid;
+begin
+    -- The link of a child that was revised may not lead to the new job yet.
+    loop
+        perform lock_families(array[child_id]);
+        revision_id := (select revised_as from jobs where (id, workspace_id) = (child_id, workspace));
+        exit when revision_id is null;
+        child_id := revision_id;
+    end loop;
+    return stop_families(workspace, array[child_id], reason => 'Its parent no longer waits for it.');
+end $$;
+
 -- Cancels these children with their items and release jobs. It spares what has committed, but not what that started.
-create or replace function stop_families(workspace uuid, root_ids uuid[]) returns change[]
+create or replace function stop_families(workspace uuid, root_ids uuid[], reason text) returns change[]
 language plpgsql as $$
 declare
     members uuid[] := array(select unnest(family_of(root)) from unnest(root_ids) root);
@@ -58,8 +75,7 @@ declare
             and not (select committed from jobs where id = coalesce(job.source_id, job.id)));
 begin
     perform append_log(array(
-        select log_line(
-            job_id => id, kind => 'cancel', actor => 'jobdock', message => 'A job above this one has ended.')
+        select log_line(job_id => id, kind => 'cancel', actor => 'jobdock', message => reason)
         from unnest(stoppable) id));
     return request_cancel(stoppable, actor => 'jobdock')
         || queue_follow_ups(workspace, parents_among(workspace, members), 'stop_children');

@@ -79,7 +79,8 @@ begin
         id, workspace_id, kind, type, created_by, created_at, updated_at,
         ref, metadata, input, size, priority,
         run_at, retry_of, on_error, total_items, processed_items, success_items, failed_items,
-        after_ids, on_dependency_failure, waits_for, has_context, spawned_by, step, is_followed, dedupe_key)
+        after_ids, on_dependency_failure, waits_for, has_context, spawned_by, step, is_followed,
+        dedupe_key, traceparent)
     values (
         batch_id, batch.workspace_id, 'batch', 'batch', batch.created_by, now, now,
         batch.ref, batch.metadata::json, batch.input::json, batch.size, batch.priority,
@@ -87,7 +88,7 @@ begin
         dependency_ids, batch.options ->> 'on_dependency_failure',
         case when dependency_ids is not null then 'dependencies' end, dependency_ids is not null,
         (batch.options ->> 'spawned_by')::uuid, batch.options ->> 'step', batch.options ->> 'step' is not null,
-        batch.options #>> '{dedupe, key}');
+        batch.options #>> '{dedupe, key}', batch.options ->> 'traceparent');
     insert into pending_jobs (workspace_id, job_id, type, awaits)
     values (batch.workspace_id, batch_id, 'batch', 'items');
 
@@ -143,9 +144,10 @@ language plpgsql as $$
 declare
     batch_stem text := id_stem(batch);
     batch_waits boolean := false;
+    batch_trace text;
 begin
     if batch is not null then
-        batch_waits := (select waits_for is not null from jobs where id = batch);
+        select waits_for is not null, traceparent into batch_waits, batch_trace from jobs where id = batch;
     end if;
 
     return query
@@ -174,7 +176,8 @@ begin
             spawned_by, step, is_followed,
             concurrency_key, rate_key, dedupe_key,
             own_max_attempts, timeout_seconds,
-            schedule_name, scheduled_for)
+            schedule_name, scheduled_for,
+            traceparent)
         select coalesce(root_ids[ordinality], member_id(batch_stem, member)), workspace_id, type, created_by, now, now,
             ref, metadata::json, input::json, input_file_ids, size, priority, max_attempts,
             coalesce(run_at, debounced_start(options, now)), start_by,
@@ -186,7 +189,8 @@ begin
             (options ->> 'spawned_by')::uuid, options ->> 'step', options -> 'step' is not null,
             options ->> 'concurrency_key', options ->> 'rate_key', options #>> '{dedupe, key}',
             (options ->> 'max_attempts')::int, (options ->> 'timeout_seconds')::int,
-            options ->> 'schedule_name', (options ->> 'scheduled_for')::timestamptz
+            options ->> 'schedule_name', (options ->> 'scheduled_for')::timestamptz,
+            coalesce(batch_trace, options ->> 'traceparent')
         from request
         where root is not null
         returning workspace_id, id, type, priority, run_at, start_by, concurrency_key,

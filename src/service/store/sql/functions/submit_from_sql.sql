@@ -38,7 +38,7 @@ declare
 begin
     perform require_keys(options, 'options', '{
         ref, metadata, inputFileIds, requiresRelease, requiresApproval, after, onDependencyFailure, priority, runAt,
-        startBy, idempotencyKey, concurrencyKey, rateKey, dedupe, maxAttempts, timeoutSeconds}');
+        startBy, idempotencyKey, concurrencyKey, rateKey, dedupe, maxAttempts, timeoutSeconds, traceparent}');
     request.ref := name_option(options, 'ref');
     request.metadata := typed_option(options, 'metadata', 'object');
     request.input_file_ids := ids_option(options, 'inputFileIds');
@@ -47,7 +47,8 @@ begin
     request.run_at := time_option(options, 'runAt');
     request.start_by := time_option(options, 'startBy');
     request.idempotency_key := name_option(options, 'idempotencyKey');
-    request.fingerprint := sha256(convert_to(concat_ws(' ', request.type, request.input, options), 'UTF8'));
+    request.fingerprint := sha256(
+        convert_to(concat_ws(' ', request.type, request.input, options - 'traceparent'), 'UTF8'));
     if request.start_by <= request.run_at then
         perform refuse_option('startBy', 'must be after runAt');
     end if;
@@ -62,6 +63,7 @@ begin
         'concurrency_key', name_option(options, 'concurrencyKey'),
         'rate_key', name_option(options, 'rateKey'),
         'dedupe', dedupe_option(options),
+        'traceparent', traceparent_option(options),
         'max_attempts', whole_option(options, 'maxAttempts', 1, job_type.max_attempts),
         'timeout_seconds', whole_option(options, 'timeoutSeconds', 1, job_type.timeout_seconds))), '{}');
     return request;
@@ -84,6 +86,17 @@ begin
     end if;
     return jsonb_build_object(
         'key', dedupe ->> 'key', 'until', choice_option(options, 'dedupe.until', '{started, ended}'));
+end $$;
+
+create or replace function traceparent_option(options jsonb) returns text
+language plpgsql as $$
+declare
+    value text := name_option(options, 'traceparent');
+begin
+    if value !~ '^00-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]{2}$' then
+        perform refuse_option('traceparent', 'must be the value of a W3C traceparent header');
+    end if;
+    return value;
 end $$;
 
 -- The right to submit is no right to read what is held.
