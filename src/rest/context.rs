@@ -17,7 +17,7 @@ use parking_lot::Mutex;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tracing::Instrument;
 
-use super::Json;
+use super::{Json, lingering::linger_on};
 use crate::{
     model::error::{Code, Error, Problem, Result},
     service::{Caller, Service, TRACEPARENT},
@@ -139,6 +139,9 @@ impl Context {
         let is_upload = matches!(route, "/v1/files" | "/v1/uploads/{link}");
         let is_small =
             request.body().size_hint().upper().is_some_and(|bytes| bytes <= FREE_BODY_BYTES as u64);
+        if !is_small {
+            linger_on(&mut request);
+        }
         let intake = (!is_upload && !is_small).then(|| self.meter(&mut request));
         let answering = self.service.unless_database_away(async { Ok(next.run(request).await) });
         let response = answering.await.unwrap_or_else(Error::into_response);

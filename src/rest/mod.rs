@@ -9,6 +9,7 @@ mod health;
 mod job_types;
 mod jobs;
 mod json;
+mod lingering;
 mod links;
 mod openapi;
 mod releases;
