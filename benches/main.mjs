@@ -2,6 +2,7 @@
 import { availableParallelism, cpus, totalmem } from "node:os";
 import { load } from "./suites/load.mjs";
 import { peers } from "./suites/peers.mjs";
+import { python } from "./suites/python.mjs";
 import { scale } from "./suites/scale.mjs";
 import { starts } from "./suites/starts.mjs";
 import { waits } from "./suites/waits.mjs";
@@ -17,7 +18,7 @@ try {
   console.log(options.rounds === 1 ? "One round." : `Medians of ${options.rounds} interleaved rounds.`);
   if (options.scale !== 1) console.log(`Run at ${options.scale} of full size, so the targets do not apply.`);
 
-  for (const [name, suite] of Object.entries({ peers, scale, starts, waits, workflows, load })) {
+  for (const [name, suite] of Object.entries({ peers, scale, starts, waits, workflows, python, load })) {
     if (options.suites.includes(name)) console.log(`\n## ${name}\n\n${await suite(cluster)}`);
   }
 } catch (error) {

@@ -8,6 +8,7 @@ const MEASURES = {
   starts: ["snapshot", "blocked", "keys", "rate", "schedules"],
   waits: ["open", "waiter", "webhook"],
   workflows: ["pickup", "children", "backlog"],
+  python: ["plain", "steps"],
   load: ["copy", "large", "drain"],
 };
 

@@ -25,7 +25,7 @@ async function resolves(target) {
 
 test("every relative link in the manual leads to a file, and to a heading if it names one", async () => {
   const broken = [];
-  for (const page of ["README.md", ...(await filesIn("docs/", ".md"))]) {
+  for (const page of ["README.md", "examples/README.md", ...(await filesIn("docs/", ".md"))]) {
     for (const [, link] of (await proseOf(page)).matchAll(/\]\(([^)\s]+)\)/g)) {
       if (!(await resolves(new URL(link, new URL(page, repository))))) broken.push(`${page}: ${link}`);
     }

@@ -26,7 +26,8 @@ export async function deploy(settings = {}) {
   const replicaUrls = [];
   const proxy = await startProxy(replicaUrls);
   const { url } = proxy;
-  const admin = restClient(url, await issueToken(database, "admin,write,release,work"));
+  const adminToken = await issueToken(database, "admin,write,release,work");
+  const admin = restClient(url, adminToken);
   let replicas = [];
   let workspaces = 0;
 
@@ -67,7 +68,9 @@ export async function deploy(settings = {}) {
   return {
     url,
     replicaUrls,
+    databaseUrl: database.url,
     admin,
+    adminEnv: { JOBDOCK_URL: url, JOBDOCK_TOKEN: adminToken },
     workspace,
     defineType: (type, definition = {}) => admin("PUT", `/v1/job-types/${type}`, definition),
     async killAndRestart() {

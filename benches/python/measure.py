@@ -1,0 +1,36 @@
+"""What the contenders share. Each is run as `python FILE plain|steps COUNT`, and prints how many it did a second."""
+
+import asyncio
+import os
+import sys
+import time
+from collections.abc import Callable
+from typing import LiteralString, NoReturn
+
+import psycopg
+
+DATABASE_URL = os.environ["DATABASE_URL"]
+STEPS = 5 if sys.argv[1] == "steps" else 0
+COUNT = int(sys.argv[2])
+LONGEST_SECONDS = 300
+
+database = psycopg.connect(DATABASE_URL, autocommit=True)
+
+
+def count(query: LiteralString) -> int:
+    [(found,)] = database.execute(query).fetchall()
+    return int(found)
+
+
+async def until(is_so: Callable[[], bool]) -> None:
+    async with asyncio.timeout(LONGEST_SECONDS):
+        while not await asyncio.to_thread(is_so):
+            await asyncio.sleep(0.02)
+
+
+async def time_until(is_done: Callable[[], bool]) -> NoReturn:
+    began = time.monotonic()
+    await until(is_done)
+    print(COUNT / (time.monotonic() - began), flush=True)
+    # Each contender has its own way to shut down, and none of them is being measured.
+    os._exit(0)

@@ -1,0 +1,161 @@
+import assert from "node:assert/strict";
+import { randomBytes } from "node:crypto";
+import { mkdtemp, readFile, rm, writeFile } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { text } from "node:stream/consumers";
+import { after, test } from "node:test";
+import { deploy } from "../mcp/support/deployment.mjs";
+import { listen } from "../mcp/support/proxy.mjs";
+import { eventually } from "../support/jobdock.mjs";
+import { layCable } from "./support/cable.mjs";
+import { clients } from "./support/languages.mjs";
+
+const deployment = await deploy();
+after(deployment.stop);
+await deployment.defineType("report", { inputSchema: { properties: { pages: { type: "integer" } } } });
+
+function scenario(title, play) {
+  for (const [name, connect] of Object.entries(clients)) {
+    test(`${name} ${title}`, { timeout: 120_000 }, async (t) => {
+      const workspace = await deployment.workspace();
+      const clientWith = (options) => connect(t, { url: workspace.url, token: workspace.token, ...options });
+      const finishNext = async (action, fields) => (await workspace.claim("report")).report(action, fields);
+      await play({ ...workspace, client: clientWith(), clientWith, finishNext }, t);
+    });
+  }
+}
+
+scenario("submits with options, and waits for the end", async ({ client, finishNext }) => {
+  const options = { ref: "q3", metadata: { some_key: 1 }, concurrencyKey: "k", dedupe: { key: "d" } };
+  const { jobId } = await client.submit("report", { pages: 2 }, options);
+  assert.equal((await client.submit("report", { pages: 2 }, options)).jobId, jobId);
+  await assert.rejects(client.wait(jobId, { timeout: 0.2 }), { name: "WaitTimeout", message: /still pending/ });
+
+  const [job] = await Promise.all([client.wait(jobId), finishNext("complete", { result: 7, logs: ["done"] })]);
+  assert.deepEqual([job.status, job.result, job.metadata, job.concurrencyKey], ["completed", 7, { some_key: 1 }, "k"]);
+  assert.equal(await client.result(jobId), 7);
+  assert.ok((await client.logs(jobId)).some((entry) => entry.message === "done"));
+  assert.equal((await client.jobs({ ref: "q3" })).length, 1);
+});
+
+scenario("submits a batch, and reads every item", async ({ client }) => {
+  const inputs = Array.from({ length: 1100 }, (_, pages) => ({ pages }));
+  const batch = await client.submitBatch("report", inputs, { onError: "abort" });
+  const indexes = (await client.items(batch.jobId)).map((item) => item.index);
+  assert.deepEqual(indexes, [...inputs.keys()]);
+});
+
+scenario("cancels and retries", async ({ client }) => {
+  const { jobId } = await client.submit("report");
+  assert.equal((await client.cancel(jobId)).cancel, "accepted");
+  await assert.rejects(client.result(jobId), { name: "JobFailed" });
+  assert.equal((await client.retry(jobId)).retryOf, jobId);
+});
+
+scenario("decides on held results, and follows a revision", async ({ client, finishNext }) => {
+  async function held() {
+    const { jobId } = await client.submit("report", {}, { requiresRelease: true });
+    await finishNext("complete", { result: "draft" });
+    return jobId;
+  }
+  const first = await held();
+  assert.equal((await client.releases())[0].sourceJobId, first);
+  await assert.rejects(client.result(first, { timeout: 0.2 }), { name: "WaitTimeout" });
+  const revision = await client.requestChanges(first, "Shorter.");
+  await finishNext("complete", { result: "short" });
+  await client.release(revision.jobId, { result: "edited" });
+  assert.equal(await client.result(first), "edited");
+
+  const second = await held();
+  await client.reject(second, "No.");
+  await assert.rejects(client.result(second), { name: "JobFailed", message: /rejected/ });
+});
+
+scenario("raises a typed error that names the cause", async ({ client, clientWith, grant }) => {
+  await assert.rejects(client.submit("report", { pages: "two" }), { name: "InvalidRequest", message: /pages/ });
+  await assert.rejects(client.get("01a2b3c4-0000-7000-8000-000001000000"), { name: "NotFound", status: 404 });
+  await assert.rejects(client.getSchedule("../jobs?x="), { name: "NotFound" });
+  await assert.rejects(client.retry((await client.submit("report")).jobId), { name: "Conflict" });
+  await assert.rejects(clientWith({ token: "jd_wrong" }).submit("report"), { name: "Unauthorized" });
+  await assert.rejects(clientWith({ token: (await grant(["read"])).token }).submit("report"), { name: "Forbidden" });
+});
+
+scenario("hears the refusal of a request that it is still sending", async ({ clientWith }) => {
+  const client = clientWith({ url: deployment.replicaUrls[0], retrySeconds: 0 });
+  await assert.rejects(client.submit("report", "x".repeat(40 << 20)), { name: "InvalidRequest", code: "too_large" });
+});
+
+scenario("makes one job of a submit whose answers are lost", async ({ clientWith, url }, t) => {
+  const cable = await layCable(t, url);
+  cable.mode = "deaf";
+  const client = clientWith({ url: cable.url });
+  const submitted = client.submit("report");
+  await eventually("it has tried again", () => cable.lostAnswers >= 3);
+  cable.mode = "whole";
+  const { jobId } = await submitted;
+  assert.deepEqual(
+    (await client.jobs()).map((job) => job.jobId),
+    [jobId],
+  );
+
+  cable.mode = "deaf";
+  await assert.rejects(clientWith({ url: cable.url, retrySeconds: 0.2 }).get(jobId), { name: "ConnectionFailed" });
+});
+
+scenario("watches a job to its end, across a broken stream", async ({ clientWith, claim, url }, t) => {
+  const cable = await layCable(t, url);
+  const client = clientWith({ url: cable.url });
+  const { jobId } = await client.submit("report");
+  cable.mode = "deaf";
+  const watched = client.watch(jobId);
+  await eventually("its stream has broken", () => cable.lostAnswers > 0);
+  cable.mode = "whole";
+  const running = await claim("report");
+  await eventually("it has heard of the claim", () => cable.heard.includes('"status":"processing"'));
+  cable.breakAll();
+  await running.report("complete");
+  const statuses = (await watched).map((job) => job.status);
+  assert.deepEqual(statuses.slice(-2), ["processing", "completed"]);
+});
+
+scenario("uploads and downloads files", async ({ client }, t) => {
+  const folder = await mkdtemp(join(tmpdir(), "jobdock-test-"));
+  t.after(() => rm(folder, { recursive: true }));
+  const [source, copy, content] = [join(folder, "a & é.bin"), join(folder, "copy"), randomBytes(3 << 20)];
+  await writeFile(source, content);
+  const { fileId, name } = await client.uploadFile(source);
+  await client.downloadFile(fileId, copy);
+  assert.equal(name, "a & é.bin");
+  assert.ok(content.equals(await readFile(copy)));
+});
+
+scenario("keeps schedules", async ({ client }) => {
+  const options = { timeZone: "Europe/Berlin", priority: 3 };
+  assert.equal((await client.putSchedule("yearly", "0 9 1 7 *", "report", {}, options)).timeZone, "Europe/Berlin");
+  assert.equal((await client.runSchedule("yearly")).priority, 3);
+  await client.pauseSchedule("yearly");
+  assert.equal((await client.schedules())[0].paused, true);
+  await client.deleteSchedule("yearly");
+  await assert.rejects(client.getSchedule("yearly"), { name: "NotFound" });
+});
+
+scenario("verifies a real webhook, and refuses a changed or old one", async ({ client, finishNext }, t) => {
+  let request;
+  const receiver = await listen(async (incoming, response) => {
+    request = { body: await text(incoming), headers: incoming.headers };
+    response.end();
+  });
+  t.after(receiver.stop);
+  const { secret } = await client.request("POST", "/v1/webhooks", { url: receiver.url, events: ["job.completed"] });
+  const { jobId } = await client.submit("report");
+  await finishNext("complete");
+  const { body, headers } = await eventually("it is delivered", () => request);
+
+  const event = await client.verifyWebhook(body, headers, secret);
+  assert.deepEqual([event.type, event.data.jobId, event.id], ["job.completed", jobId, headers["webhook-id"]]);
+  const refused = (message) => ({ name: "InvalidWebhook", message });
+  await assert.rejects(client.verifyWebhook(`${body} `, headers, secret), refused(/signature/));
+  await assert.rejects(client.verifyWebhook(body, {}, secret), refused(/no header/));
+  await assert.rejects(client.verifyWebhook(body, headers, secret, { toleranceSeconds: 0 }), refused(/timestamp/));
+});

@@ -1,0 +1,208 @@
+"""The scenarios' worker. handlers.mjs has the same handlers. `sync` as an argument only syncs the types."""
+
+import asyncio
+import json
+import os
+import sys
+import time
+
+from jobdock import BatchItem, ChildFailed, PermanentError, RetryAfter, WaitTimeout, Worker
+from opentelemetry import trace
+from opentelemetry.sdk.trace import TracerProvider
+from pydantic import BaseModel, Field
+from pydantic.alias_generators import to_snake
+
+trace.set_tracer_provider(TracerProvider())
+options = json.loads(os.environ.get("WORKER_OPTIONS", "{}"))
+stalls_at = options.pop("stallsAt", None)
+worker = Worker(**{to_snake(name): value for name, value in options.items()})
+
+
+def mark(what):
+    """Tells the test what really ran."""
+    os.write(1, f"{what}\n".encode())
+
+
+async def reach(place):
+    mark(place)
+    if place == stalls_at:
+        await asyncio.sleep(600)
+    return place
+
+
+class Greeting(BaseModel):
+    name: str = Field(min_length=1, pattern="^[A-Z]")
+    times: int = 1
+
+
+@worker.job("greet", tool=True, description="Greets.")
+async def greet(ctx, input: Greeting):
+    return {"text": f"Hello {input.name}. " * input.times}
+
+
+@worker.job("echo")
+async def echo(ctx, input):
+    for percent in range(41):
+        ctx.progress(percent, stage="echoing", message=f"at {percent}")
+    ctx.log("a line")
+    ctx.annotate(metrics={"echoes": 1}, credits=2)
+    return {"input": input, "ref": ctx.ref, "dependencies": [each.result for each in ctx.dependencies]}
+
+
+@worker.job("fail", max_attempts=2, backoff_seconds=0)
+async def fail(ctx, input):
+    match input["how"]:
+        case "permanently":
+            raise PermanentError("No such order.", code="no_order", details={"order": 7})
+        case "later":
+            raise RetryAfter(3600)
+        case "with odd text":
+            raise PermanentError("half \ud83d and \0")
+        case "with no JSON":
+            return float("nan")
+        case "with too much":
+            return "x" * input["bytes"]
+        case "with one name twice":
+            await ctx.step("same", lambda: 1)
+            await ctx.step("same", lambda: 2)
+        case "with a wait in a step":
+            await ctx.step("outer", lambda: ctx.sleep("inner", 1))
+        case "with a foreign child":
+            await ctx.invoke("child", "echo")
+    raise ValueError(f"Attempt {ctx.attempt} broke.")
+
+
+@worker.job("nap")
+async def nap(ctx, input):
+    if input.get("commits"):
+        await ctx.commit()
+    ctx.progress(10)
+    mark("asleep")
+    try:
+        await asyncio.sleep(input["seconds"])
+    except asyncio.CancelledError:
+        mark("stopped")
+        raise
+    mark("awake")
+
+
+@worker.job("block")
+async def block(ctx, input):
+    time.sleep(input["seconds"])  # noqa: ASYNC251
+
+
+@worker.job("snooze")
+async def snooze(ctx, input):
+    mark("run")
+    if time.time() < await ctx.step("until", lambda: time.time() + 1):
+        await ctx.snooze(1)
+
+
+@worker.job("shout_file")
+async def shout_file(ctx, input):
+    content = await ctx.read_file(ctx.input_file_ids[0])
+    await ctx.upload_file(content.upper(), name="loud.txt")
+
+
+@worker.job("steps", backoff_seconds=0)
+async def steps(ctx, input):
+    values = []
+    for name in input:
+        values.append(await ctx.step(name, lambda name=name: reach(f"in {name}")))
+        await reach(f"after {name}")
+    return values
+
+
+@worker.job("square", max_attempts=1)
+async def square(ctx, input):
+    if input < 0:
+        raise ValueError(f"{input} is negative.")
+    return input * input
+
+
+@worker.job("pad")
+async def pad(ctx, input):
+    return "x" * input
+
+
+@worker.job("family", child_types=["square", "pad", "unserved"], max_attempts=1)
+async def family(ctx, input):
+    match input["how"]:
+        case "invoke":
+            return await ctx.invoke("one", square, input["n"], ref="only")
+        case "map":
+            inputs = [BatchItem(n, ref=f"n{n}") for n in input["ns"]]
+            results = await ctx.map("all", square, inputs, return_exceptions=input.get("tolerant", False))
+            return [each.outcome.error if isinstance(each, ChildFailed) else each for each in results]
+        case "large":
+            texts = await asyncio.gather(*(ctx.invoke(f"pad {n}", pad, 600_000) for n in range(3)))
+            return [len(text) for text in texts]
+        case "gather":
+            return await asyncio.gather(
+                ctx.invoke("left", "unserved", "left"), ctx.invoke("right", "unserved", "right")
+            )
+        case "race":
+            calls = [asyncio.ensure_future(ctx.invoke(name, "unserved", name)) for name in ("left", "right")]
+            done, _ = await asyncio.wait(calls, return_when=asyncio.FIRST_COMPLETED)
+            await ctx.wait_for_callback("go")
+            return done.pop().result()
+        case "timeout":
+            try:
+                return await ctx.invoke("slow", "unserved", timeout=1)
+            except WaitTimeout:
+                await ctx.sleep("pause", 0.1)
+                return "timed out"
+
+
+@worker.job("sleep")
+async def sleep(ctx, input):
+    try:
+        await ctx.sleep("pause", input["seconds"])
+    except Exception:  # noqa: BLE001
+        mark("caught")
+    mark("awake")
+
+
+@worker.job("ask", child_types=["check"])
+async def ask(ctx, input):
+    return (await ctx.review("check", "check", input)).model_dump(by_alias=True)
+
+
+@worker.job("call_back")
+async def call_back(ctx, input):
+    mark(await ctx.callback_url("answer"))
+    return await ctx.wait_for_callback("answer", timeout=input.get("timeout"))
+
+
+@worker.job("traced")
+async def traced(ctx, input):
+    return f"{trace.get_current_span().get_span_context().trace_id:032x}"
+
+
+worker.define("check", manual=True)
+worker.define("unserved")
+
+
+# Only Python has handlers that run on a thread.
+
+
+@worker.job("plain_flow", child_types=["square"])
+def plain_flow(ctx, input):
+    first = ctx.step("first", lambda: mark("first") or 3)
+    ctx.sleep("pause", 0.1)
+    ctx.log("rested")
+    return [ctx.invoke("one", square, first), ctx.map("all", square, [1, 2])]
+
+
+@worker.job("plain_spin")
+def plain_spin(ctx, input):
+    try:
+        mark("spinning")
+        while True:
+            pass
+    finally:
+        mark("stopped")
+
+
+if __name__ == "__main__":
+    worker.sync_types() if "sync" in sys.argv else worker.run()

@@ -1,0 +1,79 @@
+// Each SDK's worker and client, behind one face, so that a scenario is written once.
+import { execFile, spawn } from "node:child_process";
+import { once } from "node:events";
+import { createInterface } from "node:readline";
+import { promisify } from "node:util";
+import { Client, verifyWebhook } from "jobdock";
+import { inRepository, python } from "../../mcp/support/deployment.mjs";
+import { cleanEnv, eventually } from "../../support/jobdock.mjs";
+
+const here = (name) => inRepository(`e2e/sdk/support/${name}`);
+
+function workerOf(command, program) {
+  return {
+    syncTypes: (env) => promisify(execFile)(command, [program, "sync"], { env: cleanEnv(env) }),
+
+    /** `marks` are the lines that its handlers have printed. */
+    start(t, env, options = {}) {
+      const child = spawn(command, [program], { env: cleanEnv({ ...env, WORKER_OPTIONS: JSON.stringify(options) }) });
+      const marks = [];
+      let log = "";
+      createInterface(child.stdout).on("line", (line) => marks.push(line));
+      child.stderr.on("data", (chunk) => {
+        log += chunk;
+      });
+      const ended = once(child, "close").then(([code]) => ({ code, log }));
+      const signal = (name) => {
+        child.kill(name);
+        return ended;
+      };
+      t.after(async () => {
+        await signal("SIGKILL");
+        if (t.passed === false) t.diagnostic(log);
+      });
+      return { marks, ended, signal, reached: (mark) => eventually(`it is ${mark}`, () => marks.includes(mark)) };
+    },
+  };
+}
+
+export const workers = {
+  Python: workerOf(python, here("handlers.py")),
+  TypeScript: workerOf(process.execPath, here("handlers.mjs")),
+};
+
+/** An object whose every method goes to `call`. What a client gives one by one comes as a list. */
+const calling = (call) =>
+  new Proxy(
+    {},
+    {
+      get:
+        (_, name) =>
+        (...args) =>
+          call(name, args),
+    },
+  );
+
+const pythonClient = (className) => (t, options) => {
+  const args = [here("client_driver.py"), className, JSON.stringify(options)];
+  const driver = spawn(python, args, { env: cleanEnv(), stdio: ["pipe", "pipe", "inherit"] });
+  t.after(() => driver.kill());
+  const answers = createInterface(driver.stdout)[Symbol.asyncIterator]();
+  return calling(async (name, args) => {
+    driver.stdin.write(`${JSON.stringify([name, ...args])}\n`);
+    const { value, error } = JSON.parse((await answers.next()).value);
+    if (error) throw Object.assign(new Error(), error);
+    return value;
+  });
+};
+
+export const clients = {
+  "Python's Client": pythonClient("Client"),
+  "Python's AsyncClient": pythonClient("AsyncClient"),
+  "TypeScript's Client": (_, options) => {
+    const client = new Client(options);
+    return calling(async (name, args) => {
+      const answer = name === "verifyWebhook" ? verifyWebhook(...args) : client[name](...args);
+      return answer[Symbol.asyncIterator] ? Array.fromAsync(answer) : answer;
+    });
+  },
+};

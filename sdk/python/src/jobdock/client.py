@@ -1,0 +1,237 @@
+"""Submitting, following and deciding on jobs."""
+
+import math
+import time
+import uuid
+from collections.abc import AsyncGenerator, Iterable, Mapping
+from contextlib import aclosing
+from typing import Any, Literal, Self, Unpack
+
+from . import files
+from .api import LONGEST_PAUSE, Address, Api, path
+from .definition import JobDefinition, name_of
+from .errors import JobFailed, WaitTimeout
+from .files import FilePath
+from .models import Cancellation, Event, Item, Job, LogEntry, Schedule, Status, StoredFile
+from .options import JobFilter, ScheduledOptions, SubmitOptions, as_fields, as_items
+from .tracing import current_traceparent
+from .transport import AsyncTransport, BlockingTransport
+
+LONGEST_WAIT = 30.0
+UNCHANGED: Any = object()
+
+
+class AsyncClient:
+    """`url`, `token` and `workspace` default to JOBDOCK_URL, JOBDOCK_TOKEN and JOBDOCK_WORKSPACE.
+
+    A call that meets a passing fault is repeated for `retry_seconds`. No repeat makes a second job.
+    """
+
+    _transport_class: type[AsyncTransport | BlockingTransport] = AsyncTransport
+
+    def __init__(
+        self,
+        url: str | None = None,
+        token: str | None = None,
+        *,
+        workspace: str | None = None,
+        retry_seconds: float = 30,
+    ) -> None:
+        self._api = Api(Address.find(url, token, workspace), self._transport_class(), retry_seconds)
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    async def close(self) -> None:
+        await self._api.transport.close()
+
+    async def request(self, /, method: str, path: str, body: Mapping[str, Any] | None = None, **query: Any) -> Any:
+        """Any other call of the REST API, such as `request("GET", "/v1/usage")`. It gives the answer's JSON."""
+        return await self._api.call(method, path, body, query=as_fields(query), is_repeatable=method.upper() != "POST")
+
+    # Submitting
+
+    async def submit(
+        self, type: str | JobDefinition[Any, Any], input: Any = None, **options: Unpack[SubmitOptions]
+    ) -> Job:
+        """Stores a job, and gives it without waiting for it to run."""
+        return await self._submit("jobs", {"type": name_of(type), "input": {} if input is None else input}, options)
+
+    async def submit_batch(
+        self,
+        type: str | JobDefinition[Any, Any],
+        inputs: Iterable[Any],
+        *,
+        on_error: Literal["continue", "abort"] = "continue",
+        **options: Unpack[SubmitOptions],
+    ) -> Job:
+        """Stores a job for each input or `BatchItem`, and gives the batch that follows them."""
+        batch = {"type": name_of(type), "items": as_items(inputs), "onError": on_error}
+        return await self._submit("batches", batch, options)
+
+    async def _submit(self, route: str, request: dict[str, Any], options: SubmitOptions) -> Job:
+        body = {**request, **as_fields(options)}
+        body["idempotencyKey"] = options.get("idempotency_key") or str(uuid.uuid4())
+        traceparent = body.pop("traceparent", None) or current_traceparent()
+        headers = {"traceparent": traceparent} if traceparent else None
+        return Job.model_validate(await self._api.call("POST", path(route), body, headers=headers))
+
+    # Following
+
+    async def get(self, job_id: str) -> Job:
+        return Job.model_validate(await self._api.call("GET", path("jobs", job_id)))
+
+    async def wait(self, job_id: str, *, timeout: float | None = None) -> Job:
+        """Gives the job once it has ended, however it did. After `timeout` it raises, and the job goes on."""
+        return await self._wait(job_id, _deadline_after(timeout))
+
+    async def result(self, job_id: str, *, timeout: float | None = None) -> Any:
+        """Waits for the job, and for its release if it is held. It gives the result, or raises `JobFailed`."""
+        deadline = _deadline_after(timeout)
+        job = await self._wait(job_id, deadline)
+        if job.release_status == "pending" and job.release_job_id:
+            await self._wait(job.release_job_id, deadline)
+            job = await self.get(job_id)
+        if job.revised_as_job_id:
+            return await self.result(job.revised_as_job_id, timeout=max(deadline - time.monotonic(), 0))
+        if job.status != "completed":
+            raise JobFailed(job, job.error or f"it is {job.status}.")
+        if job.release_status in ("rejected", "withdrawn"):
+            raise JobFailed(job, f"its release was {job.release_status}.")
+        return job.result
+
+    async def _wait(self, job_id: str, deadline: float) -> Job:
+        while True:
+            wait = max(min(deadline - time.monotonic(), LONGEST_WAIT), 0)
+            answer = await self._api.call("GET", path("jobs", job_id), query={"wait": round(wait, 3)}, wait=wait)
+            job = Job.model_validate(answer)
+            if job.terminal:
+                return job
+            if time.monotonic() >= deadline:
+                raise WaitTimeout(f"The {job.type} job {job_id} is still {job.status}. {answer['pollHint']}")
+
+    async def watch(self, job_id: str) -> AsyncGenerator[Job, None]:
+        """Gives the job now and after each change, until it has ended. It may skip changes, but not the last."""
+        version = 0
+        async with aclosing(self._events(path("jobs", job_id, "events"))) as events:
+            async for event in events:
+                if (job := event.job) and job.version > version:
+                    version = job.version
+                    yield job
+                    if job.terminal:
+                        return
+
+    def events(self) -> AsyncGenerator[Event, None]:
+        """The workspace's changes, without end. After an event of the type `resync`, read your lists again."""
+        return self._events(path("events"))
+
+    async def _events(self, route: str) -> AsyncGenerator[Event, None]:
+        while True:
+            async with aclosing(self._api.events(route)) as events:
+                async for event in events:
+                    yield Event.model_validate({"type": event.event, "data": event.json()})
+            await self._api.transport.sleep(LONGEST_PAUSE)
+
+    async def jobs(self, **filter: Unpack[JobFilter]) -> AsyncGenerator[Job, None]:
+        """The workspace's jobs, newest first."""
+        async for job in self._api.pages(path("jobs"), as_fields(filter)):
+            yield Job.model_validate(job)
+
+    async def items(self, batch_id: str, *, status: Status | None = None) -> AsyncGenerator[Item, None]:
+        """A batch's items, in the order in which they were submitted."""
+        async for item in self._api.pages(path("jobs", batch_id, "items"), {"status": status}):
+            yield Item.model_validate(item)
+
+    async def logs(self, job_id: str) -> AsyncGenerator[LogEntry, None]:
+        async for entry in self._api.pages(path("jobs", job_id, "logs"), {}):
+            yield LogEntry.model_validate(entry)
+
+    # Acting on a job
+
+    async def cancel(self, job_id: str) -> Cancellation:
+        """The answer's `cancel` is `pending` while a worker still has to stop, and `too_late` after a commit."""
+        return Cancellation.model_validate(await self._api.call("POST", path("jobs", job_id, "cancel")))
+
+    async def retry(self, job_id: str, *, resume: bool = True) -> Job:
+        """Makes a new job of an ended one. With `resume`, that keeps the old one's steps."""
+        return await self._act(job_id, "retry", {"resume": resume, "idempotencyKey": str(uuid.uuid4())})
+
+    async def releases(self, *, gate: Literal["result", "start", "all"] = "all") -> AsyncGenerator[Job, None]:
+        """The release jobs that wait for a person. Each has the job to look at in `source_job_id`."""
+        async for job in self._api.pages(path("releases"), {"gate": gate}):
+            yield Job.model_validate(job)
+
+    async def release(
+        self, job_id: str, *, note: str | None = None, result: Any = UNCHANGED, input: Any = UNCHANGED
+    ) -> Job:
+        """Lets a held result out, or a job start. `result` or `input` is an edit. It gives the release job."""
+        edits = {name: value for name, value in (("result", result), ("input", input)) if value is not UNCHANGED}
+        return await self._act(job_id, "release", {"note": note, **edits})
+
+    async def reject(self, job_id: str, reason: str | None = None) -> Job:
+        return await self._act(job_id, "reject", {"reason": reason})
+
+    async def request_changes(self, job_id: str, note: str) -> Job:
+        """Rejects a held result, and gives the job that does the work again with this feedback."""
+        return await self._act(job_id, "request-changes", {"note": note})
+
+    async def _act(self, job_id: str, action: str, body: Mapping[str, Any]) -> Job:
+        return Job.model_validate(await self._api.call("POST", path("jobs", job_id, action), body))
+
+    # Files
+
+    async def upload_file(self, source: bytes | FilePath, *, name: str | None = None) -> StoredFile:
+        """Stores bytes, or the file at a path. Put the `file_id` in a job's `input_file_ids`."""
+        return await files.upload(self._api, source, files.name_for(source, name), {})
+
+    async def read_file(self, file_id: str) -> bytes:
+        return await files.read(self._api, file_id, {})
+
+    async def download_file(self, file_id: str, target: FilePath) -> None:
+        """Writes the file to a path, without holding it in memory."""
+        await files.download(self._api, file_id, target, {})
+
+    # Schedules
+
+    async def put_schedule(
+        self,
+        name: str,
+        cron: str,
+        type: str | JobDefinition[Any, Any],
+        input: Any = None,
+        *,
+        time_zone: str = "UTC",
+        overlap: Literal["skip", "allow"] = "skip",
+        catch_up: Literal["latest", "none"] = "latest",
+        paused: bool = False,
+        **options: Unpack[ScheduledOptions],
+    ) -> Schedule:
+        """Creates a schedule, or replaces the one of this name."""
+        job = {"type": name_of(type), "input": {} if input is None else input, **as_fields(options)}
+        body = {"cron": cron, "timeZone": time_zone, "overlap": overlap, "catchUp": catch_up, "paused": paused}
+        return Schedule.model_validate(await self._api.call("PUT", path("schedules", name), {**body, "job": job}))
+
+    async def get_schedule(self, name: str) -> Schedule:
+        return Schedule.model_validate(await self._api.call("GET", path("schedules", name)))
+
+    async def schedules(self) -> AsyncGenerator[Schedule, None]:
+        async for schedule in self._api.pages(path("schedules"), {}):
+            yield Schedule.model_validate(schedule)
+
+    async def pause_schedule(self, name: str, paused: bool = True) -> Schedule:
+        """With `paused=False`, this resumes it."""
+        return Schedule.model_validate(await self._api.call("PATCH", path("schedules", name), {"paused": paused}))
+
+    async def run_schedule(self, name: str) -> Job:
+        """Makes the schedule's job now."""
+        return Job.model_validate(await self._api.call("POST", path("schedules", name, "run"), is_repeatable=False))
+
+    async def delete_schedule(self, name: str) -> None:
+        await self._api.call("DELETE", path("schedules", name))
+
+
+def _deadline_after(timeout: float | None) -> float:
+    return math.inf if timeout is None else time.monotonic() + timeout

@@ -1,0 +1,88 @@
+"""The only code that differs between the blocking client and the asynchronous one.
+
+`BlockingTransport` has the same coroutines, but they block and never yield. So the rest is written once, and
+blocking_client.py runs it with no event loop.
+"""
+
+import asyncio
+import time
+from collections.abc import AsyncGenerator, AsyncIterator, Iterator
+from pathlib import Path
+
+import httpx2
+
+CHUNK_BYTES = 1 << 18
+# Held requests must not keep others waiting for a connection.
+LIMITS = httpx2.Limits(max_connections=None)
+
+
+class AsyncTransport:
+    def __init__(self) -> None:
+        self._client = httpx2.AsyncClient(limits=LIMITS)
+
+    async def send(self, request: httpx2.Request, stream: bool) -> httpx2.Response:
+        response = await self._client.send(request, stream=stream)
+        if not response.is_success:
+            await response.aread()
+        return response
+
+    async def chunks(self, response: httpx2.Response) -> AsyncGenerator[bytes, None]:
+        try:
+            async for chunk in response.aiter_bytes():
+                yield chunk
+        finally:
+            await response.aclose()
+
+    async def events(self, response: httpx2.Response) -> AsyncGenerator[httpx2.ServerSentEvent, None]:
+        try:
+            async for event in httpx2.EventSource(response, max_event_size=None):
+                yield event
+        finally:
+            await response.aclose()
+
+    async def content_of(self, path: Path) -> AsyncIterator[bytes]:
+        with path.open("rb") as file:
+            while chunk := await asyncio.to_thread(file.read, CHUNK_BYTES):
+                yield chunk
+
+    async def sleep(self, seconds: float) -> None:
+        await asyncio.sleep(seconds)
+
+    async def close(self) -> None:
+        await self._client.aclose()
+
+
+class BlockingTransport:
+    def __init__(self) -> None:
+        self._client = httpx2.Client(limits=LIMITS)
+
+    async def send(self, request: httpx2.Request, stream: bool) -> httpx2.Response:
+        response = self._client.send(request, stream=stream)
+        if not response.is_success:
+            response.read()
+        return response
+
+    async def chunks(self, response: httpx2.Response) -> AsyncGenerator[bytes, None]:
+        try:
+            for chunk in response.iter_bytes():
+                yield chunk
+        finally:
+            response.close()
+
+    async def events(self, response: httpx2.Response) -> AsyncGenerator[httpx2.ServerSentEvent, None]:
+        try:
+            for event in httpx2.EventSource(response, max_event_size=None):
+                yield event
+        finally:
+            response.close()
+
+    def content_of(self, path: Path) -> Iterator[bytes]:
+        with path.open("rb") as file:
+            while chunk := file.read(CHUNK_BYTES):
+                yield chunk
+
+    async def sleep(self, seconds: float) -> None:
+        time.sleep(seconds)  # noqa: ASYNC251
+
+    async def close(self) -> None:
+        self._client.close()

@@ -1,0 +1,84 @@
+"""`Context` for a plain function, which runs on a thread. Each call is carried out on the event loop."""
+
+import asyncio
+import concurrent.futures
+import functools
+import threading
+from collections.abc import Callable, Coroutine
+from typing import Any, Concatenate, ParamSpec, TypeVar, overload
+
+from .context import BaseContext, Context, Plain
+from .reporter import Note
+from .run import Run
+from .threads import HandlerThread, Stopped
+from .waits import inside_step
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+def _blocking(
+    method: Callable[Concatenate[Context, P], Coroutine[Any, Any, T]],
+) -> Callable[Concatenate["BlockingContext", P], T]:
+    def call(self: "BlockingContext", /, *arguments: P.args, **options: P.kwargs) -> T:
+        return self._on_the_loop(lambda: method(self._inner, *arguments, **options))
+
+    return functools.update_wrapper(call, method)
+
+
+class BlockingContext(BaseContext):
+    """The first argument of a plain `def` handler. It has the methods of `Context`, without `await`."""
+
+    def __init__(self, run: Run, thread: HandlerThread) -> None:
+        super().__init__(run)
+        self._inner = Context(run)
+        self._thread = thread
+        self._loop = asyncio.get_running_loop()
+        self.stopping = threading.Event()
+        """Set once the handler should stop. `stopping.wait(seconds)` is a sleep that ends early."""
+        run.when_over(self.stopping.set)
+
+    @overload
+    def step(self, name: str, work: Callable[[], T], *, returns: type[T]) -> T: ...
+    @overload
+    def step(self, name: str, work: Callable[[], Plain]) -> Plain: ...
+    @overload
+    def step(self, name: str, work: Callable[[], object]) -> Any: ...
+    def step(self, name: str, work: Callable[[], object], *, returns: Any = None) -> Any:
+        """Runs `work` on this thread and saves its value, unless an earlier run has done so."""
+        if name in self._run.steps:
+            return self._on_the_loop(lambda: self._inner.step(name, work, returns=returns))
+        self._run.require_unused(name)
+        with inside_step(name):
+            value = work()
+        return self._on_the_loop(lambda: self._inner.step(name, lambda: value, returns=returns))
+
+    sleep = _blocking(Context.sleep)
+    snooze = _blocking(Context.snooze)
+    commit = _blocking(Context.commit)
+    start = _blocking(Context.start)
+    review = _blocking(Context.review)
+    callback_url = _blocking(Context.callback_url)
+    wait_for_callback = _blocking(Context.wait_for_callback)
+    read_file = _blocking(Context.read_file)
+    download_file = _blocking(Context.download_file)
+    upload_file = _blocking(Context.upload_file)
+    # A wrapper cannot keep a method's overloads.
+    invoke: Callable[..., Any] = _blocking(Context.invoke)
+    map: Callable[..., list[Any]] = _blocking(Context.map)
+
+    def _note(self, note: Note) -> None:
+        with self._thread.shielded():
+            super()._note(note)
+
+    def _on_the_loop(self, call: Callable[[], Coroutine[Any, Any, T]]) -> T:
+        async def unless_over() -> T:
+            self._run.require_going()
+            with self._run.cancelling_this_task():
+                return await call()
+
+        with self._thread.shielded():
+            try:
+                return asyncio.run_coroutine_threadsafe(unless_over(), self._loop).result()
+            except concurrent.futures.CancelledError:
+                raise Stopped from None

@@ -1,0 +1,291 @@
+"""What a handler can ask of Jobdock."""
+
+import asyncio
+import inspect
+from collections.abc import Awaitable, Callable, Iterable, Mapping
+from datetime import datetime, timedelta
+from functools import cached_property
+from typing import Any, Literal, NoReturn, TypeVar, Unpack, overload
+
+from pydantic import TypeAdapter
+
+from ..definition import Input, JobDefinition, Result, name_of
+from ..errors import ChildFailed, PermanentError, WaitTimeout
+from ..files import FilePath, name_for
+from ..models import Feedback, Item, Outcome, Review, StoredFile
+from ..options import BatchItem, ChildOptions, as_fields, as_items
+from ..wire import as_json_has_it, storable
+from .reporter import Note
+from .run import Run
+from .waits import Waits, delay_of, inside_step
+
+T = TypeVar("T")
+Plain = TypeVar("Plain", bound=str | int | float | list[Any] | dict[str, Any] | None)
+Seconds = float | timedelta
+
+
+class BaseContext:
+    """The part that needs no waiting, and so is the same for both kinds of handler."""
+
+    def __init__(self, run: Run) -> None:
+        self._run = run
+        job = run.job
+        self.job_id: str = job.job_id
+        self.workspace_id: str = job.workspace_id
+        self.attempt: int = job.attempt
+        self.max_attempts: int | None = job.max_attempts
+        self.times_out_at: datetime | None = job.times_out_at
+        self.ref: str | None = job.ref
+        self.metadata: dict[str, Any] = job.metadata or {}
+        self.input_file_ids: list[str] = job.input_file_ids
+        self.feedback: list[Feedback] = job.feedback or []
+        self.dependencies: list[Outcome] = job.dependencies or []
+        self.traceparent: str | None = job.traceparent
+
+    def progress(self, percent: float | None = None, *, stage: str | None = None, message: str | None = None) -> None:
+        """Shows how far the job is. Call it as often as you like: only the latest values are sent."""
+        fields = {
+            "progress": None if percent is None else min(100.0, max(0.0, float(percent))),
+            "stage": storable(stage)[:255] if stage else None,
+            "statusMessage": None if message is None else storable(message),
+        }
+        self._note(Note(fields={name: value for name, value in fields.items() if value is not None}))
+
+    def log(self, message: object) -> None:
+        """Adds a line to the job's log. Outside a step, each run adds it again."""
+        self._note(Note(lines=[storable(str(message))]))
+
+    def annotate(
+        self, *, metrics: Mapping[str, Any] | None = None, credits: float | None = None, degraded: bool | None = None
+    ) -> None:
+        """Sets what is stored when this run ends. The `credits` of all runs add up."""
+        fields = {"metrics": metrics, "creditsCharged": credits, "degraded": degraded}
+        self._run.annotations |= {name: value for name, value in fields.items() if value is not None}
+
+    def _note(self, note: Note) -> None:
+        if not self._run.is_over:
+            self._run.host.note(self._run.job, note)
+
+
+class Context(BaseContext):
+    """The first argument of an `async def` handler.
+
+    After each wait the handler runs again from the top, and calls that have finished return what they did before. They
+    are matched by `name`, which must be used only once in a run.
+    """
+
+    @cached_property
+    def _waits(self) -> Waits:
+        return Waits(self._run)
+
+    @overload
+    async def step(self, name: str, work: Callable[[], Awaitable[T] | T], *, returns: type[T]) -> T: ...
+    @overload
+    async def step(self, name: str, work: Callable[[], Awaitable[Plain] | Plain]) -> Plain: ...
+    @overload
+    async def step(self, name: str, work: Callable[[], object]) -> Any: ...
+    async def step(self, name: str, work: Callable[[], object], *, returns: Any = None) -> Any:
+        """Runs `work` and saves its value, unless an earlier run has done so.
+
+        In every run it gives the value as JSON has it, or as the type `returns`.
+        """
+        self._run.use_name(name)
+        if name not in self._run.steps:
+            with self._waits.busy(), inside_step(name):
+                value = work()
+                value = await value if inspect.isawaitable(value) else value
+                await self._run.report({"steps": {name: _as_step_value(name, value)}})
+        saved = self._run.steps[name]
+        return saved if returns is None else TypeAdapter(returns).validate_python(saved)
+
+    async def sleep(self, name: str, seconds: Seconds) -> None:
+        """Suspends the job for this long. It takes up no worker meanwhile."""
+        await self._waits.until_over(name, "sleep", _in_seconds(seconds))
+
+    async def snooze(self, seconds: Seconds) -> NoReturn:
+        """Ends this run, at no cost in attempts. The handler runs again after this long."""
+        self._run.stop({"action": "suspend", "delaySeconds": delay_of(_in_seconds(seconds) or 0)})
+        raise asyncio.CancelledError
+
+    async def commit(self) -> None:
+        """Passes the point of no return: once this returns, the job cannot be cancelled and gets no other attempt."""
+        self._run.require_going()
+        self._run.has_committed = True
+        await self._call(self._run.report({"action": "commit"}))
+
+    # Children
+
+    @overload
+    async def invoke(
+        self,
+        name: str,
+        type: JobDefinition[Input, Result],
+        input: Input,
+        *,
+        timeout: Seconds | None = None,
+        **options: Unpack[ChildOptions],
+    ) -> Result: ...
+    @overload
+    async def invoke(
+        self,
+        name: str,
+        type: str,
+        input: Any = None,
+        *,
+        timeout: Seconds | None = None,
+        **options: Unpack[ChildOptions],
+    ) -> Any: ...
+    async def invoke(
+        self,
+        name: str,
+        type: str | JobDefinition[Any, Any],
+        input: Any = None,
+        *,
+        timeout: Seconds | None = None,
+        **options: Unpack[ChildOptions],
+    ) -> Any:
+        """Runs a job as a child, and gives its result. It raises `ChildFailed` if the child does not succeed."""
+        outcome = await self._child(_child_of(name, type, input, options), timeout)
+        if not outcome.succeeded:
+            raise ChildFailed(name, outcome)
+        return _read_result(type, outcome.result)
+
+    async def start(
+        self, name: str, type: str | JobDefinition[Any, Any], input: Any = None, **options: Unpack[ChildOptions]
+    ) -> str:
+        """Starts a child without waiting for it, and gives its id. Unless it is `detached`, it ends with this job."""
+        self._run.use_name(name)
+        if started := (self._run.job.children or {}).get(name):
+            return started.job_id
+        result = await self._call(self._run.report({"children": [_child_of(name, type, input, options)]}))
+        return str(result["children"][name])
+
+    @overload
+    async def map(
+        self,
+        name: str,
+        type: JobDefinition[Input, Result],
+        inputs: Iterable[Input | BatchItem],
+        *,
+        return_exceptions: Literal[False] = False,
+        timeout: Seconds | None = None,
+        **options: Unpack[ChildOptions],
+    ) -> list[Result]: ...
+    @overload
+    async def map(
+        self,
+        name: str,
+        type: str | JobDefinition[Any, Any],
+        inputs: Iterable[Any],
+        *,
+        return_exceptions: bool = False,
+        timeout: Seconds | None = None,
+        **options: Unpack[ChildOptions],
+    ) -> list[Any]: ...
+    async def map(
+        self,
+        name: str,
+        type: str | JobDefinition[Any, Any],
+        inputs: Iterable[Any],
+        *,
+        return_exceptions: bool = False,
+        timeout: Seconds | None = None,
+        **options: Unpack[ChildOptions],
+    ) -> list[Any]:
+        """Runs a job for each input, as one batch, and gives their results in order once all have ended.
+
+        It raises `ChildFailed` for the first that did not succeed. With `return_exceptions`, those are in the list.
+        """
+        if not (items := as_items(inputs)):
+            self._run.use_name(name)
+            return []
+        batch = await self._child({"step": name, "type": name_of(type), "items": items, **as_fields(options)}, timeout)
+        results = []
+        for item in await self._waits.reading(self._run.host.items(self._run.job, batch.job_id)):
+            failure = _failure_of(name, name_of(type), item)
+            if failure and not return_exceptions:
+                raise failure
+            results.append(failure or _read_result(type, item.result))
+        return results
+
+    async def review(
+        self, name: str, type: str, value: Any, *, timeout: Seconds | None = None, **options: Unpack[ChildOptions]
+    ) -> Review:
+        """Puts `value` before a person, as the input of a job of a manual type, and gives their decision."""
+        outcome = await self._child({"step": name, "type": type, "input": value, **as_fields(options)}, timeout)
+        if outcome.decision is None:
+            raise ChildFailed(name, outcome)
+        return Review(
+            approved=outcome.succeeded,
+            changes_requested=(outcome.error_details or {}).get("code") == "changes_requested",
+            note=outcome.decision.note,
+            by=outcome.decision.by,
+            value=as_json_has_it(value) if outcome.result is None else outcome.result,
+        )
+
+    async def _child(self, child: dict[str, Any], timeout: Seconds | None) -> Outcome:
+        name = child["step"]
+        if not await self._waits.until_over(name, "child", _in_seconds(timeout), child):
+            raise WaitTimeout(f"The step {name!r} did not end in time, so its job was cancelled.")
+        outcome = (self._run.job.children or {})[name]
+        if outcome.truncated and "items" not in child:
+            return await self._waits.reading(self._run.host.outcome(self._run.job, outcome.job_id))
+        return outcome
+
+    # Callbacks
+
+    async def callback_url(self, name: str) -> str:
+        """The URL to which an outside service can post the answer. It is the same in every run."""
+        return str((await self._call(self._run.report({"callbacks": [name]})))["callbacks"][name])
+
+    async def wait_for_callback(self, name: str, *, timeout: Seconds | None = None) -> Any:
+        """Gives the JSON that was posted to `callback_url(name)`, also if that came before this call."""
+        if not await self._waits.until_over(name, "callback", _in_seconds(timeout)):
+            raise WaitTimeout(f"The callback {name!r} did not come in time.")
+        return self._run.steps[name]
+
+    # Files
+
+    async def read_file(self, file_id: str) -> bytes:
+        """An input file, or an output file of this job, of a dependency or of a child."""
+        return await self._call(self._run.host.read_file(self._run.job, file_id))
+
+    async def download_file(self, file_id: str, target: FilePath) -> None:
+        """Writes such a file to a path, without holding it in memory."""
+        await self._call(self._run.host.download_file(self._run.job, file_id, target))
+
+    async def upload_file(self, source: bytes | FilePath, *, name: str | None = None) -> StoredFile:
+        """Adds bytes, or the file at a path, to the job's output files. In a workflow, do this inside a step."""
+        return await self._call(self._run.host.upload_file(self._run.job, source, name_for(source, name)))
+
+    async def _call(self, call: Awaitable[T]) -> T:
+        with self._waits.busy():
+            return await call
+
+
+def _in_seconds(span: Seconds | None) -> float | None:
+    return span.total_seconds() if isinstance(span, timedelta) else span
+
+
+def _as_step_value(name: str, value: object) -> Any:
+    try:
+        return as_json_has_it(value)
+    except (TypeError, ValueError) as cause:
+        raise PermanentError(f"The value of the step {name!r} is not JSON: {cause}", code="invalid_result") from cause
+
+
+def _child_of(name: str, type: str | JobDefinition[Any, Any], input: Any, options: ChildOptions) -> dict[str, Any]:
+    return {"step": name, "type": name_of(type), "input": {} if input is None else input, **as_fields(options)}
+
+
+def _read_result(type: str | JobDefinition[Any, Any], result: Any) -> Any:
+    return result if isinstance(type, str) else type.read_result(result)
+
+
+def _failure_of(step: str, type: str, item: Item) -> ChildFailed | None:
+    was_refused = item.release_status in ("rejected", "withdrawn")
+    if item.status == "completed" and not was_refused:
+        return None
+    error = item.error or (f"its release was {item.release_status}." if was_refused else None)
+    outcome = Outcome(job_id=item.job_id, type=type, status=item.status, ref=item.ref, error=error)
+    return ChildFailed(f"{step}[{item.index}]", outcome)

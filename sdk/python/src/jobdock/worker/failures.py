@@ -1,0 +1,31 @@
+"""How an exception fails an attempt."""
+
+import traceback
+from typing import Any
+
+from ..errors import HandlerError, RetryAfter
+from ..wire import storable
+
+
+def failure_report(error: BaseException) -> dict[str, Any]:
+    # A TaskGroup wraps what its first task raised.
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    if not isinstance(error, HandlerError):
+        # The message comes first, since a list shows only the beginning.
+        message = str(error) or type(error).__name__
+        return {
+            "action": "fail",
+            "error": storable(message),
+            "errorDetails": {"exception": type(error).__name__},
+            "logs": [storable("".join(traceback.format_exception(error)).rstrip())],
+        }
+    report = {
+        "action": "fail",
+        "error": storable(str(error)),
+        "errorDetails": {**error.details, "code": error.code},
+        "retry": error.retry,
+    }
+    if isinstance(error, RetryAfter):
+        report["retryAfterSeconds"] = max(error.seconds, 0)
+    return report

@@ -1,0 +1,32 @@
+"""Calls from other threads to an event loop."""
+
+import asyncio
+from collections import deque
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, TypeVarTuple
+
+Arguments = TypeVarTuple("Arguments")
+
+
+class Mailbox:
+    """Unlike `call_soon_threadsafe`, it wakes the loop once for a whole burst. A signal handler may use it too."""
+
+    def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
+        self._loop = loop
+        self._calls: deque[tuple[Callable[..., object], tuple[Any, ...]]] = deque()
+        self._is_due = False
+
+    def post(self, call: Callable[[*Arguments], object], *arguments: *Arguments) -> None:
+        self._calls.append((call, arguments))
+        if not self._is_due:
+            self._is_due = True
+            # The loop is closed once the worker has stopped.
+            with suppress(RuntimeError):
+                self._loop.call_soon_threadsafe(self._deliver)
+
+    def _deliver(self) -> None:
+        self._is_due = False
+        for _ in range(len(self._calls)):
+            call, arguments = self._calls.popleft()
+            call(*arguments)

@@ -1,0 +1,121 @@
+"""Sends reports in order. Each request takes all that gathered during the last, so a busy worker makes few."""
+
+import asyncio
+from collections import deque
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, NamedTuple
+
+from ..api import Api, log, path
+from ..errors import ApiError, ConnectionFailed, InvalidRequest, Unavailable
+from ..models import ClaimedJob
+from ..wire import to_json
+
+MOST_REPORTS = 1000
+MOST_BYTES = 4 << 20
+# The most that a server takes by default.
+LARGEST_REQUEST = 16 << 20
+NOTE_SECONDS = 0.2
+# As much as the server keeps by default. Further lines are dropped while it is away.
+MOST_UNSENT_LOG_BYTES = 1 << 20
+
+OnResult = Callable[[dict[str, Any]], None]
+
+
+@dataclass
+class Note:
+    """Progress and log lines, for which nobody waits."""
+
+    fields: dict[str, Any] = field(default_factory=dict)
+    lines: list[str] = field(default_factory=list)
+    log_bytes: int = 0
+
+    def add(self, newer: "Note") -> None:
+        self.fields |= newer.fields
+        if self.log_bytes < MOST_UNSENT_LOG_BYTES:
+            self.lines += newer.lines
+            self.log_bytes += sum(len(line) + 1 for line in newer.lines)
+
+
+class Unsent(NamedTuple):
+    report: str
+    on_result: OnResult
+
+
+def encode(job: ClaimedJob, fields: Mapping[str, Any]) -> str:
+    """Each report is written by itself, so that a value which is not JSON fails only its own job."""
+    return to_json({"jobId": job.job_id, "lease": job.lease, **fields})
+
+
+class Reporter:
+    def __init__(self, api: Api) -> None:
+        self._api = api
+        self._unsent: deque[Unsent] = deque()
+        self._notes: dict[str, tuple[ClaimedJob, Note]] = {}
+        self._has_work = asyncio.Event()
+
+    def note(self, job: ClaimedJob, note: Note) -> None:
+        if not self._notes:
+            asyncio.get_running_loop().call_later(NOTE_SECONDS, self._has_work.set)
+        self._notes.setdefault(job.lease, (job, Note()))[1].add(note)
+
+    def send(self, job: ClaimedJob, report: str, on_result: OnResult) -> None:
+        if job.lease in self._notes:
+            self._queue_note(job.lease)
+        self._unsent.append(Unsent(report, on_result))
+        self._has_work.set()
+
+    async def run(self) -> None:
+        while True:
+            await self._has_work.wait()
+            self._has_work.clear()
+            for lease in list(self._notes):
+                self._queue_note(lease)
+            while self._unsent:
+                await self._deliver(self._next_batch())
+
+    def _queue_note(self, lease: str) -> None:
+        job, note = self._notes.pop(lease)
+        report = encode(job, {"action": "heartbeat", "logs": note.lines, **note.fields})
+        self._unsent.append(Unsent(report, partial(_warn_if_refused, job)))
+
+    def _next_batch(self) -> list[Unsent]:
+        batch = [self._unsent.popleft()]
+        size = len(batch[0].report)
+        while self._unsent and len(batch) < MOST_REPORTS:
+            size += len(self._unsent[0].report)
+            if size > MOST_BYTES:
+                break
+            batch.append(self._unsent.popleft())
+        return batch
+
+    async def _deliver(self, batch: list[Unsent]) -> None:
+        body = '{"reports":[' + ",".join(unsent.report for unsent in batch) + "]}"
+        try:
+            results = (await self._post(body))["results"]
+        except ApiError as refusal:
+            # One report may have spoiled the request, and the others should not suffer for it.
+            if len(batch) > 1 and refusal.status in (400, 413, 500):
+                await self._deliver(batch[: len(batch) // 2])
+                await self._deliver(batch[len(batch) // 2 :])
+                return
+            results = [{"outcome": "invalid", "error": str(refusal), "code": refusal.code}] * len(batch)
+        for unsent, result in zip(batch, results, strict=True):
+            unsent.on_result(result)
+
+    async def _post(self, body: str) -> Any:
+        """A proxy may just hang up on a request that is too large. Trying for ever would block all other reports."""
+        for _ in range(3):
+            with suppress(ConnectionFailed, Unavailable):
+                is_repeatable = len(body) <= LARGEST_REQUEST
+                return await self._api.call("POST", path("workers", "report"), body, is_repeatable=is_repeatable)
+        raise InvalidRequest(
+            413, {"code": "too_large", "detail": f"A report of {len(body)} bytes does not get through."}
+        )
+
+
+def _warn_if_refused(job: ClaimedJob, result: dict[str, Any]) -> None:
+    if result["outcome"] == "invalid":
+        log.warning("The progress of job %s was refused: %s", job.job_id, result["error"])

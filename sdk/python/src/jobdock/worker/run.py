@@ -1,0 +1,105 @@
+"""One run of a handler: from a claim until the job ends, fails, suspends or is stopped."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+from ..api import log
+from ..errors import HandlerError, PermanentError, ReportRefused
+from ..models import ClaimedJob
+from ..tracing import span_of_run
+from .failures import failure_report
+from .host import Host
+from .reporter import encode
+
+CANCELLED = {"action": "cancelled"}
+HANDED_BACK = {"action": "requeue"}
+
+
+class Run:
+    def __init__(self, job: ClaimedJob, host: Host) -> None:
+        self.job = job
+        self.host = host
+        self.steps: dict[str, Any] = dict(job.steps or {})
+        self.has_committed = False
+        # What the report that ends the run carries besides.
+        self.annotations: dict[str, Any] = {}
+        self.is_over = False
+        self._ending: Mapping[str, Any] | None = None
+        self._names: set[str] = set()
+        self._when_over: set[Callable[[], object]] = set()
+        self._task: asyncio.Task[Any] | None = None
+
+    async def execute(self, call_handler: Callable[["Run"], Awaitable[Any]]) -> str:
+        """Gives the report that ends the run."""
+        self._task = asyncio.current_task()
+        try:
+            self.require_going()
+            with span_of_run(self.job):
+                result = await call_handler(self)
+            ending = self._ending or {"action": "complete", "result": result}
+        except BaseException as error:
+            ending = self._ending or self._failure(error)
+        self._close()
+        try:
+            return encode(self.job, {**self.annotations, **ending})
+        except Exception as cause:
+            refusal = PermanentError(f"What the handler gave is not JSON: {cause}", code="invalid_result")
+            return encode(self.job, self._failure(refusal))
+
+    def stop(self, ending: Mapping[str, Any]) -> None:
+        """Interrupts the handler. Whatever it does from now on, the run ends with this report."""
+        if not self.is_over:
+            self._ending = ending
+            self._close()
+            if self._task:
+                self._task.cancel()
+
+    def when_over(self, call: Callable[[], object]) -> None:
+        self._when_over.add(call)
+
+    @contextmanager
+    def cancelling_this_task(self) -> Iterator[None]:
+        """For a task that the handler's own does not await, and that must end with the run all the same."""
+        task = asyncio.current_task()
+        assert task
+        self.when_over(task.cancel)
+        try:
+            yield
+        finally:
+            self._when_over.discard(task.cancel)
+
+    def require_going(self) -> None:
+        if self.is_over:
+            raise asyncio.CancelledError
+
+    def use_name(self, name: str) -> None:
+        self.require_going()
+        self.require_unused(name)
+        self._names.add(name)
+
+    def require_unused(self, name: str) -> None:
+        if name in self._names:
+            message = f"The step name {name!r} is used twice in one run. In a loop, put the index or an id in it."
+            raise PermanentError(message, code="duplicate_step")
+
+    async def report(self, fields: Mapping[str, Any]) -> dict[str, Any]:
+        """Returns once the server has stored it."""
+        self.require_going()
+        result = await self.host.report(self.job, {"action": "heartbeat", **fields})
+        self.require_going()
+        if result["outcome"] == "invalid":
+            raise ReportRefused(result["error"], result["code"])
+        self.steps |= fields.get("steps", {})
+        return result
+
+    def _close(self) -> None:
+        self.is_over = True
+        while self._when_over:
+            self._when_over.pop()()
+
+    def _failure(self, error: BaseException) -> dict[str, Any]:
+        trace = None if isinstance(error, HandlerError) else error
+        log.warning("The %s job %s failed: %s", self.job.type, self.job.job_id, error, exc_info=trace)
+        return failure_report(error)

@@ -1,0 +1,107 @@
+"""A worker at work, from its first claim until it has drained."""
+
+import asyncio
+import math
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
+
+from ..api import Api, log
+from ..definition import JobDefinition
+from ..errors import ApiError
+from ..models import ClaimedJob
+from ..transport import AsyncTransport
+from .handlers import call_handler
+from .host import ServerHost
+from .leases import StopReason
+from .link import Link, Listener, Settings
+from .mailbox import Mailbox
+from .run import CANCELLED, HANDED_BACK, Run
+
+# For handlers to stop and for their reports to arrive, once the time for draining is up.
+LAST_SECONDS = 4
+
+
+class Shift:
+    def __init__(
+        self, settings: Settings, definitions: Mapping[str, JobDefinition[Any, Any]], drain_seconds: float
+    ) -> None:
+        self._settings = settings
+        self._definitions = definitions
+        self._drain_seconds = drain_seconds
+        self._loop = asyncio.get_running_loop()
+        self._mailbox = Mailbox(self._loop)
+        self._link = Link(settings, Listener(self._mailbox, self._start, self._stop_run, self._give_up))
+        self._api = Api(settings.address, AsyncTransport(), retry_seconds=math.inf)
+        self._host = ServerHost(self._api, self._link)
+        self._runs: dict[str, tuple[Run, asyncio.Task[None]]] = {}
+        self._timer: asyncio.TimerHandle | None = None
+        self._refusal: ApiError | None = None
+
+    async def serve(self) -> None:
+        log.info("%s is waiting for jobs of %s", self._settings.name, ", ".join(self._settings.types))
+        ended = asyncio.wrap_future(self._link.start())
+        try:
+            await asyncio.shield(ended)
+        except asyncio.CancelledError:
+            self.stop()
+            await asyncio.shield(ended)
+            raise
+        finally:
+            self._link.abandon()
+            if self._timer:
+                self._timer.cancel()
+            for run, _ in self._runs.values():
+                run.stop(HANDED_BACK)
+            await self._api.transport.close()
+        if self._refusal:
+            raise self._refusal
+
+    def stop(self) -> None:
+        """Any thread may call this. A second call ends the time for draining."""
+        self._link.drain()
+        self._mailbox.post(self._drain)
+
+    def _drain(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+            self._hand_back()
+        else:
+            log.info("Draining %d jobs", len(self._runs))
+            self._timer = self._loop.call_later(self._drain_seconds, self._hand_back)
+
+    def _hand_back(self) -> None:
+        for run, _ in self._runs.values():
+            if not run.has_committed:
+                run.stop(HANDED_BACK)
+        self._timer = self._loop.call_later(LAST_SECONDS, self._leave)
+
+    def _leave(self) -> None:
+        # A job that has committed can get no other attempt, so it must finish here.
+        if any(run.has_committed and not run.is_over for run, _ in self._runs.values()):
+            self._timer = self._loop.call_later(LAST_SECONDS, self._hand_back)
+        else:
+            self._link.abandon()
+
+    def _give_up(self, refusal: ApiError) -> None:
+        if refusal.code == "unknown_type":
+            refusal.add_note("Call worker.sync_types() once, to create the worker's types.")
+        self._refusal = refusal
+        self.stop()
+
+    def _start(self, job: ClaimedJob) -> None:
+        run = Run(job, self._host)
+        self._runs[job.lease] = run, asyncio.create_task(self._execute(run))
+
+    async def _execute(self, run: Run) -> None:
+        report = await run.execute(partial(call_handler, self._definitions[run.job.type]))
+        del self._runs[run.job.lease]
+        self._link.finish(run.job, report)
+
+    def _stop_run(self, job: ClaimedJob, reason: StopReason) -> None:
+        run, _ = self._runs.get(job.lease, (None, None))
+        # A job that has committed gets no other attempt, so nothing can come to run beside it.
+        if run and not run.is_over and not (run.has_committed and reason == "cut_off"):
+            log.info("Stopping the %s job %s: %s", job.type, job.job_id, reason)
+            # After an outage the lease may still be good, and then the job loses no attempt.
+            run.stop(CANCELLED if reason == "cancel_requested" else HANDED_BACK)

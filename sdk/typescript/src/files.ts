@@ -1,0 +1,47 @@
+// Files on their way to and from the server, for a client and for a running job.
+import { createWriteStream, openAsBlob } from "node:fs";
+import { access } from "node:fs/promises";
+import { basename } from "node:path";
+import { pipeline } from "node:stream/promises";
+import { type Api, path, readJson } from "./api.js";
+import type { StoredFile } from "./models.js";
+
+/** Bytes, or the path of a file. */
+export type FileSource = Uint8Array | Blob | string;
+
+/** A running job shows its lease, and stops trying once its run is over. */
+export interface OnBehalf {
+  query?: { jobId: string; lease: string };
+  signal?: AbortSignal;
+}
+
+export function nameFor(source: FileSource, name: string | undefined): string {
+  if (name !== undefined) return name;
+  if (typeof source === "string") return basename(source);
+  if (source instanceof File) return source.name;
+  throw new TypeError("Bytes need a file name. Pass the option name.");
+}
+
+export async function blobOf(source: FileSource): Promise<Blob> {
+  if (typeof source !== "string") return new Blob([source]);
+  // The error of openAsBlob names neither the file nor the cause.
+  await access(source);
+  return await openAsBlob(source);
+}
+
+export async function upload(api: Api, source: FileSource, name: string, job: OnBehalf = {}): Promise<StoredFile> {
+  const request = { ...job, body: await blobOf(source), query: { name, ...job.query } };
+  // A spare file that nobody uses expires, but a job would list its output twice.
+  const how = { isRepeatable: !job.query, signal: job.signal };
+  return await api.retrying(() => api.send("POST", path("files"), request, readJson<StoredFile>), how);
+}
+
+export function read(api: Api, fileId: string, job: OnBehalf = {}): Promise<Buffer> {
+  const toBuffer = async (response: Response) => Buffer.from(await response.arrayBuffer());
+  return api.retrying(() => api.send("GET", path("files", fileId), job, toBuffer), job);
+}
+
+export function download(api: Api, fileId: string, target: string, job: OnBehalf = {}): Promise<void> {
+  const save = (response: Response) => pipeline(response.body ?? [], createWriteStream(target));
+  return api.retrying(() => api.send("GET", path("files", fileId), job, save), job);
+}

@@ -1,0 +1,72 @@
+// The options of submits and job types. They are the server's keys.
+import type { Status } from "./models.js";
+import type { components } from "./openapi.js";
+
+type Schemas = components["schemas"];
+
+export interface ScheduledOptions {
+  ref?: string;
+  metadata?: Record<string, unknown>;
+  inputFileIds?: string[];
+  priority?: number;
+  requiresRelease?: boolean;
+  requiresApproval?: boolean;
+  concurrencyKey?: string;
+  rateKey?: string;
+  maxAttempts?: number;
+  timeoutSeconds?: number;
+  dedupe?: Schemas["Dedupe"];
+}
+
+export interface JobOptions extends Omit<ScheduledOptions, "dedupe"> {
+  runAt?: Date | string;
+  startBy?: Date | string;
+}
+
+export interface SubmitOptions extends JobOptions {
+  after?: string[];
+  onDependencyFailure?: "cancel" | "run";
+  dedupe?: Schemas["Dedupe"];
+  idempotencyKey?: string;
+  traceparent?: string;
+}
+
+export interface ChildOptions extends JobOptions {
+  /** The steps of earlier children. */
+  after?: string[];
+  onDependencyFailure?: "cancel" | "run";
+  detached?: boolean;
+}
+
+export interface ScheduleOptions extends ScheduledOptions {
+  timeZone?: string;
+  overlap?: "skip" | "allow";
+  catchUp?: "latest" | "none";
+  paused?: boolean;
+}
+
+export interface JobFilter {
+  status?: Status;
+  type?: string;
+  ref?: string;
+  parentJobId?: string;
+  spawnedByJobId?: string;
+  createdAfter?: Date | string;
+  createdBefore?: Date | string;
+}
+
+export type TypeSettings = Omit<Schemas["PutJobType"], "type" | "builtIn" | "workspaceId">;
+
+/** An input with options of its own, among the inputs of a batch. */
+export class BatchItem<Input = unknown> {
+  readonly #item: JobOptions & { input: Input };
+
+  constructor(input: Input, options: JobOptions = {}) {
+    this.#item = { ...options, input };
+  }
+
+  /** @internal */
+  static listOf(inputs: Iterable<unknown>): object[] {
+    return Array.from(inputs, (input) => (input instanceof BatchItem ? input.#item : { input }));
+  }
+}

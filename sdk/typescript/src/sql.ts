@@ -1,0 +1,25 @@
+// Submitting a job inside your own transaction, so that it exists only if that commits.
+import { type JobType, nameOf } from "./definition.js";
+import type { SubmitOptions } from "./options.js";
+import { currentTraceparent } from "./tracing.js";
+import { toJson } from "./wire.js";
+
+const STATEMENT = "select jobdock.submit($1, $2, $3::jsonb, $4::jsonb)::text as id";
+
+/** node-postgres's client, on which your transaction is open. A pool would use some other connection. */
+export interface Connection {
+  query(text: string, values: string[]): Promise<{ rows: { id: string }[] }>;
+}
+
+/** Gives the job's id. */
+export async function submit<Input>(
+  connection: Connection,
+  workspace: string,
+  type: JobType<Input>,
+  input?: NoInfer<Input>,
+  options: SubmitOptions = {},
+): Promise<string> {
+  const settings = toJson({ traceparent: currentTraceparent(), ...options });
+  const { rows } = await connection.query(STATEMENT, [workspace, nameOf(type), toJson(input ?? {}), settings]);
+  return String(rows[0]?.id);
+}

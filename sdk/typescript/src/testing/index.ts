@@ -1,0 +1,81 @@
+// Runs a handler in a unit test, with no server and no waiting.
+import type { JobDefinition } from "../definition.js";
+import type { ClaimedJob, Feedback, Untyped } from "../models.js";
+import { type AsJson, asJsonHasIt } from "../wire.js";
+import { callHandler } from "../worker/handlers.js";
+import { Run } from "../worker/run.js";
+import { Decided, type Given, outcomeOf, StandIn, type Trial } from "./stand-in.js";
+
+export type { Trial };
+
+const MOST_RUNS = 10_000;
+
+export interface TrialOptions extends Given {
+  /** These count as saved already. */
+  steps?: Record<string, unknown>;
+  /** The results of the job's dependencies. */
+  dependencies?: unknown[];
+  feedback?: Feedback[];
+  metadata?: Record<string, unknown>;
+}
+
+/** A person's decision, among the `children`. `value` is their edit. */
+export function approved(value?: unknown, { note, by }: { note?: string; by?: string } = {}): object {
+  return new Decided("approved", note, by, value);
+}
+
+export function rejected(note?: string, { by }: { by?: string } = {}): object {
+  return new Decided("rejected", note, by);
+}
+
+export function changesRequested(note: string, { by }: { by?: string } = {}): object {
+  return new Decided("changes_requested", note, by);
+}
+
+/** Runs one attempt. As on a server, the handler starts again after each wait, but time passes at once. */
+export async function runJob<Input, Result>(
+  definition: JobDefinition<Input, Result>,
+  input?: NoInfer<Input>,
+  options: TrialOptions = {},
+): Promise<Trial<AsJson<Result>>> {
+  const host = new StandIn(options);
+  const { trial } = host;
+  trial.steps = asJsonHasIt(options.steps ?? {});
+  const dependencies = await Promise.all(
+    (options.dependencies ?? []).map((given, place) => outcomeOf(`dependency-${place}`, "dependency", null, given)),
+  );
+
+  while (trial.runs++ < MOST_RUNS) {
+    const job: ClaimedJob = structuredClone({
+      jobId: "job",
+      workspaceId: "workspace",
+      type: definition.type,
+      input: asJsonHasIt(input ?? {}),
+      inputFileIds: Object.keys(options.files ?? {}),
+      attempt: 1,
+      maxAttempts: null,
+      lease: "lease",
+      leaseExpiresAt: new Date().toISOString(),
+      timesOutAt: null,
+      ref: null,
+      metadata: options.metadata ?? null,
+      steps: trial.steps,
+      children: Object.fromEntries(host.outcomes),
+      dependencies,
+      feedback: options.feedback,
+    });
+    const run = new Run(job, host);
+    const keepException = (error: unknown) => {
+      if (!run.isOver) trial.exception = error;
+      throw error;
+    };
+    const ending: Untyped = JSON.parse(await run.execute(() => callHandler(definition, run).catch(keepException)));
+    if (ending.action === "complete") return { ...trial, status: "completed", result: ending.result ?? null };
+    if (ending.action === "fail") {
+      return { ...trial, status: "failed", error: ending.error, willRetry: ending.retry !== false && !trial.committed };
+    }
+    if (trial.committed) return { ...trial, status: "failed", error: "A job cannot suspend after commit." };
+    if (!(await host.wake(ending))) return trial;
+  }
+  throw new Error(`The job has suspended ${MOST_RUNS} times.`);
+}

@@ -1,0 +1,274 @@
+// What a handler can ask of Jobdock.
+import { format } from "node:util";
+import { type JobType, nameOf } from "../definition.js";
+import { ChildFailed, PermanentError, WaitTimeout } from "../errors.js";
+import { type FileSource, nameFor } from "../files.js";
+import type { Feedback, Item, Outcome, Review, StoredFile, Untyped } from "../models.js";
+import { BatchItem, type ChildOptions } from "../options.js";
+import { type AsJson, asJsonHasIt, shortened } from "../wire.js";
+import type { Fields, Note } from "./messages.js";
+import type { Run } from "./run.js";
+import { delayOf, requireSeconds, stepUnderWay, Waits } from "./waits.js";
+
+interface Timeout {
+  /** In seconds, counted from the first call. After that the wait throws `WaitTimeout`, and its child is cancelled. */
+  timeout?: number;
+}
+
+type Inputs<Input> = Iterable<NoInfer<Input | BatchItem<Input>>>;
+
+/**
+ * A handler's first argument.
+ *
+ * After each wait the handler runs again from the top, and calls that have finished return what they did before. They
+ * are matched by `name`, which must be used only once in a run.
+ */
+export class Context {
+  readonly jobId: string;
+  readonly workspaceId: string;
+  readonly attempt: number;
+  readonly maxAttempts: number | null;
+  readonly timesOutAt: Date | null;
+  readonly ref: string | null;
+  readonly metadata: Record<string, Untyped>;
+  readonly inputFileIds: string[];
+  readonly feedback: Feedback[];
+  readonly dependencies: Outcome[];
+  readonly traceparent: string | null;
+  readonly #run: Run;
+  readonly #waits: Waits;
+
+  /** @internal */
+  constructor(run: Run) {
+    const { job } = run;
+    this.#run = run;
+    this.#waits = new Waits(run);
+    this.jobId = job.jobId;
+    this.workspaceId = job.workspaceId;
+    this.attempt = job.attempt;
+    this.maxAttempts = job.maxAttempts;
+    this.timesOutAt = job.timesOutAt ? new Date(job.timesOutAt) : null;
+    this.ref = job.ref;
+    this.metadata = job.metadata ?? {};
+    this.inputFileIds = job.inputFileIds;
+    this.feedback = job.feedback ?? [];
+    this.dependencies = job.dependencies ?? [];
+    this.traceparent = job.traceparent ?? null;
+  }
+
+  /** Aborts when the handler should stop. Pass it to `fetch`, and to whatever else may take long. */
+  get signal(): AbortSignal {
+    return this.#run.signal;
+  }
+
+  /** Shows how far the job is. Call it as often as you like: only the latest values are sent. */
+  progress(percent?: number, { stage, message }: { stage?: string; message?: string } = {}): void {
+    const fields: Fields = {};
+    if (percent !== undefined && !Number.isNaN(percent)) fields.progress = Math.min(100, Math.max(0, percent));
+    if (stage) fields.stage = stage.slice(0, 255);
+    if (message !== undefined) fields.statusMessage = shortened(message);
+    this.#note({ fields, lines: [] });
+  }
+
+  /** Adds a line to the job's log, as `console.log` would write it. Outside a step, each run adds it again. */
+  log(...parts: unknown[]): void {
+    this.#note({ fields: {}, lines: [shortened(format(...parts))] });
+  }
+
+  /** Sets what is stored when this run ends. The `credits` of all runs add up. */
+  annotate({ credits, ...rest }: { metrics?: Record<string, unknown>; credits?: number; degraded?: boolean }): void {
+    Object.assign(this.#run.annotations, rest, credits === undefined ? {} : { creditsCharged: credits });
+  }
+
+  /** Runs `work` and saves its value, unless an earlier run has done so. It always gives the value as JSON has it. */
+  step<T>(name: string, work: () => T): Promise<AsJson<Awaited<T>>> {
+    return this.#call(async () => {
+      this.#run.useName(name);
+      if (!this.#run.steps.has(name)) {
+        const value = await stepUnderWay.run(name, work);
+        await this.#run.report({ steps: { [name]: asStepValue(name, value) } });
+      }
+      return this.#run.steps.get(name);
+    });
+  }
+
+  /** Suspends the job for this long. It takes up no worker meanwhile. */
+  sleep(name: string, seconds: number): Promise<void> {
+    return this.#run.serve(async () => {
+      await this.#waits.untilOver(name, "sleep", requireSeconds(seconds));
+    });
+  }
+
+  /** Ends this run, at no cost in attempts. The handler runs again after this long. */
+  snooze(seconds: number): Promise<never> {
+    return this.#run.serve(async () => {
+      this.#run.suspend({ delaySeconds: delayOf(requireSeconds(seconds)) });
+      throw this.signal.reason;
+    });
+  }
+
+  /** Passes the point of no return: once this returns, the job cannot be cancelled and gets no other attempt. */
+  commit(): Promise<void> {
+    return this.#call(async () => {
+      this.#run.hasCommitted = true;
+      await this.#run.report({ action: "commit" });
+    });
+  }
+
+  // Children
+
+  /** Runs a job as a child, and gives its result. It throws `ChildFailed` if the child does not succeed. */
+  invoke<Input, Result = Untyped>(
+    name: string,
+    type: JobType<Input, Result>,
+    input?: NoInfer<Input>,
+    options: ChildOptions & Timeout = {},
+  ): Promise<AsJson<Result>> {
+    return this.#run.serve(async () => {
+      const outcome = await this.#child(name, type, { input: input ?? {} }, options);
+      if (!outcome.succeeded) throw new ChildFailed(name, outcome);
+      return outcome.result;
+    });
+  }
+
+  /** Starts a child without waiting for it, and gives its id. Unless it is `detached`, it ends with this job. */
+  start<Input>(name: string, type: JobType<Input>, input?: NoInfer<Input>, options?: ChildOptions): Promise<string> {
+    return this.#call(async () => {
+      this.#run.useName(name);
+      const started = this.#waits.children.get(name);
+      if (started) return started.jobId;
+      const child = { step: name, type: nameOf(type), input: input ?? {}, ...options };
+      return String((await this.#run.report({ children: [child] })).children?.[name]);
+    });
+  }
+
+  /**
+   * Runs a job for each input, as one batch, and gives their results in order once all have ended.
+   *
+   * It throws `ChildFailed` for the first that did not succeed. With `returnExceptions`, those are in the list.
+   */
+  map<Input, Result = Untyped>(
+    name: string,
+    type: JobType<Input, Result>,
+    inputs: Inputs<Input>,
+    options?: ChildOptions & Timeout & { returnExceptions?: false },
+  ): Promise<AsJson<Result>[]>;
+  map<Input, Result = Untyped>(
+    name: string,
+    type: JobType<Input, Result>,
+    inputs: Inputs<Input>,
+    options: ChildOptions & Timeout & { returnExceptions: boolean },
+  ): Promise<(AsJson<Result> | ChildFailed)[]>;
+  map(
+    name: string,
+    type: JobType,
+    inputs: Iterable<unknown>,
+    { returnExceptions, ...options }: ChildOptions & Timeout & { returnExceptions?: boolean } = {},
+  ): Promise<unknown[]> {
+    return this.#run.serve(async () => {
+      const items = BatchItem.listOf(inputs);
+      if (items.length === 0) {
+        this.#run.useName(name);
+        return [];
+      }
+      const batch = await this.#child(name, type, { items }, options);
+      const ended = await this.#waits.reading(() => this.#run.host.items(this.#run, batch.jobId));
+      return ended.map((item) => {
+        const failure = failureOf(name, batch, item);
+        if (failure && !returnExceptions) throw failure;
+        return failure ?? item.result;
+      });
+    });
+  }
+
+  /** Puts `value` before a person, as the input of a job of a manual type, and gives their decision. */
+  review<T>(name: string, type: string, value: T, options: ChildOptions & Timeout = {}): Promise<Review<AsJson<T>>> {
+    return this.#run.serve(async () => {
+      const outcome = await this.#child(name, type, { input: value }, options);
+      if (!outcome.decision) throw new ChildFailed(name, outcome);
+      return {
+        approved: outcome.succeeded,
+        changesRequested: outcome.errorDetails?.code === "changes_requested",
+        note: outcome.decision.note,
+        by: outcome.decision.by,
+        value: outcome.result ?? asJsonHasIt(value),
+      };
+    });
+  }
+
+  async #child(name: string, type: JobType, work: Fields, { timeout, ...options }: Timeout): Promise<Outcome> {
+    const child = { step: name, type: nameOf(type), ...work, ...options };
+    if (!(await this.#waits.untilOver(name, "child", timeout, child))) {
+      throw new WaitTimeout(`The step '${name}' did not end in time, so its job was cancelled.`);
+    }
+    const outcome = this.#waits.children.get(name) as Outcome;
+    if (!outcome.truncated || work.items) return outcome;
+    return await this.#waits.reading(() => this.#run.host.outcome(this.#run, outcome.jobId));
+  }
+
+  // Callbacks
+
+  /** The URL to which an outside service can post the answer. It is the same in every run. */
+  callbackUrl(name: string): Promise<string> {
+    return this.#call(async () => String((await this.#run.report({ callbacks: [name] })).callbacks?.[name]));
+  }
+
+  /** Gives the JSON that was posted to `callbackUrl(name)`, also if that came before this call. */
+  waitForCallback<T = Untyped>(name: string, { timeout }: Timeout = {}): Promise<T> {
+    return this.#run.serve(async () => {
+      if (await this.#waits.untilOver(name, "callback", timeout)) return this.#run.steps.get(name);
+      throw new WaitTimeout(`The callback '${name}' did not come in time.`);
+    });
+  }
+
+  // Files
+
+  /** An input file, or an output file of this job, of a dependency or of a child. */
+  readFile(fileId: string): Promise<Buffer> {
+    return this.#call(() => this.#run.host.readFile(this.#run, fileId));
+  }
+
+  /** Writes such a file to a path, without holding it in memory. */
+  downloadFile(fileId: string, target: string): Promise<void> {
+    return this.#call(() => this.#run.host.downloadFile(this.#run, fileId, target));
+  }
+
+  /** Adds bytes, or the file at a path, to the job's output files. In a workflow, do this inside a step. */
+  uploadFile(source: FileSource, { name }: { name?: string } = {}): Promise<StoredFile> {
+    return this.#call(() => this.#run.host.uploadFile(this.#run, source, nameFor(source, name)));
+  }
+
+  #call<T>(call: () => Promise<T>): Promise<T> {
+    return this.#run.serve(() => this.#waits.busy(call));
+  }
+
+  #note(note: Note): void {
+    if (!this.#run.isOver) this.#run.host.note(this.#run.job, note);
+  }
+}
+
+function asStepValue(name: string, value: unknown): unknown {
+  try {
+    return asJsonHasIt(value);
+  } catch (cause) {
+    const message = `The value of the step '${name}' is not JSON: ${(cause as Error).message}`;
+    throw new PermanentError(message, { code: "invalid_result", cause });
+  }
+}
+
+function failureOf(step: string, batch: Outcome, item: Item): ChildFailed | undefined {
+  const wasRefused = item.releaseStatus === "rejected" || item.releaseStatus === "withdrawn";
+  if (item.status === "completed" && !wasRefused) return undefined;
+  const error = item.error ?? (wasRefused ? `its release was ${item.releaseStatus}.` : null);
+  const unknown = { result: null, errorDetails: null, outputFiles: [], decision: null };
+  const { jobId, status, ref } = item;
+  return new ChildFailed(`${step}[${item.index}]`, {
+    ...batch,
+    ...unknown,
+    jobId,
+    status,
+    ref,
+    error,
+    succeeded: false,
+  });
+}

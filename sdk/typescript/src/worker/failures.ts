@@ -1,0 +1,33 @@
+// How an exception fails an attempt.
+import { inspect } from "node:util";
+import { HandlerError, RetryAfter } from "../errors.js";
+import { shortened } from "../wire.js";
+import type { Fields } from "./messages.js";
+
+export function failureReport(error: unknown): Fields {
+  if (error instanceof HandlerError) {
+    return {
+      action: "fail",
+      error: shortened(error.message),
+      errorDetails: { ...error.details, code: error.code },
+      retry: error.retry,
+      // A header that is missing or holds a date gives NaN, and then the type's backoff holds.
+      retryAfterSeconds: error instanceof RetryAfter && error.seconds >= 0 ? error.seconds : undefined,
+    };
+  }
+  if (!(error instanceof Error)) {
+    return { action: "fail", error: shortened(typeof error === "string" ? error : inspect(error)) };
+  }
+  return {
+    action: "fail",
+    error: shortened(String(error.message || error.name)),
+    errorDetails: { exception: error.name },
+    logs: [shortened(traceOf(error))],
+  };
+}
+
+/** Unlike `inspect`, this leaves out an error's properties, which often hold a request with its secrets. */
+function traceOf(error: Error, depth = 0): string {
+  const trace = error.stack ?? String(error);
+  return error.cause instanceof Error && depth < 5 ? `${trace}\nCaused by ${traceOf(error.cause, depth + 1)}` : trace;
+}

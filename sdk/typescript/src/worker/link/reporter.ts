@@ -1,0 +1,117 @@
+// Sends reports in order. Each request takes all that gathered during the last, so a busy worker makes few.
+import { setImmediate as nextTurn } from "node:timers/promises";
+import { type Api, path } from "../../api.js";
+import { ApiError, ConnectionFailed, InvalidRequest, Unavailable } from "../../errors.js";
+import { log } from "../../log.js";
+import type { ReportResult } from "../../models.js";
+import { encode, type Held, type Note } from "../messages.js";
+
+const MOST_REPORTS = 1000;
+const MOST_BYTES = 4 << 20;
+/** The most that a server takes by default. */
+const LARGEST_REQUEST = 16 << 20;
+const NOTE_SECONDS = 0.2;
+/** As much as the server keeps by default. Further lines are dropped while it is away. */
+const MOST_UNSENT_LOG_BYTES = 1 << 20;
+
+interface Unsent {
+  report: string;
+  onResult(result: ReportResult): void;
+}
+
+export class Reporter {
+  readonly #api: Api;
+  readonly #unsent: Unsent[] = [];
+  readonly #notes = new Map<string, Note & { job: Held; logBytes: number }>();
+  #isSending = false;
+
+  constructor(api: Api) {
+    this.#api = api;
+  }
+
+  note(job: Held, { fields, lines }: Note): void {
+    if (this.#notes.size === 0) setTimeout(() => this.#sendAll(), NOTE_SECONDS * 1000);
+    const note = this.#notes.get(job.lease) ?? { job, fields: {}, lines: [], logBytes: 0 };
+    this.#notes.set(job.lease, note);
+    Object.assign(note.fields, fields);
+    if (note.logBytes < MOST_UNSENT_LOG_BYTES) {
+      note.lines.push(...lines);
+      for (const line of lines) note.logBytes += line.length + 1;
+    }
+  }
+
+  send(job: Held, report: string, onResult: Unsent["onResult"]): void {
+    this.#queueNote(job.lease);
+    this.#unsent.push({ report, onResult });
+    this.#sendAll();
+  }
+
+  async #sendAll(): Promise<void> {
+    if (this.#isSending) return;
+    this.#isSending = true;
+    // More reports may be among the messages that have arrived.
+    await nextTurn();
+    for (const lease of this.#notes.keys()) this.#queueNote(lease);
+    if (this.#unsent.length > 0) await this.#deliver(this.#nextBatch());
+    this.#isSending = false;
+    if (this.#unsent.length > 0) this.#sendAll();
+    else if (this.#notes.size > 0) setTimeout(() => this.#sendAll(), NOTE_SECONDS * 1000);
+  }
+
+  #queueNote(lease: string): void {
+    const note = this.#notes.get(lease);
+    if (!note) return;
+    this.#notes.delete(lease);
+    this.#unsent.push({
+      report: encode(note.job, { action: "heartbeat", logs: note.lines, ...note.fields }),
+      onResult({ outcome, error }) {
+        if (outcome === "invalid") log.warn(`The progress of job ${note.job.jobId} was refused: ${error}`);
+      },
+    });
+  }
+
+  #nextBatch(): Unsent[] {
+    let size = 0;
+    const firstLeftOut = this.#unsent.findIndex(({ report }, place) => {
+      size += report.length;
+      return place > 0 && (place === MOST_REPORTS || size > MOST_BYTES);
+    });
+    return this.#unsent.splice(0, firstLeftOut < 0 ? this.#unsent.length : firstLeftOut);
+  }
+
+  async #deliver(batch: Unsent[]): Promise<void> {
+    const body = `{"reports":[${batch.map(({ report }) => report).join(",")}]}`;
+    let results: ReportResult[];
+    try {
+      ({ results } = await this.#post(body));
+    } catch (refusal) {
+      if (!(refusal instanceof ApiError)) throw refusal;
+      // One report may have spoiled the request, and the others should not suffer for it.
+      if (batch.length > 1 && [400, 413, 500].includes(refusal.status)) {
+        await this.#deliver(batch.slice(0, batch.length >> 1));
+        await this.#deliver(batch.slice(batch.length >> 1));
+        return;
+      }
+      results = batch.map(() => ({ jobId: null, outcome: "invalid", error: refusal.message, code: refusal.code }));
+    }
+    batch.forEach(({ onResult }, place) => {
+      onResult(results[place] as ReportResult);
+    });
+  }
+
+  /** A proxy may just hang up on a request that is too large. Trying for ever would block all other reports. */
+  async #post(body: string): Promise<{ results: ReportResult[] }> {
+    const bytes = Buffer.byteLength(body);
+    for (let tries = 0; tries < 3; tries++) {
+      try {
+        return await this.#api.call("POST", path("workers", "report"), {
+          body,
+          isRepeatable: bytes <= LARGEST_REQUEST,
+        });
+      } catch (error) {
+        if (!(error instanceof ConnectionFailed || error instanceof Unavailable)) throw error;
+      }
+    }
+    throw new InvalidRequest(413, { code: "too_large", detail: `A report of ${bytes} bytes does not get through.` });
+  }
+}
