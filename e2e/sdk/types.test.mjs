@@ -13,7 +13,7 @@ scenario("a handler with an input type is a typed MCP tool", async (scene, t) =>
 
   const [[, connect]] = httpClients;
   const agent = await connect(t, scene);
-  assert.deepEqual((await agent.call("run_greet", { name: "Ada" })).result, { text: "Hello Ada. " });
+  assert.deepEqual((await agent.call("run_greet", { name: "Ada", on: "2026-01-31" })).result, { text: "Hello Ada. " });
   await assert.rejects(scene.submit("greet", { name: "ada" }), /invalid_input/);
 });
 
@@ -32,4 +32,10 @@ scenario("a sync keeps what an operator has set, and running changes no type", a
 
 scenario("a sync needs admin over all workspaces", async ({ sdk, env }) => {
   await assert.rejects(sdk.syncTypes(env), /Forbidden/);
+});
+
+scenario("a worker whose type was never synced ends, and says what to do", async ({ startWorker }) => {
+  const { code, log } = await startWorker({}, { NEW_TYPE: "unheard_of" }).ended;
+  assert.equal(code, 1);
+  assert.match(log, /Call worker\.sync_?types/i);
 });

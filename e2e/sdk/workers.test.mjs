@@ -1,4 +1,6 @@
 import assert from "node:assert/strict";
+import { text } from "node:stream/consumers";
+import { listen } from "../mcp/support/proxy.mjs";
 import { eventually } from "../support/jobdock.mjs";
 import { layCable } from "./support/cable.mjs";
 import { deployment, scenario } from "./support/scenarios.mjs";
@@ -30,6 +32,8 @@ scenario(
       [{ how: "with too much", bytes: 40 << 20 }, "too_large", /refused the job's ending/],
       [{ how: "with one name twice" }, "duplicate_step", /'same' is used twice/],
       [{ how: "with a wait in a step" }, "worker_failed", /'outer' waits for 'inner'/],
+      [{ how: "with a wait after commit" }, "worker_failed", /has committed, so it cannot wait for 'late'/],
+      [{ how: "with a commit beside a wait" }, "worker_failed", /cannot commit while it waits for 'open'/],
       [{ how: "with a foreign child" }, "child_type_not_allowed", /childTypes/],
     ];
     const jobIds = await Promise.all(failures.map(([input]) => submit("fail", input)));
@@ -115,6 +119,14 @@ scenario("on SIGTERM short jobs finish, long ones are handed back, and no more a
   );
 });
 
+scenario("a draining worker does not start again the job that it has handed back", async (scene) => {
+  const worker = scene.startWorker({ drainSeconds: 0 });
+  const jobId = await scene.submit("nap", { seconds: 600 });
+  await worker.reached("asleep");
+  await worker.signal("SIGTERM");
+  assert.deepEqual([(await scene.get(jobId)).status, worker.marks], ["pending", ["asleep", "stopped"]]);
+});
+
 scenario("a worker rides out a restart of the servers", async ({ startWorker, submit, ended, run }) => {
   const worker = startWorker();
   const jobId = await submit("nap", { seconds: 0.2 });
@@ -151,15 +163,44 @@ scenario("a handler runs in the trace of its submit", async ({ startWorker, ende
   assert.equal((await ended((await submitted.json()).jobId)).result, traceId);
 });
 
+scenario("a proxy's error page loses no result", async ({ startWorker, run, url }, t) => {
+  const refusals = [500, 524, 408];
+  const proxy = await listen(async (request, response) => {
+    if (request.url.includes("report") && refusals.length > 0) return response.writeHead(refusals.pop()).end("<html>");
+    const { method, headers } = request;
+    const sent = { method, headers: { authorization: headers.authorization }, body: await text(request) };
+    const answer = await fetch(url + request.url, { ...sent, signal: t.signal }).catch(() => Response.error());
+    response.writeHead(answer.status || 502).end(await answer.text());
+  });
+  t.after(proxy.stop);
+  startWorker({}, { JOBDOCK_URL: proxy.url });
+  const job = await run("square", 6);
+  assert.deepEqual([job.result, job.attempt, refusals], [36, 1, []]);
+});
+
+for (const rests of [false, true]) {
+  scenario(
+    `a cancel interrupts a plain handler that ${rests ? "rests" : "never yields"}, but not its clean-up`,
+    async ({ startWorker, submit, ended, rest }) => {
+      const worker = startWorker();
+      const jobId = await submit("plain_spin", { rests });
+      await worker.reached("spinning");
+      await rest("POST", `/v1/jobs/${jobId}/cancel`);
+      assert.equal((await ended(jobId)).status, "cancelled");
+      await worker.reached("stopped");
+    },
+    ["Python"],
+  );
+}
+
 scenario(
-  "a cancel interrupts a plain handler that never yields",
-  async ({ startWorker, submit, ended, rest }) => {
-    const worker = startWorker();
-    const jobId = await submit("plain_spin");
-    await worker.reached("spinning");
-    await rest("POST", `/v1/jobs/${jobId}/cancel`);
-    assert.equal((await ended(jobId)).status, "cancelled");
-    await worker.reached("stopped");
+  "a worker exits although a handler has left a thread behind",
+  async ({ startWorker, submit, get }) => {
+    const worker = startWorker({ drainSeconds: 0 });
+    const jobId = await submit("on_a_thread");
+    await worker.reached("asleep");
+    assert.match((await worker.signal("SIGTERM")).log, /Exiting at once/);
+    assert.equal((await get(jobId)).status, "pending");
   },
   ["Python"],
 );

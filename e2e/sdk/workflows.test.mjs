@@ -75,7 +75,7 @@ scenario("gathered calls run side by side", async (scene) => {
   assert.deepEqual((await scene.ended(jobId)).result, ["left", "right"]);
 });
 
-scenario("a race has the same winner in every run", async (scene) => {
+scenario("waits return in the order in which they ended, in every run", async (scene) => {
   const jobId = await scene.submit("family", { how: "race" });
   const first = scene.startWorker();
   await eventually("it waits", async () => (await scene.get(jobId)).waitingFor === "children");
@@ -84,6 +84,37 @@ scenario("a race has the same winner in every run", async (scene) => {
   await (await scene.claim("family")).report("requeue", { steps: { go: {} } });
   scene.startWorker();
   assert.equal((await scene.ended(jobId)).result, "right");
+});
+
+scenario("ctx.race keeps its winner, and ends what the losers wait for", async (scene) => {
+  const jobId = await scene.submit("family", { how: "ctx.race" });
+  // Both sleeps are over when the handler first runs, and the one that ended first leads into a slow step.
+  await (await scene.claim("family")).report("requeue", {
+    steps: { "first:deadline": 1, "second:deadline": 2 },
+    children: [{ step: "child", type: "unserved" }],
+  });
+  const worker = scene.startWorker();
+  const job = await scene.ended(jobId);
+  const [child] = await scene.childrenOf(jobId);
+  assert.deepEqual([job.result, worker.marks, child.status], ["quick", ["quick", "quick"], "cancelled"]);
+  assert.ok(Date.parse(child.endTime) < Date.parse(job.endTime));
+});
+
+for (const how of ["fail", "snooze"]) {
+  scenario(`a step is saved although the one beside it has to ${how}`, async ({ startWorker, run }) => {
+    const worker = startWorker();
+    const job = await run("siblings", { how, seconds: 1 });
+    assert.deepEqual([job.status, worker.marks], ["completed", ["slow", "slow ended"]]);
+  });
+}
+
+scenario("a cancel reaches a step that its handler has left behind", async ({ startWorker, submit, ended, rest }) => {
+  const worker = startWorker();
+  const jobId = await submit("siblings", { how: "fail", seconds: 600 });
+  await worker.reached("slow");
+  await rest("POST", `/v1/jobs/${jobId}/cancel`);
+  assert.equal((await ended(jobId)).status, "cancelled");
+  await worker.reached("slow ended");
 });
 
 scenario("a timeout cancels the child, and holds in later runs", async ({ startWorker, run, childrenOf }) => {

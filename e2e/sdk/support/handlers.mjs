@@ -43,7 +43,7 @@ worker.job("fail", { maxAttempts: 2, backoffSeconds: 0 }, async (ctx, input) => 
     case "permanently":
       throw new PermanentError("No such order.", { code: "no_order", details: { order: 7 } });
     case "later":
-      throw new RetryAfter(3600);
+      throw new RetryAfter("3600");
     case "with odd text":
       throw new PermanentError("half \ud83d and \0");
     case "with no JSON":
@@ -55,6 +55,11 @@ worker.job("fail", { maxAttempts: 2, backoffSeconds: 0 }, async (ctx, input) => 
       return await ctx.step("same", () => 2);
     case "with a wait in a step":
       return await ctx.step("outer", () => ctx.sleep("inner", 1));
+    case "with a wait after commit":
+      await ctx.commit();
+      return await ctx.sleep("late", 1);
+    case "with a commit beside a wait":
+      return await Promise.all([ctx.sleep("open", 60), ctx.commit()]);
     case "with a foreign child":
       return await ctx.invoke("child", "echo");
   }
@@ -104,7 +109,7 @@ const square = worker.job("square", { maxAttempts: 1 }, (_, input) => {
 
 const pad = worker.job("pad", (_, input) => "x".repeat(input));
 
-worker.job("family", { childTypes: ["square", "pad", "unserved"], maxAttempts: 1 }, async (ctx, input) => {
+worker.job("family", { childTypes: [square, pad, "unserved"], maxAttempts: 1 }, async (ctx, input) => {
   const leftAndRight = () => ["left", "right"].map((name) => ctx.invoke(name, "unserved", name));
   switch (input.how) {
     case "invoke":
@@ -123,6 +128,21 @@ worker.job("family", { childTypes: ["square", "pad", "unserved"], maxAttempts: 1
       await ctx.waitForCallback("go");
       return winner;
     }
+    case "ctx.race": {
+      const [winner] = await ctx.race("race", {
+        async slow() {
+          await ctx.sleep("first", 0.1);
+          await ctx.step("slow", () => setTimeout(2000));
+          mark("the loser went on");
+        },
+        child: () => ctx.invoke("child", "unserved"),
+        quick: () => ctx.sleep("second", 0.11),
+      });
+      await setTimeout(100);
+      mark(winner);
+      await ctx.sleep("again", 0.1);
+      return winner;
+    }
     case "timeout":
       try {
         return await ctx.invoke("slow", "unserved", {}, { timeout: 1 });
@@ -132,6 +152,22 @@ worker.job("family", { childTypes: ["square", "pad", "unserved"], maxAttempts: 1
         return "timed out";
       }
   }
+});
+
+const seen = new Set();
+
+worker.job("siblings", { backoffSeconds: 0 }, async (ctx, input) => {
+  async function slow() {
+    mark("slow");
+    await setTimeout(input.seconds * 1000, null, { signal: ctx.signal }).finally(() => mark("slow ended"));
+  }
+  async function hasty() {
+    if (seen.has(ctx.jobId)) return;
+    seen.add(ctx.jobId);
+    if (input.how === "snooze") await ctx.snooze(0);
+    throw new Error("Too hasty.");
+  }
+  await Promise.all([ctx.step("slow", slow), ctx.step("hasty", hasty)]);
 });
 
 worker.job("sleep", async (ctx, input) => {
@@ -152,6 +188,7 @@ worker.job("call_back", async (ctx, input) => {
 
 worker.job("traced", () => trace.getActiveSpan().spanContext().traceId);
 
+if (process.env.NEW_TYPE) worker.job(process.env.NEW_TYPE, () => null);
 worker.define("check", { manual: true });
 worker.define("unserved");
 

@@ -5,6 +5,7 @@ import json
 import os
 import sys
 import time
+from datetime import date
 
 from jobdock import BatchItem, ChildFailed, PermanentError, RetryAfter, WaitTimeout, Worker
 from opentelemetry import trace
@@ -16,6 +17,7 @@ trace.set_tracer_provider(TracerProvider())
 options = json.loads(os.environ.get("WORKER_OPTIONS", "{}"))
 stalls_at = options.pop("stallsAt", None)
 worker = Worker(**{to_snake(name): value for name, value in options.items()})
+seen = set()
 
 
 def mark(what):
@@ -30,9 +32,10 @@ async def reach(place):
     return place
 
 
-class Greeting(BaseModel):
+class Greeting(BaseModel, strict=True):
     name: str = Field(min_length=1, pattern="^[A-Z]")
     times: int = 1
+    on: date | None = None
 
 
 @worker.job("greet", tool=True, description="Greets.")
@@ -55,7 +58,7 @@ async def fail(ctx, input):
         case "permanently":
             raise PermanentError("No such order.", code="no_order", details={"order": 7})
         case "later":
-            raise RetryAfter(3600)
+            raise RetryAfter("3600")
         case "with odd text":
             raise PermanentError("half \ud83d and \0")
         case "with no JSON":
@@ -67,6 +70,11 @@ async def fail(ctx, input):
             await ctx.step("same", lambda: 2)
         case "with a wait in a step":
             await ctx.step("outer", lambda: ctx.sleep("inner", 1))
+        case "with a wait after commit":
+            await ctx.commit()
+            await ctx.sleep("late", 1)
+        case "with a commit beside a wait":
+            await asyncio.gather(ctx.sleep("open", 60), ctx.commit())
         case "with a foreign child":
             await ctx.invoke("child", "echo")
     raise ValueError(f"Attempt {ctx.attempt} broke.")
@@ -125,7 +133,7 @@ async def pad(ctx, input):
     return "x" * input
 
 
-@worker.job("family", child_types=["square", "pad", "unserved"], max_attempts=1)
+@worker.job("family", child_types=[square, pad, "unserved"], max_attempts=1)
 async def family(ctx, input):
     match input["how"]:
         case "invoke":
@@ -146,12 +154,45 @@ async def family(ctx, input):
             done, _ = await asyncio.wait(calls, return_when=asyncio.FIRST_COMPLETED)
             await ctx.wait_for_callback("go")
             return done.pop().result()
+        case "ctx.race":
+
+            async def slow():
+                await ctx.sleep("first", 0.1)
+                await ctx.step("slow", lambda: asyncio.sleep(2))
+                mark("the loser went on")
+
+            child, quick = lambda: ctx.invoke("child", "unserved"), lambda: ctx.sleep("second", 0.11)
+            winner, _ = await ctx.race("race", slow=slow, child=child, quick=quick)
+            await asyncio.sleep(0.1)
+            mark(winner)
+            await ctx.sleep("again", 0.1)
+            return winner
         case "timeout":
             try:
                 return await ctx.invoke("slow", "unserved", timeout=1)
             except WaitTimeout:
                 await ctx.sleep("pause", 0.1)
                 return "timed out"
+
+
+@worker.job("siblings", backoff_seconds=0)
+async def siblings(ctx, input):
+    async def slow():
+        mark("slow")
+        try:
+            await asyncio.sleep(input["seconds"])
+        finally:
+            mark("slow ended")
+
+    async def hasty():
+        if ctx.job_id in seen:
+            return
+        seen.add(ctx.job_id)
+        if input["how"] == "snooze":
+            await ctx.snooze(0)
+        raise ValueError("Too hasty.")
+
+    await asyncio.gather(ctx.step("slow", slow), ctx.step("hasty", hasty))
 
 
 @worker.job("sleep")
@@ -179,6 +220,8 @@ async def traced(ctx, input):
     return f"{trace.get_current_span().get_span_context().trace_id:032x}"
 
 
+if "NEW_TYPE" in os.environ:
+    worker.job(os.environ["NEW_TYPE"])(lambda ctx, input: None)
 worker.define("check", manual=True)
 worker.define("unserved")
 
@@ -199,9 +242,18 @@ def plain_spin(ctx, input):
     try:
         mark("spinning")
         while True:
-            pass
+            if input.get("rests"):
+                ctx.stopping.wait(600)
     finally:
+        ctx.log("Cleaning up.")
+        time.sleep(0.05)
         mark("stopped")
+
+
+@worker.job("on_a_thread")
+async def on_a_thread(ctx, input):
+    mark("asleep")
+    await asyncio.to_thread(time.sleep, 600)
 
 
 if __name__ == "__main__":

@@ -130,7 +130,7 @@ export class Client {
 
   /** The workspace's jobs, newest first. */
   jobs(filter: JobFilter = {}): AsyncGenerator<JobSummary> {
-    return this.#api.pages(path("jobs"), filter);
+    return this.#api.pages(path("jobs"), { ...filter, type: filter.type && nameOf(filter.type) });
   }
 
   /** A batch's items, in the order in which they were submitted. */

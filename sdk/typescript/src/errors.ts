@@ -38,7 +38,8 @@ export class ApiError extends JobdockError {
 
   /** @internal */
   static of(status: number, problem: Problem, retryAfter?: number): ApiError {
-    return new (ERRORS_BY_STATUS[status] ?? ApiError)(status, problem, retryAfter);
+    const otherwise = status >= 500 && !problem.code ? Unavailable : ApiError;
+    return new (ERRORS_BY_STATUS[status] ?? otherwise)(status, problem, retryAfter);
   }
 }
 
@@ -54,7 +55,7 @@ export class NotFound extends ApiError {}
 export class Conflict extends ApiError {}
 /** 429, and it did not pass while the client kept trying. */
 export class RateLimited extends ApiError {}
-/** 502, 503 or 504, and it did not pass while the client kept trying. */
+/** 408, 503 or a proxy's 5xx, and it did not pass while the client kept trying. */
 export class Unavailable extends ApiError {}
 
 const ERRORS_BY_STATUS: Record<number, typeof ApiError> = {
@@ -62,13 +63,12 @@ const ERRORS_BY_STATUS: Record<number, typeof ApiError> = {
   401: Unauthorized,
   403: Forbidden,
   404: NotFound,
+  408: Unavailable,
   409: Conflict,
   413: InvalidRequest,
   422: InvalidRequest,
   429: RateLimited,
-  502: Unavailable,
   503: Unavailable,
-  504: Unavailable,
 };
 
 /** The request is not from Jobdock, or is too old to trust. */
@@ -147,4 +147,9 @@ export class WaitTimeout extends HandlerError {
 /** The server refused what a handler asked for, such as a step that is too large or a child's input. */
 export class ReportRefused extends HandlerError {
   override readonly retry: boolean = this.code === "too_many_pending" || this.code === "internal";
+
+  /** With no code, the refusal is a proxy's. */
+  constructor(message: string, code?: string | null) {
+    super(message, { code: code ?? "internal" });
+  }
 }

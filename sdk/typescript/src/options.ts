@@ -1,4 +1,5 @@
 // The options of submits and job types. They are the server's keys.
+import type { JobType } from "./definition.js";
 import type { Status } from "./models.js";
 import type { components } from "./openapi.js";
 
@@ -47,7 +48,7 @@ export interface ScheduleOptions extends ScheduledOptions {
 
 export interface JobFilter {
   status?: Status;
-  type?: string;
+  type?: JobType;
   ref?: string;
   parentJobId?: string;
   spawnedByJobId?: string;
@@ -55,7 +56,9 @@ export interface JobFilter {
   createdBefore?: Date | string;
 }
 
-export type TypeSettings = Omit<Schemas["PutJobType"], "type" | "builtIn" | "workspaceId">;
+export type TypeSettings = Omit<Schemas["PutJobType"], "type" | "builtIn" | "workspaceId" | "childTypes"> & {
+  childTypes?: JobType[];
+};
 
 /** An input with options of its own, among the inputs of a batch. */
 export class BatchItem<Input = unknown> {

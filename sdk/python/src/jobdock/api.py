@@ -154,6 +154,7 @@ def _error_of(response: httpx2.Response) -> ApiError:
     # A proxy in between may have answered with a page of its own.
     is_problem = response.headers.get("content-type", "").startswith("application/problem+json")
     retry_after = response.headers.get("retry-after", "")
-    return ERRORS_BY_STATUS.get(response.status_code, ApiError)(
+    otherwise = Unavailable if response.is_server_error and not is_problem else ApiError
+    return ERRORS_BY_STATUS.get(response.status_code, otherwise)(
         response.status_code, response.json() if is_problem else {}, int(retry_after) if retry_after.isdigit() else None
     )

@@ -8,6 +8,8 @@ from typing import Any, Generic, TypeVar, get_type_hints
 
 from pydantic import TypeAdapter
 
+from .wire import to_json
+
 Input = TypeVar("Input")
 Result = TypeVar("Result")
 
@@ -20,16 +22,18 @@ class JobDefinition(Generic[Input, Result]):
     def __init__(self, type: str, handler: Callable[[Any, Input], Any]) -> None:
         if len(inspect.signature(handler).parameters) < 2:
             raise TypeError(f"The handler of {type} must take two arguments, the context and the input.")
+        if list(inspect.signature(handler).parameters)[1] in ("ctx", "context"):
+            raise TypeError(f"The handler of {type} must take the context first, and the input second.")
         self.type = type
         self.handler = handler
         self.is_async = inspect.iscoroutinefunction(handler)
 
     def read_input(self, value: Any) -> Input:
-        read: Input = self._input.validate_python(value) if self._input else value
+        read: Input = self._input.validate_json(to_json(value)) if self._input else value
         return read
 
     def read_result(self, value: Any) -> Result:
-        read: Result = self._result.validate_python(value) if self._result else value
+        read: Result = self._result.validate_json(to_json(value)) if self._result else value
         return read
 
     def input_schema(self) -> dict[str, Any] | None:
@@ -46,7 +50,7 @@ class JobDefinition(Generic[Input, Result]):
 
     def _adapter_for(self, name: str) -> TypeAdapter[Any] | None:
         annotation = get_type_hints(self.handler, include_extras=True).get(name, Any)
-        return None if annotation is Any else TypeAdapter(annotation)
+        return None if annotation in (Any, type(None)) else TypeAdapter(annotation)
 
 
 def name_of(job_type: "str | JobDefinition[Any, Any]") -> str:

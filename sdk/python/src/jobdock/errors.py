@@ -1,6 +1,7 @@
 """What Jobdock raises, and what a handler raises to say how its job should fail."""
 
 from collections.abc import Mapping
+from datetime import timedelta
 from typing import Any
 
 from .models import Job, Outcome
@@ -52,7 +53,7 @@ class RateLimited(ApiError):
 
 
 class Unavailable(ApiError):
-    """502, 503 or 504, and it did not pass while the client kept trying."""
+    """408, 503 or a proxy's 5xx, and it did not pass while the client kept trying."""
 
 
 ERRORS_BY_STATUS: dict[int, type[ApiError]] = {
@@ -60,13 +61,12 @@ ERRORS_BY_STATUS: dict[int, type[ApiError]] = {
     401: Unauthorized,
     403: Forbidden,
     404: NotFound,
+    408: Unavailable,
     409: Conflict,
     413: InvalidRequest,
     422: InvalidRequest,
     429: RateLimited,
-    502: Unavailable,
     503: Unavailable,
-    504: Unavailable,
 }
 
 
@@ -102,9 +102,9 @@ class RetryAfter(HandlerError):
 
     retry = True
 
-    def __init__(self, seconds: float, message: str = "The handler asked to be tried again later.") -> None:
+    def __init__(self, seconds: float | timedelta, message: str = "The handler asked to be tried again later.") -> None:
         super().__init__(message)
-        self.seconds = seconds
+        self.seconds = seconds.total_seconds() if isinstance(seconds, timedelta) else float(seconds)
 
 
 class ChildFailed(HandlerError):
@@ -127,6 +127,7 @@ class WaitTimeout(HandlerError, TimeoutError):
 class ReportRefused(HandlerError):
     """The server refused what a handler asked for, such as a step that is too large or a child's input."""
 
-    def __init__(self, message: str, code: str) -> None:
-        super().__init__(message, code=code)
-        self.retry = code in ("too_many_pending", "internal")
+    def __init__(self, message: str, code: str | None) -> None:
+        # With no code, the refusal is a proxy's.
+        super().__init__(message, code=code or "internal")
+        self.retry = self.code in ("too_many_pending", "internal")

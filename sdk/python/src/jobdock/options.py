@@ -6,6 +6,8 @@ from typing import Any, Literal, NotRequired, TypedDict, Unpack
 
 from pydantic.alias_generators import to_camel
 
+from .definition import JobDefinition
+
 
 class Dedupe(TypedDict):
     key: str
@@ -59,7 +61,7 @@ class ScheduledOptions(UntimedOptions, total=False):
 
 class JobFilter(TypedDict, total=False):
     status: str
-    type: str
+    type: str | JobDefinition[Any, Any]
     ref: str
     parent_job_id: str
     spawned_by_job_id: str
@@ -81,7 +83,7 @@ class TypeSettings(TypedDict, total=False):
     requires_release: bool
     requires_approval: bool
     manual: bool
-    child_types: Sequence[str]
+    child_types: Sequence[str | JobDefinition[Any, Any]]
     tool: bool
     paused: bool
 
@@ -96,10 +98,20 @@ class BatchItem:
 
 def as_fields(options: Mapping[str, Any]) -> dict[str, Any]:
     """Spells the keys as the server does. The keys inside `metadata` are the user's, and stay."""
-    return {
-        to_camel(key): as_fields(value) if key in ("dedupe", "rate_limit") and isinstance(value, Mapping) else value
-        for key, value in options.items()
-    }
+    return {to_camel(key): _as_field(key, value) for key, value in options.items()}
+
+
+def _as_field(key: str, value: Any) -> Any:
+    match value:
+        case Mapping() if key in ("dedupe", "rate_limit"):
+            return as_fields(value)
+        case list() | tuple():
+            return [_as_field(key, each) for each in value]
+        case JobDefinition():
+            return value.type
+        case datetime(tzinfo=None):
+            raise ValueError(f"{key} needs a time zone, as in datetime.now(UTC).")
+    return value
 
 
 def as_items(inputs: Iterable[Any]) -> list[dict[str, Any]]:

@@ -92,7 +92,7 @@ async def run_job_async(
     while trial.runs < MOST_RUNS:
         trial.runs += 1
         job = ClaimedJob(
-            job_id="job",
+            job_id="test",
             workspace_id="workspace",
             type=definition.type,
             input=as_json_has_it({} if input is None else input),
@@ -152,6 +152,8 @@ class _StandIn:
         child, given = self._trial.children[step], self._children[step]
         if "items" in child:
             each = given if isinstance(given, list) else [given] * len(child["items"])
+            if len(each) != len(child["items"]):
+                raise ValueError(f"The step {step!r} has {len(child['items'])} items, and the test gives {len(each)}.")
             ended = partial(_outcome_of, step, child["type"])
             outcomes = [ended(item["input"], one) for item, one in zip(child["items"], each, strict=True)]
             self._items[step] = [

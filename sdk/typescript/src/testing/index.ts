@@ -47,7 +47,7 @@ export async function runJob<Input, Result>(
 
   while (trial.runs++ < MOST_RUNS) {
     const job: ClaimedJob = structuredClone({
-      jobId: "job",
+      jobId: "test",
       workspaceId: "workspace",
       type: definition.type,
       input: asJsonHasIt(input ?? {}),

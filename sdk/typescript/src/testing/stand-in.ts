@@ -109,7 +109,7 @@ export class StandIn implements Host {
       this.outcomes.set(step, { ...OPEN, jobId: step, type: child.type });
     }
     return {
-      jobId: "job",
+      jobId: "test",
       outcome: "ok",
       error: null,
       children: Object.fromEntries([...this.outcomes.keys()].map((step) => [step, step])),

@@ -2,7 +2,7 @@
 import type { StandardSchemaV1 } from "@standard-schema/spec";
 import { path } from "../api.js";
 import type { Client } from "../client.js";
-import { jsonSchemaOf } from "../definition.js";
+import { jsonSchemaOf, nameOf } from "../definition.js";
 import { NotFound } from "../errors.js";
 import { log } from "../log.js";
 import type { TypeSettings } from "../options.js";
@@ -14,7 +14,11 @@ export async function syncType(
   settings: TypeSettings,
   input: StandardSchemaV1 | undefined,
 ): Promise<void> {
-  const fields = { inputSchema: input && jsonSchemaOf(input), ...settings };
+  const fields = {
+    inputSchema: input && jsonSchemaOf(input),
+    ...settings,
+    childTypes: settings.childTypes?.map(nameOf),
+  };
   if (input && fields.inputSchema === undefined) {
     log.warn(`The input schema of ${name} cannot write JSON Schema, so only the worker checks it. Add inputSchema.`);
   }

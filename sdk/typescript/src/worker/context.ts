@@ -1,14 +1,15 @@
 // What a handler can ask of Jobdock.
 import { format } from "node:util";
 import { type JobType, nameOf } from "../definition.js";
-import { ChildFailed, PermanentError, WaitTimeout } from "../errors.js";
+import { ChildFailed, PermanentError, ReportRefused, Stopped, WaitTimeout } from "../errors.js";
 import { type FileSource, nameFor } from "../files.js";
 import type { Feedback, Item, Outcome, Review, StoredFile, Untyped } from "../models.js";
 import { BatchItem, type ChildOptions } from "../options.js";
 import { type AsJson, asJsonHasIt, shortened } from "../wire.js";
 import type { Fields, Note } from "./messages.js";
+import { type Branches, runRace, type Winner } from "./race.js";
 import type { Run } from "./run.js";
-import { delayOf, requireSeconds, stepUnderWay, Waits } from "./waits.js";
+import { delayOf, requireSeconds, Waits } from "./waits.js";
 
 interface Timeout {
   /** In seconds, counted from the first call. After that the wait throws `WaitTimeout`, and its child is cancelled. */
@@ -75,7 +76,7 @@ export class Context {
     this.#note({ fields: {}, lines: [shortened(format(...parts))] });
   }
 
-  /** Sets what is stored when this run ends. The `credits` of all runs add up. */
+  /** Sets what is stored when this run ends. The `credits` of all runs add up, so name them inside a step. */
   annotate({ credits, ...rest }: { metrics?: Record<string, unknown>; credits?: number; degraded?: boolean }): void {
     Object.assign(this.#run.annotations, rest, credits === undefined ? {} : { creditsCharged: credits });
   }
@@ -84,9 +85,12 @@ export class Context {
   step<T>(name: string, work: () => T): Promise<AsJson<Awaited<T>>> {
     return this.#call(async () => {
       this.#run.useName(name);
+      if (typeof work !== "function")
+        throw new PermanentError(`The step '${name}' needs a function to call, and not its value.`);
       if (!this.#run.steps.has(name)) {
-        const value = await stepUnderWay.run(name, work);
-        await this.#run.report({ steps: { [name]: asStepValue(name, value) } });
+        await this.#run.asStep(name, async () => {
+          await this.#run.report({ steps: { [name]: asStepValue(name, await work()) } });
+        });
       }
       return this.#run.steps.get(name);
     });
@@ -103,15 +107,38 @@ export class Context {
   snooze(seconds: number): Promise<never> {
     return this.#run.serve(async () => {
       this.#run.suspend({ delaySeconds: delayOf(requireSeconds(seconds)) });
-      throw this.signal.reason;
+      throw new Stopped();
     });
   }
 
   /** Passes the point of no return: once this returns, the job cannot be cancelled and gets no other attempt. */
   commit(): Promise<void> {
     return this.#call(async () => {
-      this.#run.hasCommitted = true;
-      await this.#run.report({ action: "commit" });
+      this.#waits.requireNoneOpen();
+      this.#run.commit ??= "sent";
+      try {
+        await this.#run.report({ action: "commit" });
+      } catch (error) {
+        if (error instanceof ReportRefused) this.#run.commit = undefined;
+        throw error;
+      }
+      this.#run.commit = "accepted";
+    });
+  }
+
+  /**
+   * Runs the branches side by side, and gives the name and the value of the first to end, or throws its error.
+   *
+   * The others get no further, and the children that they wait for are cancelled. Later runs run only the winner.
+   */
+  race<Of extends Branches>(name: string, branches: Of): Promise<Winner<Of>> {
+    return this.#run.serve(async () => {
+      this.#run.useName(name);
+      if (Object.keys(branches).length === 0) throw new PermanentError(`The race '${name}' has no branches.`);
+      const saved = Object.entries(branches).find(([key]) => key === this.#run.steps.get(name));
+      return (
+        saved ? [saved[0], await saved[1]()] : await runRace(this.#run, this.#waits, name, branches)
+      ) as Winner<Of>;
     });
   }
 
@@ -185,6 +212,9 @@ export class Context {
   review<T>(name: string, type: string, value: T, options: ChildOptions & Timeout = {}): Promise<Review<AsJson<T>>> {
     return this.#run.serve(async () => {
       const outcome = await this.#child(name, type, { input: value }, options);
+      if (!outcome.decision && outcome.succeeded) {
+        throw new PermanentError(`No person has decided on '${name}', because the type ${type} is not manual.`);
+      }
       if (!outcome.decision) throw new ChildFailed(name, outcome);
       return {
         approved: outcome.succeeded,

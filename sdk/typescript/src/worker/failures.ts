@@ -12,7 +12,7 @@ export function failureReport(error: unknown): Fields {
       errorDetails: { ...error.details, code: error.code },
       retry: error.retry,
       // A header that is missing or holds a date gives NaN, and then the type's backoff holds.
-      retryAfterSeconds: error instanceof RetryAfter && error.seconds >= 0 ? error.seconds : undefined,
+      retryAfterSeconds: error instanceof RetryAfter && error.seconds >= 0 ? Number(error.seconds) : undefined,
     };
   }
   if (!(error instanceof Error)) {

@@ -4,23 +4,29 @@ import { log } from "../log.js";
 import type { ClaimedJob, ReportResult, Untyped } from "../models.js";
 import { inSpanOfRun } from "../tracing.js";
 import { failureReport } from "./failures.js";
+import { Flag } from "./flag.js";
 import type { Host } from "./host.js";
 import { encode, type Fields } from "./messages.js";
+import { currentScope, hasLost, insideStep, type Scope } from "./scope.js";
 
 export const CANCELLED = { action: "cancelled" };
 export const HANDED_BACK = { action: "requeue" };
+/** The server takes 255 characters, and a wait adds an ending to its name. */
+const LONGEST_NAME = 240;
 
 export class Run {
   readonly steps: Map<string, Untyped>;
   /** What the report that ends the run carries besides. */
   readonly annotations: Fields = {};
-  hasCommitted = false;
+  commit?: "sent" | "accepted";
   isOver = false;
   #ending?: Fields;
   readonly #names = new Set<string>();
   readonly #abort = new AbortController();
   readonly #suspended = Promise.withResolvers<void>();
   readonly #unsettled = new Set<(stopped: Stopped) => void>();
+  readonly #stepsUnderWay = new Set<string>();
+  readonly #stepEnded = new Flag();
 
   constructor(
     readonly job: ClaimedJob,
@@ -41,7 +47,12 @@ export class Run {
     } catch (error) {
       this.#ending ??= this.#failure(error);
     }
-    this.isOver = true;
+    // A step that was left behind must not run beside its copy in the next attempt.
+    while (this.#stepsUnderWay.size > 0) {
+      this.#stepEnded.lower();
+      await this.#stepEnded.raised();
+    }
+    this.#close();
     try {
       return encode(this.job, { ...this.annotations, ...this.#ending });
     } catch (cause) {
@@ -53,33 +64,45 @@ export class Run {
   /** Asks the handler to return. Whatever it does from now on, the run ends with this report. */
   stop(ending: Fields): void {
     if (this.isOver) return;
-    this.#end(ending);
+    this.#ending = ending;
+    this.#close();
     for (const reject of this.#unsettled) reject(new Stopped());
   }
 
-  /** Ends the run at once. The handler's calls never settle, so no `catch` can take this for a failure. */
+  /** Ends the run once the other steps have been saved. The handler's calls never settle, so no `catch` sees this. */
   suspend(fields: Fields): void {
-    if (this.isOver) return;
-    this.#suspended.resolve();
-    this.#end({ action: "suspend", ...fields });
+    this.#ending ??= { action: "suspend", ...fields };
+    for (const name of currentScope().steps) this.#endStep(name);
+    if (!this.isOver) this.#suspended.resolve();
   }
 
-  /** Carries out a call of the handler's. What becomes of it once the run is over no longer reaches the handler. */
+  /** Runs `work`, and has the run wait for it. */
+  async asStep(name: string, work: () => Promise<void>): Promise<void> {
+    this.#stepsUnderWay.add(name);
+    try {
+      await insideStep(name, work);
+    } finally {
+      this.#endStep(name);
+    }
+  }
+
+  /** Carries out a call of the handler's. */
   serve<T>(call: () => Promise<T>): Promise<T> {
     const { promise, resolve, reject } = Promise.withResolvers<T>();
     // A call that lost a race, or that is awaited only later, must not end the process.
     promise.catch(() => {});
-    if (!this.isOver) {
+    const scope = currentScope();
+    if (this.#mayGoOn(scope)) {
       this.#unsettled.add(reject);
       call()
         .finally(() => this.#unsettled.delete(reject))
         .then(
-          (value) => this.isOver || resolve(value),
-          (error) => this.isOver || reject(error),
+          (value) => this.#answer(scope, () => resolve(value), reject),
+          (error) => this.#answer(scope, () => reject(error), reject),
         );
-    } else if (this.#ending === CANCELLED || this.#ending === HANDED_BACK) {
+    } else {
       // Not at once, or a loop that catches every error would block the process.
-      setImmediate(reject, new Stopped());
+      setImmediate(() => this.#answer(scope, () => {}, reject));
     }
     return promise;
   }
@@ -89,7 +112,9 @@ export class Run {
   }
 
   useName(name: string): void {
-    if (typeof name !== "string") throw new PermanentError("A step's first argument is its name.");
+    if (typeof name !== "string" || name.length === 0 || name.length > LONGEST_NAME) {
+      throw new PermanentError(`A step's first argument is its name, of 1 to ${LONGEST_NAME} characters.`);
+    }
     if (this.#names.has(name)) {
       const message = `The step name '${name}' is used twice in one run. In a loop, put the index or an id in it.`;
       throw new PermanentError(message, { code: "duplicate_step" });
@@ -102,14 +127,30 @@ export class Run {
     this.requireGoing();
     const result = await this.host.report(this.job, { action: "heartbeat", ...fields });
     this.requireGoing();
-    if (result.outcome === "invalid") throw new ReportRefused(String(result.error), { code: result.code ?? undefined });
+    if (result.outcome === "invalid") throw new ReportRefused(String(result.error), result.code);
     for (const [name, value] of Object.entries(fields.steps ?? {})) this.steps.set(name, value);
     return result;
   }
 
-  #end(ending: Fields): void {
+  /** Once the run has its ending, or a branch has lost, only the steps that are under way go on. */
+  #mayGoOn(scope: Scope): boolean {
+    const isInStep = scope.steps.some((name) => this.#stepsUnderWay.has(name));
+    return !this.isOver && (isInStep || !(this.#ending || hasLost(scope)));
+  }
+
+  /** Code that may not go on gets no answer, unless the run has been stopped and waits for it to return. */
+  #answer(scope: Scope, settle: () => void, reject: (stopped: Stopped) => void): void {
+    if (this.#mayGoOn(scope)) settle();
+    else if (this.#ending === CANCELLED || this.#ending === HANDED_BACK) reject(new Stopped());
+  }
+
+  #endStep(name: string): void {
+    this.#stepsUnderWay.delete(name);
+    this.#stepEnded.raise();
+  }
+
+  #close(): void {
     this.isOver = true;
-    this.#ending = ending;
     this.#abort.abort(new Stopped());
   }
 

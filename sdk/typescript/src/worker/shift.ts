@@ -57,14 +57,14 @@ export class Shift {
 
   #handBack(): void {
     for (const run of this.#runs.values()) {
-      if (!run.hasCommitted) run.stop(HANDED_BACK);
+      if (!run.commit) run.stop(HANDED_BACK);
     }
     this.#after(LAST_SECONDS, () => this.#leave());
   }
 
   #leave(): void {
     // A job that has committed can get no other attempt, so it must finish here.
-    const mustStay = [...this.#runs.values()].some((run) => run.hasCommitted && !run.isOver);
+    const mustStay = [...this.#runs.values()].some((run) => run.commit === "accepted" && !run.isOver);
     if (mustStay) this.#after(LAST_SECONDS, () => this.#handBack());
     else this.#link.abandon();
   }
@@ -82,6 +82,8 @@ export class Shift {
 
   async #execute(job: ClaimedJob): Promise<void> {
     const run = new Run(job, this.#host);
+    // The last claim may be answered after the draining has begun.
+    if (this.#timer) run.stop(HANDED_BACK);
     this.#runs.set(job.lease, run);
     const report = await run.execute(() => callHandler(this.#definitions.get(job.type) as JobDefinition, run));
     this.#runs.delete(job.lease);
@@ -91,7 +93,7 @@ export class Shift {
   #stopRun(lease: string, reason: StopReason): void {
     const run = this.#runs.get(lease);
     // A job that has committed gets no other attempt, so nothing can come to run beside it.
-    if (!run || run.isOver || (run.hasCommitted && reason === "cut_off")) return;
+    if (!run || run.isOver || (run.commit && reason === "cut_off")) return;
     log.debug("Stopping the %s job %s: %s", run.job.type, run.job.jobId, reason);
     // After an outage the lease may still be good, and then the job loses no attempt.
     run.stop(reason === "cancel_requested" ? CANCELLED : HANDED_BACK);

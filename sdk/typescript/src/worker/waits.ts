@@ -1,9 +1,8 @@
 // A run's waits for children, callbacks and times.
 //
 // A wait that was over when the job was claimed returns. Any other stays open, and once the handler can do nothing
-// more the job suspends. Waits return one at a time and in the order in which they ended, so a race has the same winner
-// in every run.
-import { AsyncLocalStorage } from "node:async_hooks";
+// more the job suspends. Waits return one at a time and in the order in which they ended, so every run sees the same
+// order.
 import { setImmediate as nextTurn, setTimeout as sleep } from "node:timers/promises";
 import { PermanentError } from "../errors.js";
 import type { Outcome } from "../models.js";
@@ -11,13 +10,12 @@ import { toJson } from "../wire.js";
 import { Flag } from "./flag.js";
 import type { Fields } from "./messages.js";
 import type { Run } from "./run.js";
+import { currentScope, hasLost, type Scope } from "./scope.js";
 
 /** For code that is about to make a call of the context. */
 const GRACE_MS = 5;
 /** In a rank, it marks an end that this run is the first to see. */
 const JUST_NOW = Number.MAX_SAFE_INTEGER;
-
-export const stepUnderWay = new AsyncLocalStorage<string>();
 
 type Kind = "child" | "callback" | "sleep";
 
@@ -31,6 +29,7 @@ interface Wait extends PromiseWithResolvers<boolean> {
   name: string;
   kind: Kind;
   deadline?: number;
+  scope: Scope;
 }
 
 /** What the server must hear of before the job can suspend. */
@@ -45,6 +44,7 @@ export class Waits {
   readonly children: Map<string, Outcome>;
   readonly #run: Run;
   readonly #lastOrder: number;
+  readonly #started: Set<string>;
   readonly #open = new Set<Wait>();
   readonly #over: (Standing & { wait: Wait })[] = [];
   readonly #unsent = new Map<Wait, Unsent>();
@@ -56,6 +56,7 @@ export class Waits {
   constructor(run: Run) {
     this.#run = run;
     this.children = new Map(Object.entries(run.job.children ?? {}));
+    this.#started = new Set(this.children.keys());
     this.#lastOrder = [...this.children.values()].reduce((last, child) => Math.max(last, child.settledOrder ?? 0), 0);
   }
 
@@ -76,10 +77,28 @@ export class Waits {
     return this.busy(() => read().finally(() => this.#reading--));
   }
 
+  requireNoneOpen(): void {
+    const [wait] = this.#open;
+    if (wait)
+      throw new PermanentError(`The job cannot commit while it waits for '${wait.name}'. Use ctx.race to end a wait.`);
+  }
+
+  /** Closes the waits of branches that have lost their race, and gives the steps of their children. */
+  closeLost(): string[] {
+    const lost = [...this.#open].filter((wait) => hasLost(wait.scope));
+    for (const wait of lost) {
+      this.#open.delete(wait);
+      this.#unsent.delete(wait);
+    }
+    return lost.map((wait) => wait.name).filter((name) => this.#started.has(name));
+  }
+
   /** Starts the `child` if it is new. It gives false if `seconds` have passed since the first call. */
   async untilOver(name: string, kind: Kind, seconds?: number, child?: Fields): Promise<boolean> {
-    const step = stepUnderWay.getStore();
+    const scope = currentScope();
+    const step = scope.steps.at(-1);
     if (step) throw new PermanentError(`The step '${step}' waits for '${name}'. Move that wait out of the step.`);
+    if (this.#run.commit) throw new PermanentError(`The job has committed, so it cannot wait for '${name}'.`);
     this.#run.useName(name);
     const unsent: Unsent = {};
     let deadline: number | undefined;
@@ -96,7 +115,7 @@ export class Waits {
       unsent.cancelChildren = [name];
     }
 
-    const wait = { name, kind, deadline, ...Promise.withResolvers<boolean>() };
+    const wait = { name, kind, deadline, scope, ...Promise.withResolvers<boolean>() };
     // So that a value which is not JSON throws here, and not among the others.
     if (toJson(unsent) !== "{}") this.#unsent.set(wait, unsent);
     if (standing) this.#over.push({ ...standing, wait });
@@ -135,7 +154,7 @@ export class Waits {
       else if (this.#busy > 0 || this.#open.size === 0) await this.#changed.raised();
       else {
         await sleep(GRACE_MS);
-        if (!this.#changed.isRaised) this.#run.suspend(this.#suspension());
+        if (!this.#changed.isRaised) return this.#run.suspend(this.#suspension());
       }
     }
   }
@@ -143,6 +162,9 @@ export class Waits {
   /** In one report, so that children start side by side. If it is refused, all of its waits throw. */
   async #send(): Promise<void> {
     const [waits, parts] = [[...this.#unsent.keys()], [...this.#unsent.values()]];
+    for (const [wait, { children }] of this.#unsent) {
+      if (children) this.#started.add(wait.name);
+    }
     this.#unsent.clear();
     await this.#report(waits, {
       steps: Object.fromEntries(parts.flatMap(({ steps = {} }) => Object.entries(steps))),
@@ -155,6 +177,7 @@ export class Waits {
   async #endNext(): Promise<void> {
     this.#over.sort((one, other) => compareRanks(one.rank, other.rank));
     const { wait, rank, inTime } = this.#over.shift() as Standing & { wait: Wait };
+    if (!this.#open.has(wait)) return;
     // A timeout must hold even if the answer comes later, and a race must keep its winner.
     if (rank.includes(JUST_NOW) && (this.#open.size > 1 || !inTime)) {
       const ended = { rank: [this.#lastOrder, this.#run.steps.size + 1], inTime };

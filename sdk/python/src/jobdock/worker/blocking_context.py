@@ -27,23 +27,23 @@ def _blocking(
 
 
 class BlockingContext(BaseContext):
-    """The first argument of a plain `def` handler. It has the methods of `Context`, without `await`."""
+    """The first argument of a plain `def` handler. It has the methods of `Context` but `race`, without `await`."""
 
     def __init__(self, run: Run, thread: HandlerThread) -> None:
         super().__init__(run)
         self._inner = Context(run)
         self._thread = thread
         self._loop = asyncio.get_running_loop()
-        self.stopping = threading.Event()
+        self.stopping: threading.Event = thread.stopping
         """Set once the handler should stop. `stopping.wait(seconds)` is a sleep that ends early."""
-        run.when_over(self.stopping.set)
+        run.when_over(thread.interrupt)
 
     @overload
     def step(self, name: str, work: Callable[[], T], *, returns: type[T]) -> T: ...
     @overload
     def step(self, name: str, work: Callable[[], Plain]) -> Plain: ...
     @overload
-    def step(self, name: str, work: Callable[[], object]) -> Any: ...
+    def step(self, name: str, work: Callable[[], object], *, returns: Any = None) -> Any: ...
     def step(self, name: str, work: Callable[[], object], *, returns: Any = None) -> Any:
         """Runs `work` on this thread and saves its value, unless an earlier run has done so."""
         if name in self._run.steps:
@@ -68,8 +68,10 @@ class BlockingContext(BaseContext):
     map: Callable[..., list[Any]] = _blocking(Context.map)
 
     def _note(self, note: Note) -> None:
-        with self._thread.shielded():
-            super()._note(note)
+        # A handler that logs while it cleans up must not be stopped a second time.
+        if not self._run.is_over:
+            with self._thread.shielded():
+                super()._note(note)
 
     def _on_the_loop(self, call: Callable[[], Coroutine[Any, Any, T]]) -> T:
         async def unless_over() -> T:

@@ -10,11 +10,12 @@ from typing import Any, Literal, NoReturn, TypeVar, Unpack, overload
 from pydantic import TypeAdapter
 
 from ..definition import Input, JobDefinition, Result, name_of
-from ..errors import ChildFailed, PermanentError, WaitTimeout
+from ..errors import ChildFailed, PermanentError, ReportRefused, WaitTimeout
 from ..files import FilePath, name_for
 from ..models import Feedback, Item, Outcome, Review, StoredFile
 from ..options import BatchItem, ChildOptions, as_fields, as_items
-from ..wire import as_json_has_it, storable
+from ..wire import as_json_has_it, storable, to_json
+from .race import run_race
 from .reporter import Note
 from .run import Run
 from .waits import Waits, delay_of, inside_step
@@ -58,7 +59,7 @@ class BaseContext:
     def annotate(
         self, *, metrics: Mapping[str, Any] | None = None, credits: float | None = None, degraded: bool | None = None
     ) -> None:
-        """Sets what is stored when this run ends. The `credits` of all runs add up."""
+        """Sets what is stored when this run ends. The `credits` of all runs add up, so name them inside a step."""
         fields = {"metrics": metrics, "creditsCharged": credits, "degraded": degraded}
         self._run.annotations |= {name: value for name, value in fields.items() if value is not None}
 
@@ -83,20 +84,22 @@ class Context(BaseContext):
     @overload
     async def step(self, name: str, work: Callable[[], Awaitable[Plain] | Plain]) -> Plain: ...
     @overload
-    async def step(self, name: str, work: Callable[[], object]) -> Any: ...
+    async def step(self, name: str, work: Callable[[], object], *, returns: Any = None) -> Any: ...
     async def step(self, name: str, work: Callable[[], object], *, returns: Any = None) -> Any:
         """Runs `work` and saves its value, unless an earlier run has done so.
 
         In every run it gives the value as JSON has it, or as the type `returns`.
         """
         self._run.use_name(name)
+        if not callable(work):
+            raise PermanentError(f"The step {name!r} needs a function to call, such as a lambda, and not its value.")
         if name not in self._run.steps:
-            with self._waits.busy(), inside_step(name):
+            with self._run.step_under_way(), self._waits.busy(), inside_step(name):
                 value = work()
                 value = await value if inspect.isawaitable(value) else value
                 await self._run.report({"steps": {name: _as_step_value(name, value)}})
         saved = self._run.steps[name]
-        return saved if returns is None else TypeAdapter(returns).validate_python(saved)
+        return saved if returns is None else TypeAdapter(returns).validate_json(to_json(saved))
 
     async def sleep(self, name: str, seconds: Seconds) -> None:
         """Suspends the job for this long. It takes up no worker meanwhile."""
@@ -104,14 +107,32 @@ class Context(BaseContext):
 
     async def snooze(self, seconds: Seconds) -> NoReturn:
         """Ends this run, at no cost in attempts. The handler runs again after this long."""
-        self._run.stop({"action": "suspend", "delaySeconds": delay_of(_in_seconds(seconds) or 0)})
+        self._run.wind_down({"action": "suspend", "delaySeconds": delay_of(_in_seconds(seconds) or 0)})
         raise asyncio.CancelledError
 
     async def commit(self) -> None:
         """Passes the point of no return: once this returns, the job cannot be cancelled and gets no other attempt."""
         self._run.require_going()
-        self._run.has_committed = True
-        await self._call(self._run.report({"action": "commit"}))
+        self._waits.require_none_open()
+        self._run.commit = self._run.commit or "sent"
+        try:
+            await self._call(self._run.report({"action": "commit"}))
+        except ReportRefused:
+            self._run.commit = None
+            raise
+        self._run.commit = "accepted"
+
+    async def race(self, name: str, **branches: Callable[[], Awaitable[Any]]) -> tuple[str, Any]:
+        """Runs the branches side by side, and gives the name and the value of the first to end, or raises its error.
+
+        The others are cancelled, with the children that they wait for. Later runs run only the winner.
+        """
+        self._run.use_name(name)
+        if not branches:
+            raise PermanentError(f"The race {name!r} has no branches.")
+        if (saved := self._run.steps.get(name)) in branches:
+            return saved, await branches[saved]()
+        return await run_race(self._run, self._waits, name, branches)
 
     # Children
 
@@ -175,6 +196,17 @@ class Context(BaseContext):
     async def map(
         self,
         name: str,
+        type: JobDefinition[Input, Result],
+        inputs: Iterable[Input | BatchItem],
+        *,
+        return_exceptions: bool,
+        timeout: Seconds | None = None,
+        **options: Unpack[ChildOptions],
+    ) -> list[Result | ChildFailed]: ...
+    @overload
+    async def map(
+        self,
+        name: str,
         type: str | JobDefinition[Any, Any],
         inputs: Iterable[Any],
         *,
@@ -213,6 +245,8 @@ class Context(BaseContext):
     ) -> Review:
         """Puts `value` before a person, as the input of a job of a manual type, and gives their decision."""
         outcome = await self._child({"step": name, "type": type, "input": value, **as_fields(options)}, timeout)
+        if outcome.decision is None and outcome.succeeded:
+            raise PermanentError(f"No person has decided on {name!r}, because the type {type} is not manual.")
         if outcome.decision is None:
             raise ChildFailed(name, outcome)
         return Review(

@@ -13,7 +13,7 @@ def failure_report(error: BaseException) -> dict[str, Any]:
         error = error.exceptions[0]
     if not isinstance(error, HandlerError):
         # The message comes first, since a list shows only the beginning.
-        message = str(error) or type(error).__name__
+        message = _message_of(error) or type(error).__name__
         return {
             "action": "fail",
             "error": storable(message),
@@ -29,3 +29,11 @@ def failure_report(error: BaseException) -> dict[str, Any]:
     if isinstance(error, RetryAfter):
         report["retryAfterSeconds"] = max(error.seconds, 0)
     return report
+
+
+def _message_of(error: BaseException) -> str:
+    try:
+        # A KeyError's message is only the key.
+        return repr(error) if isinstance(error, KeyError) else str(error)
+    except Exception:
+        return ""

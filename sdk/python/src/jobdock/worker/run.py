@@ -2,8 +2,8 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Iterator, Mapping
-from contextlib import contextmanager
-from typing import Any
+from contextlib import contextmanager, suppress
+from typing import Any, Literal
 
 from ..api import log
 from ..errors import HandlerError, PermanentError, ReportRefused
@@ -15,6 +15,8 @@ from .reporter import encode
 
 CANCELLED = {"action": "cancelled"}
 HANDED_BACK = {"action": "requeue"}
+# The server takes 255 characters, and a wait adds an ending to its name.
+LONGEST_NAME = 240
 
 
 class Run:
@@ -22,7 +24,7 @@ class Run:
         self.job = job
         self.host = host
         self.steps: dict[str, Any] = dict(job.steps or {})
-        self.has_committed = False
+        self.commit: Literal["sent", "accepted"] | None = None
         # What the report that ends the run carries besides.
         self.annotations: dict[str, Any] = {}
         self.is_over = False
@@ -30,6 +32,8 @@ class Run:
         self._names: set[str] = set()
         self._when_over: set[Callable[[], object]] = set()
         self._task: asyncio.Task[Any] | None = None
+        # Each is done when its step has ended.
+        self._steps_under_way: set[asyncio.Future[None]] = set()
 
     async def execute(self, call_handler: Callable[["Run"], Awaitable[Any]]) -> str:
         """Gives the report that ends the run."""
@@ -38,15 +42,25 @@ class Run:
             self.require_going()
             with span_of_run(self.job):
                 result = await call_handler(self)
-            ending = self._ending or {"action": "complete", "result": result}
+            self._ending = self._ending or {"action": "complete", "result": result}
         except BaseException as error:
-            ending = self._ending or self._failure(error)
+            self._ending = self._ending or self._failure(error)
+        # A step that was left behind must not run beside its copy in the next attempt.
+        while self._steps_under_way:
+            with suppress(asyncio.CancelledError):
+                await asyncio.wait(self._steps_under_way)
         self._close()
         try:
-            return encode(self.job, {**self.annotations, **ending})
+            return encode(self.job, {**self.annotations, **self._ending})
         except Exception as cause:
             refusal = PermanentError(f"What the handler gave is not JSON: {cause}", code="invalid_result")
             return encode(self.job, self._failure(refusal))
+
+    def wind_down(self, ending: Mapping[str, Any]) -> None:
+        """Stops the run once the steps that are under way have been saved. No other begins."""
+        self._ending = self._ending or ending
+        if not self._steps_under_way:
+            self.stop(self._ending)
 
     def stop(self, ending: Mapping[str, Any]) -> None:
         """Interrupts the handler. Whatever it does from now on, the run ends with this report."""
@@ -63,23 +77,41 @@ class Run:
     def cancelling_this_task(self) -> Iterator[None]:
         """For a task that the handler's own does not await, and that must end with the run all the same."""
         task = asyncio.current_task()
-        assert task
+        if task is None or task is self._task or task.cancel in self._when_over:
+            yield
+            return
         self.when_over(task.cancel)
         try:
             yield
         finally:
             self._when_over.discard(task.cancel)
 
+    @contextmanager
+    def step_under_way(self) -> Iterator[None]:
+        ended: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+        self._steps_under_way.add(ended)
+        try:
+            with self.cancelling_this_task():
+                yield
+        finally:
+            self._steps_under_way.remove(ended)
+            ended.set_result(None)
+            if self._ending:
+                self.wind_down(self._ending)
+
     def require_going(self) -> None:
         if self.is_over:
             raise asyncio.CancelledError
 
     def use_name(self, name: str) -> None:
-        self.require_going()
+        if self._ending:
+            raise asyncio.CancelledError
         self.require_unused(name)
         self._names.add(name)
 
     def require_unused(self, name: str) -> None:
+        if not isinstance(name, str) or not 0 < len(name) <= LONGEST_NAME:
+            raise PermanentError(f"A step's first argument is its name, of 1 to {LONGEST_NAME} characters.")
         if name in self._names:
             message = f"The step name {name!r} is used twice in one run. In a loop, put the index or an id in it."
             raise PermanentError(message, code="duplicate_step")

@@ -72,13 +72,13 @@ class Shift:
 
     def _hand_back(self) -> None:
         for run, _ in self._runs.values():
-            if not run.has_committed:
+            if not run.commit:
                 run.stop(HANDED_BACK)
         self._timer = self._loop.call_later(LAST_SECONDS, self._leave)
 
     def _leave(self) -> None:
         # A job that has committed can get no other attempt, so it must finish here.
-        if any(run.has_committed and not run.is_over for run, _ in self._runs.values()):
+        if any(run.commit == "accepted" and not run.is_over for run, _ in self._runs.values()):
             self._timer = self._loop.call_later(LAST_SECONDS, self._hand_back)
         else:
             self._link.abandon()
@@ -91,6 +91,9 @@ class Shift:
 
     def _start(self, job: ClaimedJob) -> None:
         run = Run(job, self._host)
+        # The last claim may be answered after the draining has begun.
+        if self._timer:
+            run.stop(HANDED_BACK)
         self._runs[job.lease] = run, asyncio.create_task(self._execute(run))
 
     async def _execute(self, run: Run) -> None:
@@ -101,7 +104,7 @@ class Shift:
     def _stop_run(self, job: ClaimedJob, reason: StopReason) -> None:
         run, _ = self._runs.get(job.lease, (None, None))
         # A job that has committed gets no other attempt, so nothing can come to run beside it.
-        if run and not run.is_over and not (run.has_committed and reason == "cut_off"):
+        if run and not run.is_over and not (run.commit and reason == "cut_off"):
             log.info("Stopping the %s job %s: %s", job.type, job.job_id, reason)
             # After an outage the lease may still be good, and then the job loses no attempt.
             run.stop(CANCELLED if reason == "cancel_requested" else HANDED_BACK)

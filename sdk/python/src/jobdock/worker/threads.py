@@ -19,12 +19,13 @@ class Stopped(BaseException):
 class HandlerThread:
     def __init__(self) -> None:
         self._lock = threading.Lock()
+        self.stopping = threading.Event()
         self._is_stopped = False
         # Set while the thread runs the handler's own code. Jobdock's is never interrupted.
         self._exposed_id: int | None = None
 
     async def call(self, function: Callable[[], T]) -> T:
-        """If this is cancelled, it raises `Stopped` in the function, and returns only once that has ended."""
+        """Even if this is cancelled, it returns only once the function has ended."""
         ended: Future[T] = Future()
 
         def serve() -> None:
@@ -46,7 +47,6 @@ class HandlerThread:
         try:
             return await asyncio.shield(ending)
         except asyncio.CancelledError:
-            self._interrupt()
             with suppress(BaseException):
                 await ending
             raise
@@ -75,11 +75,14 @@ class HandlerThread:
             if self._is_stopped:
                 _raise_in(threading.get_ident(), None)
 
-    def _interrupt(self) -> None:
+    def interrupt(self) -> None:
+        """Raises `Stopped` in the function."""
         with self._lock:
             self._is_stopped = True
             if self._exposed_id is not None:
                 _raise_in(self._exposed_id, ctypes.py_object(Stopped))
+        # Only now, or the function could begin to clean up and be interrupted in that.
+        self.stopping.set()
 
 
 def _raise_in(thread_id: int, exception: Any) -> None:

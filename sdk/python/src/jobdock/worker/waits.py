@@ -1,15 +1,15 @@
 """A run's waits for children, callbacks and times.
 
 A wait that was over when the job was claimed returns. Any other stays open, and once the handler can do nothing more
-the job suspends. Waits return one at a time and in the order in which they ended, so a race has the same winner in
-every run.
+the job suspends. Waits return one at a time and in the order in which they ended, so every run sees the same
+order.
 """
 
 import asyncio
 import heapq
 import math
 from collections.abc import Awaitable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeVar
@@ -25,16 +25,28 @@ CALM_TURNS = 10
 # For tasks that are about to make such a call.
 GRACE_SECONDS = 0.005
 
+# A race's name, and the name of one of its branches.
+Branch = tuple[str, str]
+
 _step_under_way: ContextVar[str | None] = ContextVar("step_under_way", default=None)
+_branches: ContextVar[frozenset[Branch]] = ContextVar("branches", default=frozenset())
+
+
+def inside_step(name: str) -> AbstractContextManager[None]:
+    return _setting(_step_under_way, name)
+
+
+def in_branch(branch: Branch) -> AbstractContextManager[None]:
+    return _setting(_branches, _branches.get() | {branch})
 
 
 @contextmanager
-def inside_step(name: str) -> Iterator[None]:
-    token = _step_under_way.set(name)
+def _setting(variable: ContextVar[T], value: T) -> Iterator[None]:
+    token = variable.set(value)
     try:
         yield
     finally:
-        _step_under_way.reset(token)
+        variable.reset(token)
 
 
 @dataclass(order=True)
@@ -46,6 +58,7 @@ class Wait:
     deadline: float | None = field(compare=False)
     is_in_time: bool = field(compare=False)
     future: asyncio.Future[bool] = field(compare=False)
+    branches: frozenset[Branch] = field(compare=False, default_factory=_branches.get)
 
 
 class Waits:
@@ -53,6 +66,7 @@ class Waits:
         self._run = run
         self._children = run.job.children or {}
         self._last_order = max((child.settled_order or 0 for child in self._children.values()), default=0)
+        self._started = set(self._children)
         self._open: dict[str, Wait] = {}
         self._over: list[Wait] = []
         # What the server must hear of before the job can suspend, each with its wait.
@@ -82,6 +96,14 @@ class Waits:
         finally:
             self._reading -= 1
 
+    def require_none_open(self) -> None:
+        for name, wait in self._open.items():
+            if not wait.future.done():
+                raise PermanentError(f"The job cannot commit while it waits for {name!r}. Use ctx.race to end a wait.")
+
+    def children_awaited_in(self, branches: set[Branch]) -> list[str]:
+        return [name for name, wait in self._open.items() if wait.branches & branches and name in self._started]
+
     async def until_over(
         self,
         name: str,
@@ -92,6 +114,8 @@ class Waits:
         """Starts the `child` if it is new. It gives false if `seconds` have passed since the first call."""
         if step := _step_under_way.get():
             raise PermanentError(f"The step {step!r} waits for {name!r}. Move that wait out of the step.")
+        if self._run.commit:
+            raise PermanentError(f"The job has committed, so it cannot wait for {name!r}.")
         self._run.use_name(name)
         unsent: dict[str, Any] = {}
         deadline = self._run.steps.get(f"{name}:deadline") if seconds is not None else None
@@ -149,7 +173,7 @@ class Waits:
             else:
                 await asyncio.sleep(GRACE_SECONDS)
                 if not self._changed.is_set():
-                    self._run.stop(self._suspension())
+                    self._run.wind_down(self._suspension())
                     return
 
     async def _until_calm(self) -> None:
@@ -161,7 +185,9 @@ class Waits:
 
     async def _send(self) -> None:
         """In one report, so that children start side by side. If it is refused, all of its waits raise."""
-        unsent, self._unsent = self._unsent, []
+        unsent = [(wait, parts) for wait, parts in self._unsent if not wait.future.done()]
+        self._unsent = []
+        self._started.update(wait.name for wait, parts in unsent if "children" in parts)
         report: dict[str, Any] = {
             key: [entry for _, parts in unsent for entry in parts.get(key, ())]
             for key in ("children", "cancelChildren", "callbacks")

@@ -4,11 +4,12 @@ import asyncio
 import os
 import signal
 import socket
+import sys
 import threading
 from collections.abc import Callable, Coroutine
 from typing import Any, Protocol, Unpack, overload
 
-from ..api import Address
+from ..api import Address, log
 from ..blocking_client import Client
 from ..definition import Input, JobDefinition, Result
 from ..options import TypeSettings
@@ -85,11 +86,19 @@ class Worker:
 
     def run(self) -> None:
         """Works until SIGTERM or Ctrl-C, and then drains. A second signal cuts that short."""
+        if asyncio._get_running_loop():
+            raise RuntimeError("An event loop is running already, so use `await worker.serve()`.")
         stop_signals = [signal.SIGTERM, signal.SIGINT] if threading.current_thread() is threading.main_thread() else []
         earlier = {number: signal.signal(number, lambda *_: self.stop()) for number in stop_signals}
+        watchdog = threading.Timer(1, _exit_without_stragglers)
         try:
-            asyncio.run(self.serve())
+            with asyncio.Runner() as runner:
+                runner.run(self.serve())
+                # Closing the loop waits for every task and thread that a handler has left behind.
+                if stop_signals:
+                    watchdog.start()
         finally:
+            watchdog.cancel()
             for number, handler in earlier.items():
                 signal.signal(number, handler)
 
@@ -113,3 +122,9 @@ class Worker:
         self._is_stopping = True
         if self._shift:
             self._shift.stop()
+
+
+def _exit_without_stragglers() -> None:
+    log.warning("Exiting at once, as a handler's work would run on beside the next attempt of its job.")
+    sys.stdout.flush()
+    os._exit(0)

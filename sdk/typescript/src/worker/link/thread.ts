@@ -55,7 +55,7 @@ function receive(message: ToLink): void {
 function finish(job: Held, report: string, mayFailInstead: boolean): void {
   reporter.send(job, report, ({ outcome, error, code }) => {
     if (outcome === "invalid" && mayFailInstead) {
-      const refusal = new ReportRefused(`The server refused the job's ending: ${error}`, { code: code ?? undefined });
+      const refusal = new ReportRefused(`The server refused the job's ending: ${error}`, code);
       finish(job, encode(job, failureReport(refusal)), false);
       return;
     }
