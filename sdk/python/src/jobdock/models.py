@@ -221,3 +221,7 @@ class ClaimedJob(Document):
     children: dict[str, Outcome] | None = None
     dependencies: list[Outcome] | None = None
     feedback: list[Feedback] | None = None
+
+
+class Claimed(Document):
+    jobs: list[ClaimedJob]

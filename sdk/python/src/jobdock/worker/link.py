@@ -7,12 +7,14 @@ import time
 from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
-from ..api import Address, Api, log, path
+from ..api import ANSWER_SECONDS, Address, Api, log, path
 from ..errors import ApiError, ReportRefused
-from ..models import ClaimedJob
+from ..models import Claimed, ClaimedJob
 from ..transport import AsyncTransport
+from ..wire import to_json
 from .failures import failure_report
 from .leases import Leases, StopReason
 from .mailbox import Mailbox
@@ -20,7 +22,7 @@ from .reporter import Note, OnResult, Reporter, encode
 
 CLAIM_WAIT = 20
 # A worker with more room claims again while it runs these.
-LARGEST_CLAIM = 250
+LARGEST_CLAIM = 500
 # A claim that has gone unanswered for this long is only waiting, and can be dropped without losing a job.
 CLAIM_ANSWER_SECONDS = 1.0
 
@@ -127,8 +129,7 @@ class Link:
                 continue
             self._claimed_at = time.monotonic()
             try:
-                body = {**claim, "max": room, "wait": CLAIM_WAIT}
-                answer = await self._api.call("POST", path("workers", "claim"), body, wait=CLAIM_WAIT)
+                jobs = await self._post_claim(to_json({**claim, "max": room, "wait": CLAIM_WAIT}))
             except ApiError as refusal:
                 if refusal.status < 500:
                     self._listener.mailbox.post(self._listener.on_refusal, refusal)
@@ -136,9 +137,13 @@ class Link:
                 log.warning("A claim failed: %s", refusal)
                 await asyncio.sleep(1)
                 continue
-            for job in map(ClaimedJob.model_validate, answer["jobs"]):
+            for job in jobs:
                 self._leases.add(job)
                 self._listener.mailbox.post(self._listener.on_job, job)
+
+    async def _post_claim(self, body: str) -> list[ClaimedJob]:
+        send = partial(self._api.send, "POST", path("workers", "claim"), body, timeout=CLAIM_WAIT + ANSWER_SECONDS)
+        return Claimed.model_validate_json((await self._api.retrying(send)).content).jobs
 
     async def _until_a_slot_is_freed(self) -> None:
         self._slot_freed.clear()

@@ -13,7 +13,7 @@ import { Reporter } from "./reporter.js";
 
 const CLAIM_WAIT = 20;
 /** A worker with more room claims again while it runs these. */
-const LARGEST_CLAIM = 250;
+const LARGEST_CLAIM = 500;
 /** A claim that has gone unanswered for this long is only waiting, and can be dropped without losing a job. */
 const CLAIM_ANSWER_SECONDS = 1;
 
