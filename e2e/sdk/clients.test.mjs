@@ -119,6 +119,15 @@ scenario("watches a job to its end, across a broken stream", async ({ clientWith
   assert.deepEqual(statuses.slice(-2), ["processing", "completed"]);
 });
 
+scenario("follows the workspace's events", async ({ clientWith, rest, url }, t) => {
+  const cable = await layCable(t, url);
+  const firstEnding = clientWith({ url: cable.url }).events();
+  await eventually("its stream is open", () => cable.heard.includes("resync"));
+  const { jobId } = await rest("POST", "/v1/jobs", { type: "report" });
+  await rest("POST", `/v1/jobs/${jobId}/cancel`);
+  assert.equal((await firstEnding).data.jobId, jobId);
+});
+
 scenario("uploads and downloads files", async ({ client }, t) => {
   const folder = await mkdtemp(join(tmpdir(), "jobdock-test-"));
   t.after(() => rm(folder, { recursive: true }));

@@ -155,12 +155,10 @@ scenario("a worker whose token is refused ends, and says why", async ({ startWor
   assert.match(log, /Forbidden.*work/);
 });
 
-scenario("a handler runs in the trace of its submit", async ({ startWorker, ended, url, token }) => {
+scenario("a handler runs in the trace of its submit", async ({ sdk, env, startWorker, ended }) => {
   startWorker();
-  const traceId = "4bf92f3577b34da6a3ce929d0e0e4736";
-  const headers = { authorization: `Bearer ${token}`, traceparent: `00-${traceId}-00f067aa0ba902b7-01` };
-  const submitted = await fetch(`${url}/v1/jobs`, { method: "POST", headers, body: '{"type": "traced"}' });
-  assert.equal((await ended((await submitted.json()).jobId)).result, traceId);
+  const [jobId, traceId] = await sdk.submitInSpan(env);
+  assert.equal((await ended(jobId)).result, traceId);
 });
 
 scenario("a proxy's error page loses no result", async ({ startWorker, run, url }, t) => {

@@ -140,7 +140,8 @@ fn has_ended(pid: &str) -> bool {
 async fn a_command_does_not_outlive_a_worker_that_is_killed_or_cut_off() {
     for is_killed in [true, false] {
         let mut world = World::new().await;
-        let mut worker = worker(&world, &["--lease-seconds", "2"], "sleep 300 & echo $! >&2; wait");
+        let stubborn = "trap '' TERM; sleep 300 & echo $! >&2; wait";
+        let mut worker = worker(&world, &["--lease-seconds", "2", "--grace", "5m"], stubborn);
         let job = world.submit(json!({})).await;
         eventually("the child runs", async || !logged_lines(&world, &job).await.is_empty()).await;
         let child = logged_lines(&world, &job).await.remove(0);

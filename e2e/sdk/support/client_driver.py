@@ -19,11 +19,18 @@ async def call(function, arguments):
     positional = [p for p in inspect.signature(function).parameters.values() if p.kind <= p.POSITIONAL_OR_KEYWORD]
     options = arguments.pop() if len(arguments) > len(positional) else {}
     answer = function(*arguments, **as_python(options))
-    if inspect.isasyncgen(answer):
-        return [each async for each in answer]
     if isinstance(answer, Iterator):
-        return list(answer)
-    return await answer if inspect.isawaitable(answer) else answer
+        answer = one_by_one(answer)
+    if not inspect.isasyncgen(answer):
+        return await answer if inspect.isawaitable(answer) else answer
+    if function.__name__ == "events":
+        return await anext(event async for event in answer if event.job and event.job.terminal)
+    return [each async for each in answer]
+
+
+async def one_by_one(values):
+    for value in values:
+        yield value
 
 
 async def main(client_class, options):

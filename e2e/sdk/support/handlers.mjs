@@ -1,9 +1,10 @@
-// The scenarios' worker. handlers.py has the same handlers. `sync` as an argument only syncs the types.
+// The scenarios' worker. handlers.py has the same handlers. See languages.mjs for its arguments.
 import { writeSync } from "node:fs";
 import { setTimeout } from "node:timers/promises";
 import { trace } from "@opentelemetry/api";
 import { NodeTracerProvider } from "@opentelemetry/sdk-trace-node";
-import { BatchItem, ChildFailed, PermanentError, RetryAfter, WaitTimeout, Worker } from "jobdock";
+import { BatchItem, ChildFailed, Client, PermanentError, RetryAfter, WaitTimeout, Worker } from "jobdock";
+import { runJob } from "jobdock/testing";
 import { z } from "zod";
 
 new NodeTracerProvider().register();
@@ -31,14 +32,14 @@ worker.job("greet", { input: Greeting, tool: true, description: "Greets." }, (_,
   text: `Hello ${input.name}. `.repeat(input.times),
 }));
 
-worker.job("echo", (ctx, input) => {
+const echo = worker.job("echo", (ctx, input) => {
   for (let percent = 0; percent <= 40; percent++) ctx.progress(percent, { stage: "echoing", message: `at ${percent}` });
   ctx.log("a line");
   ctx.annotate({ metrics: { echoes: 1 }, credits: 2 });
   return { input, ref: ctx.ref, dependencies: ctx.dependencies.map((each) => each.result) };
 });
 
-worker.job("fail", { maxAttempts: 2, backoffSeconds: 0 }, async (ctx, input) => {
+const fail = worker.job("fail", { maxAttempts: 2, backoffSeconds: 0 }, async (ctx, input) => {
   switch (input.how) {
     case "permanently":
       throw new PermanentError("No such order.", { code: "no_order", details: { order: 7 } });
@@ -109,7 +110,7 @@ const square = worker.job("square", { maxAttempts: 1 }, (_, input) => {
 
 const pad = worker.job("pad", (_, input) => "x".repeat(input));
 
-worker.job("family", { childTypes: [square, pad, "unserved"], maxAttempts: 1 }, async (ctx, input) => {
+const family = worker.job("family", { childTypes: [square, pad, "unserved"], maxAttempts: 1 }, async (ctx, input) => {
   const leftAndRight = () => ["left", "right"].map((name) => ctx.invoke(name, "unserved", name));
   switch (input.how) {
     case "invoke":
@@ -170,7 +171,7 @@ worker.job("siblings", { backoffSeconds: 0 }, async (ctx, input) => {
   await Promise.all([ctx.step("slow", slow), ctx.step("hasty", hasty)]);
 });
 
-worker.job("sleep", async (ctx, input) => {
+const sleep = worker.job("sleep", async (ctx, input) => {
   try {
     await ctx.sleep("pause", input.seconds);
   } catch {
@@ -181,7 +182,7 @@ worker.job("sleep", async (ctx, input) => {
 
 worker.job("ask", { childTypes: ["check"] }, (ctx, input) => ctx.review("check", "check", input));
 
-worker.job("call_back", async (ctx, input) => {
+const callBack = worker.job("call_back", async (ctx, input) => {
   mark(await ctx.callbackUrl("answer"));
   return await ctx.waitForCallback("answer", { timeout: input.timeout });
 });
@@ -192,4 +193,21 @@ if (process.env.NEW_TYPE) worker.job(process.env.NEW_TYPE, () => null);
 worker.define("check", { manual: true });
 worker.define("unserved");
 
-await (process.argv.includes("sync") ? worker.syncTypes() : worker.run());
+switch (process.argv[2]) {
+  case "sync":
+    await worker.syncTypes();
+    break;
+  case "try": {
+    const [type, input, given] = JSON.parse(process.argv[3]);
+    const definition = [family, sleep, callBack, fail, echo].find((each) => each.type === type);
+    console.log(JSON.stringify(await runJob(definition, input, given)));
+    break;
+  }
+  case "submit":
+    await trace.getTracer("test").startActiveSpan("order", async (span) => {
+      console.log((await new Client().submit("traced")).jobId, span.spanContext().traceId);
+    });
+    break;
+  default:
+    await worker.run();
+}

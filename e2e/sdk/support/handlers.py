@@ -1,4 +1,4 @@
-"""The scenarios' worker. handlers.mjs has the same handlers. `sync` as an argument only syncs the types."""
+"""The scenarios' worker. handlers.mjs has the same handlers. See languages.mjs for its arguments."""
 
 import asyncio
 import json
@@ -7,11 +7,12 @@ import sys
 import time
 from datetime import date
 
-from jobdock import BatchItem, ChildFailed, PermanentError, RetryAfter, WaitTimeout, Worker
+from jobdock import BatchItem, ChildFailed, Client, PermanentError, RetryAfter, WaitTimeout, Worker
+from jobdock.testing import run_job
 from opentelemetry import trace
 from opentelemetry.sdk.trace import TracerProvider
 from pydantic import BaseModel, Field
-from pydantic.alias_generators import to_snake
+from pydantic.alias_generators import to_camel, to_snake
 
 trace.set_tracer_provider(TracerProvider())
 options = json.loads(os.environ.get("WORKER_OPTIONS", "{}"))
@@ -256,5 +257,15 @@ async def on_a_thread(ctx, input):
     await asyncio.to_thread(time.sleep, 600)
 
 
-if __name__ == "__main__":
-    worker.sync_types() if "sync" in sys.argv else worker.run()
+match sys.argv[1:]:
+    case ["sync"]:
+        worker.sync_types()
+    case ["try", job]:
+        job_type, input, given = json.loads(job)
+        trial = vars(run_job(globals()[job_type], input, **given))
+        print(json.dumps({to_camel(key): value for key, value in trial.items()}, default=str))
+    case ["submit"]:
+        with trace.get_tracer("test").start_as_current_span("order") as span:
+            print(Client().submit(traced).job_id, f"{span.get_span_context().trace_id:032x}")
+    case _:
+        worker.run()

@@ -10,8 +10,17 @@ import { cleanEnv, eventually } from "../../support/jobdock.mjs";
 const here = (name) => inRepository(`e2e/sdk/support/${name}`);
 
 function workerOf(command, program) {
+  async function lastLine(env, ...args) {
+    const { stdout } = await promisify(execFile)(command, [program, ...args], { env: cleanEnv(env) });
+    return stdout.trim().split("\n").at(-1);
+  }
   return {
-    syncTypes: (env) => promisify(execFile)(command, [program, "sync"], { env: cleanEnv(env) }),
+    syncTypes: (env) => lastLine(env, "sync"),
+    /** Runs a handler as a unit test would. */
+    trial: async (type, input, given = {}) =>
+      JSON.parse(await lastLine({}, "try", JSON.stringify([type, input, given]))),
+    /** Gives the job's id and the trace's. */
+    submitInSpan: async (env) => (await lastLine(env, "submit")).split(" "),
 
     /** `marks` are the lines that its handlers have printed. */
     start(t, env, options = {}) {
@@ -41,7 +50,7 @@ export const workers = {
   TypeScript: workerOf(process.execPath, here("handlers.mjs")),
 };
 
-/** An object whose every method goes to `call`. What a client gives one by one comes as a list. */
+/** Every method goes to `call`. An iterator comes as a list, but `events` gives the first ending. */
 const calling = (call) =>
   new Proxy(
     {},
@@ -66,6 +75,10 @@ const pythonClient = (className) => (t, options) => {
   });
 };
 
+async function untilAJobEnds(events) {
+  for await (const event of events) if (event.data.terminal) return event;
+}
+
 export const clients = {
   "Python's Client": pythonClient("Client"),
   "Python's AsyncClient": pythonClient("AsyncClient"),
@@ -73,6 +86,7 @@ export const clients = {
     const client = new Client(options);
     return calling(async (name, args) => {
       const answer = name === "verifyWebhook" ? verifyWebhook(...args) : client[name](...args);
+      if (name === "events") return await untilAJobEnds(answer);
       return answer[Symbol.asyncIterator] ? Array.fromAsync(answer) : answer;
     });
   },

@@ -20,6 +20,8 @@ pub const COMMIT_MARK: &str = "JOBDOCK_COMMIT_MARK";
 
 /// `EX_DATAERR` of sysexits.h: the input is at fault, so another attempt cannot help.
 const FAILS_FOR_GOOD: i32 = 65;
+/// Another worker may be about to start the job.
+const GRACE_AFTER_LAPSE: Duration = Duration::from_secs(1);
 /// The server's own limit is usually lower, and it names that one.
 const LARGEST_STDOUT: u64 = 15 << 20;
 const LOG_INTERVAL: Duration = Duration::from_millis(300);
@@ -79,8 +81,10 @@ impl Attempt {
             () = self.send_logs() => unreachable!("logs are sent until the attempt ends"),
         };
         if let Some(process) = &mut process {
+            let has_lapsed = self.lapses_at() <= Instant::now();
+            let grace = if has_lapsed { self.worker.grace.min(GRACE_AFTER_LAPSE) } else { self.worker.grace };
             // The lease must not lapse while the command is dying, or the job would run twice at once.
-            let mut stopped = std::pin::pin!(process.stop(self.worker.grace));
+            let mut stopped = std::pin::pin!(process.stop(grace));
             tokio::select! {
                 () = &mut stopped => {}
                 () = self.beat_until(|outcome| outcome == Outcome::LeaseLost) => stopped.await,
@@ -153,11 +157,14 @@ impl Attempt {
         Ok(Report { result: Some(result), ..Report::new("complete", json!({})) })
     }
 
+    fn lapses_at(&self) -> Instant {
+        *self.renewed_at.lock() + Duration::from_secs(self.worker.lease_seconds.into())
+    }
+
     /// Resolves once the lease may have lapsed, as another worker could then get the job.
     async fn cut_off(&self) {
-        let lapses_at = || *self.renewed_at.lock() + Duration::from_secs(self.worker.lease_seconds.into());
-        while Instant::now() < lapses_at() {
-            sleep_until(lapses_at()).await;
+        while Instant::now() < self.lapses_at() {
+            sleep_until(self.lapses_at()).await;
         }
         tracing::warn!(job = %self.job.job_id, "the lease could not be renewed");
     }
