@@ -31,7 +31,8 @@ fn the_example_env_file_lists_every_setting() {
         .map(|command| stdout(jobdock().args([command, "--help"]).env("COLUMNS", "1000").output().unwrap()))
         .concat();
     let flags = help.split("[env:").skip(1).map(|rest| rest.trim_start().split(['=', ']']).next().unwrap());
-    let settings: BTreeSet<_> = flags.chain(["JOBDOCK_LOG", "JOBDOCK_LOG_FORMAT"]).collect();
+    let without_flags = ["JOBDOCK_LOG", "JOBDOCK_LOG_FORMAT", "OTEL_EXPORTER_OTLP_ENDPOINT"];
+    let settings: BTreeSet<_> = flags.chain(without_flags).collect();
     let listed = include_str!("../../.env.example")
         .lines()
         .filter_map(|line| Some(line.strip_prefix("#")?.split_once('=')?.0));
