@@ -36,8 +36,12 @@ test("callers do not each try to connect while the database is away", async (t) 
   const { postgres, call, request } = await install(t);
   const { jobId } = await call("POST", "/v1/jobs", { type: "chore" });
   const refusals = postgres.network.refuse();
-  await eventually("the server knows", async () => (await request("/readyz")).status === 503);
-  await sleep(500);
+  // Calls fail at once, but the server knows why only at its next pulse.
+  await eventually("calls stop trying", async () => {
+    const before = refusals.count;
+    for (let calls = 0; calls < 40; calls++) await assertUnavailable(await request("/v1/jobs"));
+    return refusals.count - before < 10;
+  });
 
   const [before, began] = [refusals.count, Date.now()];
   for (let round = 0; round < 100; round++) {
