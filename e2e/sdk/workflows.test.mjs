@@ -108,6 +108,12 @@ for (const how of ["fail", "snooze"]) {
   });
 }
 
+scenario("no branch commits while its run is ending", async ({ startWorker, run }) => {
+  startWorker();
+  const job = await run("siblings", { how: "fail", seconds: 1, commits: true });
+  assert.deepEqual([job.status, job.attempt], ["completed", 2]);
+});
+
 scenario("a cancel reaches a step that its handler has left behind", async ({ startWorker, submit, ended, rest }) => {
   const worker = startWorker();
   const jobId = await submit("siblings", { how: "fail", seconds: 600 });

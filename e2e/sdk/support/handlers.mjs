@@ -35,7 +35,8 @@ worker.job("greet", { input: Greeting, tool: true, description: "Greets." }, (_,
 const echo = worker.job("echo", (ctx, input) => {
   for (let percent = 0; percent <= 40; percent++) ctx.progress(percent, { stage: "echoing", message: `at ${percent}` });
   ctx.log("a line");
-  ctx.annotate({ metrics: { echoes: 1 }, credits: 2 });
+  ctx.annotate({ metrics: { echoes: 1 }, credits: 0.5 });
+  ctx.annotate({ credits: 1.5 });
   return { input, ref: ctx.ref, dependencies: ctx.dependencies.map((each) => each.result) };
 });
 
@@ -168,7 +169,11 @@ worker.job("siblings", { backoffSeconds: 0 }, async (ctx, input) => {
     if (input.how === "snooze") await ctx.snooze(0);
     throw new Error("Too hasty.");
   }
-  await Promise.all([ctx.step("slow", slow), ctx.step("hasty", hasty)]);
+  async function late() {
+    await setTimeout(200);
+    if (input.commits) await ctx.commit();
+  }
+  await Promise.all([ctx.step("slow", slow), ctx.step("hasty", hasty), late()]);
 });
 
 const sleep = worker.job("sleep", async (ctx, input) => {

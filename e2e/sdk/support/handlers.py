@@ -49,7 +49,8 @@ async def echo(ctx, input):
     for percent in range(41):
         ctx.progress(percent, stage="echoing", message=f"at {percent}")
     ctx.log("a line")
-    ctx.annotate(metrics={"echoes": 1}, credits=2)
+    ctx.annotate(metrics={"echoes": 1}, credits=0.5)
+    ctx.annotate(credits=1.5)
     return {"input": input, "ref": ctx.ref, "dependencies": [each.result for each in ctx.dependencies]}
 
 
@@ -193,7 +194,12 @@ async def siblings(ctx, input):
             await ctx.snooze(0)
         raise ValueError("Too hasty.")
 
-    await asyncio.gather(ctx.step("slow", slow), ctx.step("hasty", hasty))
+    async def late():
+        await asyncio.sleep(0.2)
+        if input.get("commits"):
+            await ctx.commit()
+
+    await asyncio.gather(ctx.step("slow", slow), ctx.step("hasty", hasty), late())
 
 
 @worker.job("sleep")

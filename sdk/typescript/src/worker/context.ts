@@ -76,9 +76,11 @@ export class Context {
     this.#note({ fields: {}, lines: [shortened(format(...parts))] });
   }
 
-  /** Sets what is stored when this run ends. The `credits` of all runs add up, so name them inside a step. */
+  /** Sets what is stored when this run ends. The `credits` of all calls add up, so name them inside a step. */
   annotate({ credits, ...rest }: { metrics?: Record<string, unknown>; credits?: number; degraded?: boolean }): void {
-    Object.assign(this.#run.annotations, rest, credits === undefined ? {} : { creditsCharged: credits });
+    const { annotations } = this.#run;
+    Object.assign(annotations, rest);
+    if (credits !== undefined) annotations.creditsCharged = Number(annotations.creditsCharged ?? 0) + credits;
   }
 
   /** Runs `work` and saves its value, unless an earlier run has done so. It always gives the value as JSON has it. */

@@ -59,7 +59,9 @@ class BaseContext:
     def annotate(
         self, *, metrics: Mapping[str, Any] | None = None, credits: float | None = None, degraded: bool | None = None
     ) -> None:
-        """Sets what is stored when this run ends. The `credits` of all runs add up, so name them inside a step."""
+        """Sets what is stored when this run ends. The `credits` of all calls add up, so name them inside a step."""
+        if credits is not None:
+            credits += self._run.annotations.get("creditsCharged", 0)
         fields = {"metrics": metrics, "creditsCharged": credits, "degraded": degraded}
         self._run.annotations |= {name: value for name, value in fields.items() if value is not None}
 
@@ -112,7 +114,7 @@ class Context(BaseContext):
 
     async def commit(self) -> None:
         """Passes the point of no return: once this returns, the job cannot be cancelled and gets no other attempt."""
-        self._run.require_going()
+        self._run.require_no_ending()
         self._waits.require_none_open()
         self._run.commit = self._run.commit or "sent"
         try:

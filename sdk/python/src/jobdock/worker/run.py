@@ -103,9 +103,13 @@ class Run:
         if self.is_over:
             raise asyncio.CancelledError
 
-    def use_name(self, name: str) -> None:
+    def require_no_ending(self) -> None:
+        """A run that is winding down begins nothing new."""
         if self._ending:
             raise asyncio.CancelledError
+
+    def use_name(self, name: str) -> None:
+        self.require_no_ending()
         self.require_unused(name)
         self._names.add(name)
 
