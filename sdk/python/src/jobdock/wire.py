@@ -1,13 +1,11 @@
 """Turning Python's values into what the server takes."""
 
 import json
-import re
 from typing import Any
 
 from pydantic_core import to_jsonable_python
 
 LONGEST_TEXT = 65_536
-NOT_STORABLE = re.compile("[\0\ud800-\udfff]")
 
 _encoder = json.JSONEncoder(separators=(",", ":"), allow_nan=False, default=to_jsonable_python)
 
@@ -22,6 +20,6 @@ def as_json_has_it(value: Any) -> Any:
     return json.loads(to_json(value))
 
 
-def storable(text: str) -> str:
-    """For errors and logs, which must never be refused for what they quote."""
-    return NOT_STORABLE.sub("\ufffd", text[:LONGEST_TEXT])
+def shortened(text: str) -> str:
+    """For errors and logs, which must never be refused for their length."""
+    return text[:LONGEST_TEXT]

@@ -14,7 +14,7 @@ from ..errors import ChildFailed, PermanentError, ReportRefused, WaitTimeout
 from ..files import FilePath, name_for
 from ..models import Feedback, Item, Outcome, Review, StoredFile
 from ..options import BatchItem, ChildOptions, as_fields, as_items
-from ..wire import as_json_has_it, storable, to_json
+from ..wire import as_json_has_it, shortened, to_json
 from .race import run_race
 from .reporter import Note
 from .run import Run
@@ -47,14 +47,14 @@ class BaseContext:
         """Shows how far the job is. Call it as often as you like: only the latest values are sent."""
         fields = {
             "progress": None if percent is None else min(100.0, max(0.0, float(percent))),
-            "stage": storable(stage)[:255] if stage else None,
-            "statusMessage": None if message is None else storable(message),
+            "stage": stage[:255] if stage else None,
+            "statusMessage": None if message is None else shortened(message),
         }
         self._note(Note(fields={name: value for name, value in fields.items() if value is not None}))
 
     def log(self, message: object) -> None:
         """Adds a line to the job's log. Outside a step, each run adds it again."""
-        self._note(Note(lines=[storable(str(message))]))
+        self._note(Note(lines=[shortened(str(message))]))
 
     def annotate(
         self, *, metrics: Mapping[str, Any] | None = None, credits: float | None = None, degraded: bool | None = None

@@ -4,7 +4,7 @@ import traceback
 from typing import Any
 
 from ..errors import HandlerError, RetryAfter
-from ..wire import storable
+from ..wire import shortened
 
 
 def failure_report(error: BaseException) -> dict[str, Any]:
@@ -16,13 +16,13 @@ def failure_report(error: BaseException) -> dict[str, Any]:
         message = _message_of(error) or type(error).__name__
         return {
             "action": "fail",
-            "error": storable(message),
+            "error": shortened(message),
             "errorDetails": {"exception": type(error).__name__},
-            "logs": [storable("".join(traceback.format_exception(error)).rstrip())],
+            "logs": [shortened("".join(traceback.format_exception(error)).rstrip())],
         }
     report = {
         "action": "fail",
-        "error": storable(str(error)),
+        "error": shortened(str(error)),
         "errorDetails": {**error.details, "code": error.code},
         "retry": error.retry,
     }
