@@ -5,6 +5,7 @@
 
 mod auth;
 mod background;
+mod budget;
 mod cli;
 pub mod client;
 mod dashboard;

@@ -22,28 +22,44 @@ function trail(t, url, ...pieces) {
   return client;
 }
 
+const HEALTH_CHECK = "GET /healthz HTTP/1.1\r\nhost: localhost\r\n\r\n";
+const waiters = async (request) =>
+  Number((await (await request("/metrics")).text()).match(/^jobdock_waiters (\d+)/m)[1]);
 const head = (path, token, length) =>
   `POST ${path} HTTP/1.1\r\nhost: localhost\r\nauthorization: Bearer ${token}\r\ncontent-length: ${length}\r\n\r\n`;
 
-test("requests beyond the limit are shed with 503, and a caller who leaves frees a place", async (t) => {
-  const { call, request } = await install(t, { settings: { JOBDOCK_MAX_REQUESTS: "8" } });
-  const { jobId } = await call("POST", "/v1/jobs", { type: "chore" });
+test("requests beyond a workspace's share get 429, beyond the server's limit 503, and leaving frees a place", async (t) => {
+  const { url, call, request } = await install(t, { settings: { JOBDOCK_MAX_REQUESTS: "8" } });
+  const tenants = [];
+  for (const name of ["a", "b", "c"]) {
+    await call("POST", "/v1/workspaces", { name });
+    const { token } = await call("POST", "/v1/tokens", { subject: name, scopes: ["read"], workspaceIds: [name] });
+    const { jobId } = await call("POST", "/v1/jobs", { type: "chore", workspaceId: name });
+    tenants.push({ path: `/v1/jobs/${jobId}`, headers: { authorization: `Bearer ${token}` } });
+  }
   const leave = new AbortController();
-  const shed = [];
-  const waits = Array.from({ length: 40 }, async () =>
-    shed.push(await request(`/v1/jobs/${jobId}?wait=50`, { signal: AbortSignal.any([leave.signal]) })),
-  );
+  const waits = [];
 
-  await eventually("all but eight are answered", () => shed.length === 32, 5_000);
-  for (const response of shed) {
-    assert.equal(response.status, 503);
-    assert.match(response.headers.get("retry-after"), /^\d+$/);
+  // Each gets two thirds of what the others have left.
+  for (const [{ path, headers }, places] of [5, 2, 1].map((places, n) => [tenants[n], places])) {
+    const shed = [];
+    const before = await waiters(request);
+    for (let sent = 1; sent <= places + 10; sent++) {
+      const signal = AbortSignal.any([leave.signal]);
+      waits.push(fetch(`${url}${path}?wait=50`, { headers, signal }).then((response) => shed.push(response)));
+      await eventually("it waits or is shed", async () => (await waiters(request)) + shed.length >= before + sent);
+    }
+    assert.deepEqual(
+      shed.map(({ status }) => status),
+      Array(10).fill(places > 1 ? 429 : 503),
+    );
+    for (const response of shed) assert.match(response.headers.get("retry-after"), /^\d+$/);
   }
   assert.equal((await request("/healthz")).status, 200);
 
   leave.abort();
   await Promise.allSettled(waits);
-  await eventually("there is room again", async () => (await request(`/v1/jobs/${jobId}`)).ok, 5_000);
+  await eventually("there is room again", async () => (await request(tenants[0].path)).ok, 5_000);
 });
 
 test("large bodies that never finish are shed before they fill the memory", async (t) => {
@@ -51,15 +67,24 @@ test("large bodies that never finish are shed before they fill the memory", asyn
   const body = Buffer.alloc(15 << 20, " ");
   const clients = Array.from({ length: 40 }, () => trail(t, url, head("/v1/batches", token, body.length + 1), body));
 
-  // The server has room for 128 MiB of bodies, which is eight of these.
-  await eventually("the rest are shed", () => clients.filter(({ heard }) => / 503 /.test(heard)).length >= 32, 20_000);
+  // Each would take 60 MiB once it is parsed, and a workspace has room for two.
+  await eventually("the rest are shed", () => clients.filter(({ heard }) => / 429 /.test(heard)).length >= 38, 20_000);
   const [, peakKiB] = (await readFile(`/proc/${replicas[0].pid()}/status`, "utf8")).match(/VmHWM:\s+(\d+)/);
   assert(peakKiB < 300 << 10, `600 MiB of bodies took ${peakKiB >> 10} MiB`);
   assert.equal((await call("POST", "/v1/jobs", { type: "chore" })).status, "pending");
 });
 
-test("a client that goes quiet is dropped after 30 s", async (t) => {
+test("an idle connection is closed after JOBDOCK_IDLE_CONNECTION_SECONDS", async (t) => {
+  const { url } = await install(t, { settings: { JOBDOCK_IDLE_CONNECTION_SECONDS: "2" } });
+  const client = trail(t, url, HEALTH_CHECK);
+
+  assert((await eventually("it is closed", () => client.closedAfterMs, 20_000)) >= 2_000);
+  assert.match(client.heard, /^HTTP\/1.1 200 /);
+});
+
+test("a client that goes quiet is dropped after 30 s, unless it is between requests", async (t) => {
   const { url, token } = await install(t);
+  const idle = trail(t, url, HEALTH_CHECK);
   const clients = {
     "before a word": trail(t, url),
     "in the headers": trail(t, url, "GET /v1/jobs HTTP/1.1\r\nhost: loc"),
@@ -73,4 +98,5 @@ test("a client that goes quiet is dropped after 30 s", async (t) => {
   }
   assert.match(clients["in a JSON body"].heard, /^HTTP\/1.1 408 /);
   assert.match(clients["in a file"].heard, /^HTTP\/1.1 408 /);
+  assert.equal(idle.closedAfterMs, null);
 });

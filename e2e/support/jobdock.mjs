@@ -16,7 +16,7 @@ export const secret = randomBytes(32).toString("hex");
 /** The environment less the developer's own settings, which must not steer a test to a real database. */
 export function cleanEnv(settings = {}) {
   const inherited = Object.entries(process.env).filter(
-    ([name]) => !/^(JOBDOCK_(?!POSTGRES_BIN)|DATABASE_URL|OTEL_)/.test(name),
+    ([name]) => !/^(JOBDOCK_(?!POSTGRES_BIN)|DATABASE_URL|OTEL_|AWS_)/.test(name),
   );
   return { ...Object.fromEntries(inherited), ...settings };
 }
@@ -49,14 +49,14 @@ export async function startDatabase(settings = {}) {
   };
 }
 
-/** Runs a `jobdock` command against the database, and gives what it printed. */
+/** Runs a `jobdock` command against the database, with any `settings` that it has, and gives what it printed. */
 export function jobdock(database, ...args) {
   return runProgram(binary, database, ...args);
 }
 
 /** The same with another build of `jobdock`. */
 export async function runProgram(program, database, ...args) {
-  const env = cleanEnv({ DATABASE_URL: database.url, JOBDOCK_SECRET: secret });
+  const env = cleanEnv({ DATABASE_URL: database.url, JOBDOCK_SECRET: secret, ...database.settings });
   return (await promisify(execFile)(program, args, { env, cwd: tmpdir() })).stdout.trim();
 }
 

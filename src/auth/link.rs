@@ -10,20 +10,64 @@ use crate::model::id::{FileId, JobId, WorkspaceId};
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "lowercase", tag = "to")]
 pub enum Link {
-    Download { workspace: WorkspaceId, file: FileId },
-    Upload { workspace: WorkspaceId, file: FileId },
-    Stream { workspace: WorkspaceId, job: Option<JobId>, credential: Credential },
-    Callback { workspace: WorkspaceId, job: JobId, place: i32 },
-    Review { workspace: WorkspaceId, job: JobId, subject: String, credential: Credential },
-    Progress { workspace: WorkspaceId, job: JobId, credential: Credential },
+    /// It has a credential if the file is held.
+    Download {
+        workspace: WorkspaceId,
+        file: FileId,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        credential: Option<Credential>,
+    },
+    /// It has a credential unless an older server made it.
+    Upload {
+        workspace: WorkspaceId,
+        file: FileId,
+        credential: Option<Credential>,
+    },
+    Stream {
+        workspace: WorkspaceId,
+        job: Option<JobId>,
+        credential: Credential,
+    },
+    Callback {
+        workspace: WorkspaceId,
+        job: JobId,
+        place: i32,
+    },
+    Review {
+        workspace: WorkspaceId,
+        job: JobId,
+        subject: String,
+        credential: Credential,
+    },
+    Progress {
+        workspace: WorkspaceId,
+        job: JobId,
+        credential: Credential,
+    },
+}
+
+impl Link {
+    pub fn workspace(&self) -> WorkspaceId {
+        let (Self::Download { workspace, .. }
+        | Self::Upload { workspace, .. }
+        | Self::Stream { workspace, .. }
+        | Self::Callback { workspace, .. }
+        | Self::Review { workspace, .. }
+        | Self::Progress { workspace, .. }) = self;
+        *workspace
+    }
+}
+
+/// It moves in steps, so that reading a job twice usually gives the same document.
+pub fn short_expiry() -> DateTime<Utc> {
+    let now = Utc::now();
+    now.duration_trunc(TimeDelta::minutes(5)).unwrap_or(now) + TimeDelta::minutes(15)
 }
 
 impl Keys {
-    /// Expiry moves in steps, so that reading a job twice usually gives the same document.
     pub fn sign_link(&self, link: &Link) -> (String, DateTime<Utc>) {
-        let now = Utc::now();
-        let expires_at = now.duration_trunc(TimeDelta::minutes(5)).unwrap_or(now) + TimeDelta::minutes(15);
-        (self.links.sign(link, expires_at), expires_at)
+        let expires_at = short_expiry();
+        (self.sign_link_until(link, expires_at), expires_at)
     }
 
     pub fn sign_link_until(&self, link: &Link, expires_at: DateTime<Utc>) -> String {

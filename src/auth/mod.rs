@@ -7,7 +7,7 @@ mod principal;
 mod webhook_secret;
 
 pub use keys::{Keys, Secret, random_hex};
-pub use link::Link;
+pub use link::{Link, short_expiry};
 pub use oidc::{Oidc, OidcSettings};
 pub use principal::{Credential, Principal, Reach, Tenant};
 pub use webhook_secret::WebhookSecret;

@@ -106,12 +106,28 @@ impl Principal {
         }
     }
 
+    pub fn token_id(&self) -> Option<TokenId> {
+        match self.credential {
+            Credential::Token(id) => Some(id),
+            Credential::Oidc { .. } | Credential::System => None,
+        }
+    }
+
     pub fn everywhere(&self) -> Scopes {
         self.everywhere
     }
 
     pub fn scopes_in(&self, workspace: WorkspaceId) -> Scopes {
         self.granted.get(&workspace).copied().unwrap_or(self.everywhere)
+    }
+
+    /// Those in which it has any scope.
+    pub fn workspaces(&self) -> Reach {
+        Reach(self.everywhere.is_empty().then(|| self.granted.keys().copied().collect()))
+    }
+
+    pub fn only_workspace(&self) -> Option<WorkspaceId> {
+        self.granted.keys().next().copied().filter(|_| self.granted.len() == 1)
     }
 
     pub fn has_anywhere(&self, scope: Scope) -> bool {

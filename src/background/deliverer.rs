@@ -10,6 +10,7 @@ use super::{
     sender::{self, Reply, Sender},
 };
 use crate::{
+    budget::{self, Party},
     database::Signal,
     model::{
         error::{Code, Result},
@@ -19,6 +20,7 @@ use crate::{
 };
 
 const SLOTS_PER_ENDPOINT: usize = 8;
+/// A workspace has 50 endpoints at most, and so a fifth of these.
 const MOST_IN_FLIGHT: usize = 2_000;
 /// After this, another replica takes it that this one has died, and makes the attempt again.
 const DELIVERY_LEASE: Duration = sender::TIMEOUT.saturating_add(Duration::from_secs(5));
@@ -55,12 +57,9 @@ impl Deliverer {
             );
             for delivery in this.service.unless_database_away(due).await.unwrap_or_default() {
                 let (this, endpoint) = (this.clone(), delivery.webhook_id);
-                endpoints.insert(
-                    attempts
-                        .spawn(async move { this.service.unless_database_away(this.attempt(delivery)).await })
-                        .id(),
-                    endpoint,
-                );
+                let party = Party::Workspace(delivery.workspace_id);
+                let attempt = async move { this.service.unless_database_away(this.attempt(delivery)).await };
+                endpoints.insert(attempts.spawn(budget::as_party(party, attempt)).id(), endpoint);
             }
             tokio::select! {
                 Some(ended) = attempts.join_next_with_id() => {

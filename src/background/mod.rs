@@ -1,6 +1,7 @@
 //! The loops that every replica runs. They coordinate through the database alone.
 
 mod deliverer;
+mod fan_out;
 mod follower;
 mod head_repairer;
 mod input_checker;
@@ -8,6 +9,7 @@ mod pruner;
 mod reaper;
 mod scheduler;
 mod sender;
+mod sweeper;
 mod timers;
 
 use std::{sync::Arc, time::Duration};
@@ -35,6 +37,8 @@ pub fn start(service: &Arc<Service>, data: &Arc<Data>, deliverer: Deliverer, tas
     tasks.spawn(input_checker::run(service.clone()));
     tasks.spawn(follower::run(service.clone()));
     tasks.spawn(pruner::run(service.clone(), data.clone()));
+    tasks.spawn(sweeper::run(service.clone()));
+    tasks.spawn(fan_out::run(service.clone()));
     tasks.spawn(deliverer.run());
 }
 

@@ -71,6 +71,7 @@ impl Sender {
                 .dns_resolver(GuardedResolver(self.guard.clone()))
                 .redirect(redirect::Policy::none())
                 .no_proxy()
+                .http1_only()
                 .timeout(TIMEOUT)
                 .pool_idle_timeout(Duration::from_secs(2))
                 .user_agent(concat!("Jobdock/", env!("CARGO_PKG_VERSION")))

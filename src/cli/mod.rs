@@ -2,6 +2,7 @@
 
 mod act;
 mod demo;
+mod files;
 mod job_options;
 mod list;
 mod load;
@@ -61,6 +62,9 @@ enum Command {
     /// Manage tokens, straight in the database
     #[command(subcommand)]
     Token(token::Command),
+    /// Manage stored files, straight in the database
+    #[command(subcommand)]
+    Files(files::Command),
     /// Open psql on the database
     Psql(psql::Args),
     /// Run a command once for each job of a type
@@ -134,6 +138,7 @@ impl Command {
             Self::Migrate(settings) => settings.migrate().await.and(DONE),
             Self::Workspace(command) => workspace::run(command).await,
             Self::Token(command) => token::run(command).await,
+            Self::Files(command) => files::run(command).await,
             Self::Psql(args) => psql::run(args).await,
             Self::Work(args) => work::run(args).await,
             Self::Report(args) => report::run(args).await,

@@ -18,7 +18,7 @@ pub struct Args {
 }
 
 pub async fn run(args: Args) -> Exit {
-    let config = args.server.config()?;
+    let config = args.server.config(args.database.bucket()?)?;
     let mut stopped = std::pin::pin!(stop_signal()?);
     let opened = args.database.open().await?;
     let secret = args.database.secret(&opened)?;

@@ -1,10 +1,11 @@
 //! The settings of the commands that open the database.
 
-use std::{path::PathBuf, sync::Arc};
+use std::{path::PathBuf, sync::Arc, time::Duration};
 
 use anyhow::Context;
 use clap::{Args, Command, FromArgMatches};
 use ipnet::IpNet;
+use object_store::aws::AmazonS3Builder;
 use url::Url;
 
 use crate::{
@@ -13,7 +14,7 @@ use crate::{
     embedded::Embedded,
     model::{address::AddressGuard, limits::Limits},
     server::{Config, make_service, open_database},
-    service::{Service, Settings, Traces},
+    service::{Bucket, Service, Settings, Traces},
 };
 
 #[derive(Args)]
@@ -37,6 +38,9 @@ pub struct DatabaseSettings {
     /// The most pooled connections; a server has six more, and one for each data worker
     #[arg(long, env = "JOBDOCK_POOL_SIZE", default_value_t = 12, value_parser = clap::value_parser!(u32).range(2..))]
     pool_size: u32,
+    /// Keeps new files in an object store, as s3://BUCKET/PREFIX. The usual AWS_ variables say how to reach it
+    #[arg(long, env = "JOBDOCK_FILE_STORE")]
+    file_store: Option<String>,
 }
 
 /// A database that can be reached for as long as this lives.
@@ -97,6 +101,12 @@ impl DatabaseSettings {
         }
     }
 
+    pub fn bucket(&self) -> anyhow::Result<Option<Bucket>> {
+        let bucket =
+            given(&self.file_store).map(|location| Bucket::at(location, AmazonS3Builder::from_env()));
+        bucket.transpose().context("JOBDOCK_FILE_STORE cannot be used")
+    }
+
     pub async fn migrate(&self) -> anyhow::Result<()> {
         let opened = self.open().await?;
         open_database(opened.database.clone()).await?.close().await;
@@ -118,6 +128,7 @@ impl DatabaseSettings {
             limits,
             address_guard: AddressGuard::default(),
             traces: Traces::default(),
+            bucket: self.bucket()?,
         };
         let database = open_database(opened.database.clone()).await?;
         let outcome = operate(&make_service(&database, settings, &secret, None)).await;
@@ -135,6 +146,9 @@ pub struct ServerSettings {
     /// Where clients reach the server. Links and MCP's Host check follow it [default: from --listen]
     #[arg(long, env = "JOBDOCK_PUBLIC_URL")]
     public_url: Option<String>,
+    /// How long an unused connection stays open. Keep it above your load balancer's own idle timeout
+    #[arg(long, env = "JOBDOCK_IDLE_CONNECTION_SECONDS", default_value_t = 620, value_parser = clap::value_parser!(u64).range(1..=86_400))]
+    idle_connection_seconds: u64,
     /// The origins whose pages may call the API, or *
     #[arg(long, env = "JOBDOCK_CORS_ORIGINS")]
     cors_origins: Option<String>,
@@ -154,15 +168,15 @@ pub struct ServerSettings {
     /// The audiences that such a token may name [default: the public URL, and that with /mcp]
     #[arg(long, env = "JOBDOCK_OIDC_AUDIENCE")]
     oidc_audience: Option<String>,
-    /// How many built-in data jobs this server runs at once
-    #[arg(long, env = "JOBDOCK_DATA_WORKERS", default_value_t = 2)]
+    /// How many built-in data jobs this server runs at once. One workspace gets two thirds of them at most
+    #[arg(long, env = "JOBDOCK_DATA_WORKERS", default_value_t = 3)]
     data_workers: u8,
     #[command(flatten)]
     limits: Limits,
 }
 
 impl ServerSettings {
-    pub fn config(self) -> anyhow::Result<Config> {
+    pub fn config(self, bucket: Option<Bucket>) -> anyhow::Result<Config> {
         let web_url =
             |text: &str| text.parse::<Url>().ok().filter(|url| matches!(url.scheme(), "http" | "https"));
         let origin = |text: &str| {
@@ -206,9 +220,11 @@ impl ServerSettings {
                 Some(text.to_owned())
             })?,
             listen: self.listen,
+            idle_connection_time: Duration::from_secs(self.idle_connection_seconds),
             data_workers: self.data_workers.into(),
             limits: self.limits,
             traces: traces()?,
+            bucket,
         })
     }
 }

@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     model::{
-        access::{CreateToken, Scope},
+        access::{CreateToken, RevokeToken, Scope},
         arguments::from_text,
         id::TokenId,
         page::PageRequest,
@@ -32,6 +32,9 @@ pub enum Command {
     /// Revoke a token, by the tokenId that `list` shows
     Revoke {
         token_id: TokenId,
+        /// Also the tokens that were issued with it, those that were issued with them, and so on
+        #[arg(long)]
+        with_issued: bool,
         #[command(flatten)]
         database: DatabaseSettings,
     },
@@ -89,8 +92,11 @@ pub async fn run(command: Command) -> Exit {
                 &database.operate(async |service| Ok(service.list_tokens(&operator, page).await?)).await?,
             );
         }
-        Command::Revoke { token_id, database } => {
-            database.operate(async |service| Ok(service.revoke_token(&operator, token_id).await?)).await?;
+        Command::Revoke { token_id, with_issued, database } => {
+            let request = RevokeToken { with_issued: Some(with_issued) };
+            database
+                .operate(async |service| Ok(service.revoke_token(&operator, token_id, request).await?))
+                .await?;
         }
     }
     DONE

@@ -141,15 +141,19 @@ impl Data {
     }
 
     pub async fn analyze_spec(&self, caller: &Caller, id: SpecId, request: WaitForSpec) -> Result<Spec> {
-        let (tenant, _) = self.find_spec(caller, id, Scope::Write).await?;
-        self.store.start_analysis(tenant, id, caller.subject()).await?;
+        let (tenant, spec) = self.find_spec(caller, id, Scope::Write).await?;
+        self.service.check_not_held(caller, tenant, spec.recipe.file_id).await?;
+        self.store.start_analysis(tenant, id, spec.recipe.file_id, caller.subject()).await?;
         self.await_spec(caller, tenant, id, request.wait).await
     }
 
     pub async fn get_spec(&self, caller: &Caller, id: SpecId, request: WaitForSpec) -> Result<Spec> {
         let (tenant, row) = self.find_spec(caller, id, Scope::Read).await?;
         match request.wait {
-            Some(_) if !row.status.is_terminal() => self.await_spec(caller, tenant, id, request.wait).await,
+            Some(_) if !row.status.is_terminal() => {
+                drop(row);
+                self.await_spec(caller, tenant, id, request.wait).await
+            }
             _ => Ok(spec_document(caller.scopes_in(tenant.id()), row)),
         }
     }
@@ -205,9 +209,11 @@ impl Data {
         let mut waiter = self.service.waiter(caller, [Topic::Spec(id)], Wait::duration(wait));
         loop {
             let row = self.store.spec(&tenant.into(), id).await?.ok_or_else(no_such_spec)?;
-            if row.status.is_terminal() || !waiter.woken().await? {
+            if row.status.is_terminal() || waiter.is_over() {
                 return Ok(spec_document(caller.scopes_in(tenant.id()), row));
             }
+            drop(row);
+            waiter.woken().await?;
         }
     }
 }

@@ -2,7 +2,7 @@
 //!
 //! NOTIFY inside the writing transaction would make all writers queue for one lock until their commits are
 //! flushed. So it is sent afterwards, on one connection, with whatever has gathered meanwhile. The same
-//! connection sends the pulse, and so is the first to know when the database is away.
+//! connection sends the pulse, and so is the first to know when the database is away or has turned read-only.
 
 use std::{
     sync::{
@@ -15,21 +15,18 @@ use std::{
 use parking_lot::Mutex;
 use sqlx::PgConnection;
 use tokio::{
-    sync::{Notify, watch},
+    sync::Notify,
     time::{Instant, sleep, sleep_until, timeout},
 };
 use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
 use super::{
-    Connector, Hub, Signal,
+    Connector, Health, Hub, Signal,
     change::{self, CHANNEL, Change, Changes, PULSE_CHANNEL},
     errors::is_lock_timeout,
 };
-use crate::model::{
-    error::{Error, Result},
-    json::Json,
-};
+use crate::model::{error::Result, json::Json};
 
 pub(super) const PULSE: Duration = Duration::from_secs(1);
 const SEND_TIMEOUT: Duration = Duration::from_secs(4);
@@ -44,8 +41,7 @@ pub struct Announcer {
     unsent: Mutex<Vec<Change>>,
     wake: Notify,
     alone: AtomicBool,
-    away: watch::Sender<bool>,
-    last_away: Mutex<Option<Instant>>,
+    pub(super) health: Health,
 }
 
 impl Announcer {
@@ -56,8 +52,7 @@ impl Announcer {
             unsent: Mutex::default(),
             wake: Notify::new(),
             alone: AtomicBool::new(false),
-            away: watch::Sender::new(false),
-            last_away: Mutex::default(),
+            health: Health::default(),
         }
     }
 
@@ -88,37 +83,18 @@ impl Announcer {
         match answer {
             Ok(rows) => Ok(Some(self.announce_in(rows))),
             Err(error) if is_lock_timeout(&error) => Ok(None),
-            Err(error) => Err(error.into()),
+            Err(error) => {
+                self.health.note_failure(&error);
+                Err(error.into())
+            }
         }
-    }
-
-    /// Gives up on `work` if the database goes away, as its connection may then never answer.
-    pub async fn unless_away<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
-        // If each caller tried to connect, they would swamp a database that has just come back.
-        if *self.away.borrow() {
-            return Err(Error::unavailable());
-        }
-        tokio::select! {
-            biased;
-            done = work => done,
-            () = self.away() => Err(Error::unavailable()),
-        }
-    }
-
-    /// Whether the database has been away within this time.
-    pub(super) fn was_away_within(&self, time: Duration) -> bool {
-        self.last_away.lock().is_some_and(|at| at.elapsed() <= time)
-    }
-
-    /// Resolves while the database cannot be reached.
-    pub async fn away(&self) {
-        let _ = self.away.subscribe().wait_for(|away| *away).await;
     }
 
     pub(super) async fn run(self: Arc<Self>, connector: Arc<Connector>, closing: CancellationToken) {
         let mut connection = None;
         let mut next_pulse = Instant::now();
         let mut lost_notices = false;
+        let mut was_fit = true;
         loop {
             tokio::select! {
                 () = self.wake.notified() => {}
@@ -143,20 +119,26 @@ impl Announcer {
             let time_to_connect = if was_connected { Duration::ZERO } else { connector.search_time() };
             let sending = send(&mut connection, &connector, messages);
             let sent = timeout(SEND_TIMEOUT.saturating_add(time_to_connect), sending).await;
-            lost_notices = !matches!(sent, Ok(Ok(())));
+            lost_notices = !matches!(sent, Ok(Ok(_)));
+            let is_fit = matches!(sent, Ok(Ok(Access::ReadWrite)));
             // A connection that was merely cut says nothing about the database until it is tried again.
             let away = lost_notices && (sent.is_err() || !was_connected);
-            if away {
-                *self.last_away.lock() = Some(Instant::now());
+            if away || (is_fit && !was_fit) {
+                self.health.retire_connections();
             }
-            if self.away.send_if_modified(|was_away| std::mem::replace(was_away, away) != away) {
-                tracing::warn!("the database is {}", if away { "away" } else { "back" });
+            if was_fit && matches!(sent, Ok(Ok(Access::ReadOnly))) {
+                tracing::warn!("the database is read-only");
             }
+            was_fit = is_fit;
+            self.health.set_away(away);
             if last_round {
                 return;
             }
-            if lost_notices {
+            // After a switchover, a new connection leads to the new primary.
+            if !is_fit {
                 connection = None;
+            }
+            if lost_notices {
                 sleep(if away { RECONNECT_PAUSE } else { Duration::ZERO }).await;
                 self.wake.notify_one();
             }
@@ -173,20 +155,25 @@ pub(super) struct Pulse {
     pub leaving: bool,
 }
 
+enum Access {
+    ReadWrite,
+    ReadOnly,
+}
+
 async fn send(
     connection: &mut Option<PgConnection>,
     connector: &Connector,
     messages: Vec<(&str, String)>,
-) -> sqlx::Result<()> {
+) -> sqlx::Result<Access> {
     let connection = match connection {
         Some(connection) => connection,
         None => connection.insert(connector.connect().await?),
     };
     let (channels, payloads): (Vec<_>, Vec<_>) = messages.into_iter().unzip();
-    sqlx::query("select count(pg_notify(channel, payload)) from unnest($1::text[], $2::text[]) message(channel, payload)")
-        .bind(channels)
-        .bind(payloads)
-        .execute(connection)
-        .await
-        .map(drop)
+    let query = sqlx::query_scalar(
+        "select current_setting('transaction_read_only')::boolean, count(pg_notify(channel, payload))
+        from unnest($1::text[], $2::text[]) message(channel, payload)",
+    );
+    let is_read_only = query.bind(channels).bind(payloads).fetch_one(connection).await?;
+    Ok(if is_read_only { Access::ReadOnly } else { Access::ReadWrite })
 }

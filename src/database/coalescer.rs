@@ -1,8 +1,11 @@
 //! Lets concurrent requests share a statement. There is no timer: a lone request goes at once, and under load each
 //! statement takes all that gathered during the last. Two at a time would cost more than they overlap.
+//!
+//! If more have gathered than one statement takes, the workspaces take turns.
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::VecDeque, sync::Arc, time::Duration};
 
+use foldhash::HashMap;
 use futures_util::future::BoxFuture;
 use sqlx::PgConnection;
 use tokio::{
@@ -12,9 +15,13 @@ use tokio::{
 };
 
 use super::{Connector, announcer::Announcer, pool::is_alive};
-use crate::model::error::{Error, Result};
+use crate::{
+    budget::{self, Party},
+    model::error::{Error, Result},
+};
 
-const MOST_WAITING: usize = 16_384;
+/// During one statement.
+const MOST_ARRIVING: usize = 16_384;
 const MOST_SHARING: usize = 128;
 /// How often other tasks may run and bring nothing, before a burst counts as over.
 const QUIET_YIELDS: usize = 4;
@@ -27,7 +34,7 @@ pub type SharedStatement<Request, Answer> =
 type Call<Request, Answer> = (Request, oneshot::Sender<Result<Answer>>);
 
 pub struct Coalescer<Request, Answer> {
-    queue: mpsc::Sender<Call<Request, Answer>>,
+    queue: mpsc::Sender<(Party, Call<Request, Answer>)>,
 }
 
 impl<Request: Send + 'static, Answer: Send + 'static> Coalescer<Request, Answer> {
@@ -36,7 +43,7 @@ impl<Request: Send + 'static, Answer: Send + 'static> Coalescer<Request, Answer>
         announcer: &Arc<Announcer>,
         statement: SharedStatement<Request, Answer>,
     ) -> Self {
-        let (queue, waiting) = mpsc::channel(MOST_WAITING);
+        let (queue, waiting) = mpsc::channel(MOST_ARRIVING);
         tokio::spawn(
             Lane { connector: connector.clone(), announcer: announcer.clone(), statement, idle: None }
                 .run(waiting),
@@ -46,7 +53,7 @@ impl<Request: Send + 'static, Answer: Send + 'static> Coalescer<Request, Answer>
 
     pub async fn call(&self, request: Request) -> Result<Answer> {
         let (caller, answer) = oneshot::channel();
-        self.queue.try_send((request, caller)).map_err(|_| Error::unavailable())?;
+        self.queue.try_send((budget::party(), (request, caller))).map_err(|_| Error::unavailable())?;
         answer.await.map_err(|_| Error::unavailable())?
     }
 }
@@ -56,21 +63,33 @@ struct Lane<Request, Answer> {
     announcer: Arc<Announcer>,
     statement: SharedStatement<Request, Answer>,
     /// Its own connection. The pool's would cost a round trip on each return, and take turns on cold backends.
-    idle: Option<(PgConnection, Instant)>,
+    idle: Option<IdleConnection>,
+}
+
+struct IdleConnection {
+    connection: PgConnection,
+    opened_at: Instant,
+    used_at: Instant,
 }
 
 impl<Request, Answer> Lane<Request, Answer> {
-    async fn run(mut self, mut waiting: mpsc::Receiver<Call<Request, Answer>>) {
+    async fn run(mut self, mut arriving: mpsc::Receiver<(Party, Call<Request, Answer>)>) {
         let announcer = self.announcer.clone();
-        let mut calls = Vec::new();
+        let mut waiting = Waiting { lines: HashMap::default(), order: VecDeque::new(), count: 0 };
         let mut is_busy = false;
-        while waiting.recv_many(&mut calls, MOST_SHARING).await > 0 {
-            if is_busy {
-                gather_the_rest(&mut waiting, &mut calls).await;
+        loop {
+            if waiting.count == 0 {
+                let Some(first) = arriving.recv().await else { return };
+                waiting.push(first);
             }
-            is_busy = calls.len() > 1;
-            let (requests, callers): (Vec<_>, Vec<_>) = calls.drain(..).unzip();
-            let answering = timeout(STATEMENT_TIMEOUT, announcer.unless_away(self.answer(requests)));
+            waiting.gather(&mut arriving, if is_busy { QUIET_YIELDS } else { 0 }).await;
+            let still_wanted = std::iter::from_fn(|| waiting.pop()).filter(|(_, caller)| !caller.is_closed());
+            let (requests, callers): (Vec<_>, Vec<_>) = still_wanted.take(MOST_SHARING).unzip();
+            is_busy = callers.len() > 1;
+            if callers.is_empty() {
+                continue;
+            }
+            let answering = timeout(STATEMENT_TIMEOUT, announcer.health.unless_away(self.answer(requests)));
             match answering.await.unwrap_or_else(|_| Err(Error::unavailable())) {
                 Ok(answers) => callers
                     .into_iter()
@@ -83,33 +102,68 @@ impl<Request, Answer> Lane<Request, Answer> {
 
     /// The connection is kept only after a success.
     async fn answer(&mut self, requests: Vec<Request>) -> Result<Vec<Answer>> {
-        if let Some((connection, since)) = &mut self.idle
-            && !is_alive(connection, since.elapsed()).await
+        if let Some(idle) = &mut self.idle
+            && (self.announcer.health.is_retired(idle.opened_at.elapsed())
+                || !is_alive(&mut idle.connection, idle.used_at.elapsed()).await)
         {
             self.idle = None;
         }
-        let mut connection = match self.idle.take() {
-            Some((connection, _)) => connection,
-            None => self.connector.connect().await?,
+        let (opened_at, mut connection) = match self.idle.take() {
+            Some(idle) => (idle.opened_at, idle.connection),
+            None => (Instant::now(), self.connector.connect().await?),
         };
         let asked = requests.len();
         let answers = (self.statement)(&mut connection, &self.announcer, requests).await?;
         if answers.len() != asked {
             return Err(Error::internal("a shared statement's rows do not match its requests"));
         }
-        self.idle = Some((connection, Instant::now()));
+        self.idle = Some(IdleConnection { connection, opened_at, used_at: Instant::now() });
         Ok(answers)
     }
 }
 
-/// Requests come in bursts, whose first would otherwise get a statement to itself.
-async fn gather_the_rest<T>(waiting: &mut mpsc::Receiver<T>, calls: &mut Vec<T>) {
-    let mut quiet = 0;
-    while quiet < QUIET_YIELDS && calls.len() < MOST_SHARING {
-        if let Ok(call) = waiting.try_recv() {
-            calls.push(call);
-            quiet = 0;
+/// A line of calls for each party.
+struct Waiting<T> {
+    lines: HashMap<Party, VecDeque<T>>,
+    order: VecDeque<Party>,
+    count: usize,
+}
+
+impl<T> Waiting<T> {
+    fn push(&mut self, (party, call): (Party, T)) {
+        let line = self.lines.entry(party).or_default();
+        if line.is_empty() {
+            self.order.push_back(party);
+        }
+        line.push_back(call);
+        self.count += 1;
+    }
+
+    fn pop(&mut self) -> Option<T> {
+        let party = self.order.pop_front()?;
+        let line = self.lines.get_mut(&party)?;
+        let call = line.pop_front();
+        if line.is_empty() {
+            self.lines.remove(&party);
         } else {
+            self.order.push_back(party);
+        }
+        self.count -= 1;
+        call
+    }
+
+    /// Requests come in bursts, whose first would otherwise get a statement to itself. So this lets other tasks run,
+    /// until they have brought nothing `quiet_yields` times in a row.
+    async fn gather(&mut self, arriving: &mut mpsc::Receiver<(Party, T)>, quiet_yields: usize) {
+        let mut quiet = 0;
+        loop {
+            while let Ok(call) = arriving.try_recv() {
+                self.push(call);
+                quiet = 0;
+            }
+            if quiet == quiet_yields || self.count >= MOST_SHARING {
+                return;
+            }
             yield_now().await;
             quiet += 1;
         }

@@ -49,6 +49,9 @@ pub enum Signal<'a> {
     /// A line for a key or a rate is to be moved up.
     Lines,
     Deliveries,
+    /// Events wait to be turned into deliveries.
+    #[strum(to_string = "bulk_events")]
+    BulkEvents,
     /// A token, member, workspace or job type has changed.
     Catalogue,
     /// Something is there for retention to remove.

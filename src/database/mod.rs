@@ -7,18 +7,20 @@ mod coalescer;
 mod connection_string;
 mod connector;
 mod errors;
+mod health;
 mod hosts;
 mod hub;
 mod json;
 mod listener;
 mod pool;
+mod row_meter;
 mod upgrade;
 
 use std::{sync::Arc, time::Duration};
 
 use include_dir::Dir;
 use sqlx::{
-    Execute, FromRow, PgConnection, PgPool, Postgres,
+    Execute, FromRow, PgConnection, Postgres,
     postgres::{PgArguments, PgRow},
     query::QueryAs,
 };
@@ -32,9 +34,14 @@ pub use self::{
     connection_string::ConnectionString,
     connector::Connector,
     errors::has_state,
+    health::Health,
     hub::{Hub, Signal, Subscription, Topic, Unread},
+    pool::{Pool, Turn},
 };
-use crate::model::error::{Error, Result};
+use crate::{
+    budget,
+    model::error::{Error, Result},
+};
 
 pub type Query<'q, T> = QueryAs<'q, Postgres, T, PgArguments>;
 
@@ -48,7 +55,7 @@ pub struct Settings {
 
 pub struct Database {
     settings: Settings,
-    pool: PgPool,
+    pool: Pool,
     hub: Arc<Hub>,
     announcer: Arc<Announcer>,
     closing: CancellationToken,
@@ -63,7 +70,7 @@ impl Database {
         let hub = Arc::new(Hub::default());
         let announcer = Arc::new(Announcer::new(hub.clone()));
         tasks.spawn(announcer.clone().run(settings.connector.clone(), closing.clone()));
-        let pool = pool::open(&settings.connector, settings.pool_size, &announcer);
+        let pool = Pool::open(&settings.connector, settings.pool_size, &announcer);
         Ok(Arc::new(Self { settings, pool, hub, announcer, closing, tasks }))
     }
 
@@ -82,7 +89,7 @@ impl Database {
         let _ = tokio::time::timeout(Duration::from_secs(3), closed).await;
     }
 
-    pub fn pool(&self) -> &PgPool {
+    pub fn pool(&self) -> &Pool {
         &self.pool
     }
 
@@ -92,6 +99,10 @@ impl Database {
 
     pub fn announcer(&self) -> &Arc<Announcer> {
         &self.announcer
+    }
+
+    pub fn health(&self) -> &Health {
+        &self.announcer.health
     }
 
     /// A connection outside the pool, for long work.
@@ -112,23 +123,35 @@ impl Database {
     where
         T: Changes + for<'row> FromRow<'row, PgRow> + Send + Unpin + 'static,
     {
-        self.try_transition(query).await?.ok_or_else(|| {
-            tracing::warn!("a statement gave up waiting for a lock");
-            Error::unavailable()
-        })
+        self.transition_in(self.pool.turn().await?, query).await
     }
 
-    /// The same, but `None` if the statement gave up waiting for a lock, and so changed nothing.
-    pub async fn try_transition<T>(&self, mut query: Query<'_, T>) -> Result<Option<Vec<T>>>
+    /// The same, for a caller that has its turn already.
+    pub async fn transition_in<T>(&self, turn: Turn, query: Query<'_, T>) -> Result<Vec<T>>
     where
         T: Changes + for<'row> FromRow<'row, PgRow> + Send + Unpin + 'static,
     {
-        let (pool, announcer) = (self.pool.clone(), self.announcer.clone());
+        self.try_transition(turn, query).await?.ok_or_else(errors::locked)
+    }
+
+    /// The same, but `None` if the statement gave up waiting for a lock, and so changed nothing.
+    pub async fn try_transition<T>(&self, turn: Turn, mut query: Query<'_, T>) -> Result<Option<Vec<T>>>
+    where
+        T: Changes + for<'row> FromRow<'row, PgRow> + Send + Unpin + 'static,
+    {
+        budget::note_change();
+        let announcer = self.announcer.clone();
         let arguments = query.take_arguments().map_err(Error::internal)?.unwrap_or_default();
         let query = sqlx::query_as_with(query.sql(), arguments);
+        // The statement's arguments are in memory until it ends, even if its caller hangs up.
+        let account = budget::Account::current();
         let running = self.tasks.spawn(async move {
-            let statement = async { announcer.announce_unless_locked(query.fetch_all(&pool).await) };
-            announcer.unless_away(statement).await
+            let _held = account;
+            let statement =
+                async { announcer.announce_unless_locked(query.fetch_all(&turn.connections).await) };
+            let ended = announcer.health.unless_away(statement).await;
+            drop(turn);
+            ended
         });
         running.await.map_err(Error::internal)?
     }

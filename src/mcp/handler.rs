@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 
 use super::{run_tool, tasks, tools::TOOLS};
 use crate::{
+    budget::Account,
     data::Data,
     model::{
         access::Scope,
@@ -39,10 +40,21 @@ fn caller(context: &Context) -> Result<Caller, ErrorData> {
     caller.cloned().ok_or_else(|| ErrorData::internal_error("The request has no caller.", None))
 }
 
+/// rmcp runs each call on a task of its own, which does not have the request's account.
+async fn under_account<T>(context: &Context, work: impl Future<Output = T>) -> T {
+    let parts = context.extensions.get::<Parts>();
+    match parts.and_then(|parts| parts.extensions.get::<Option<Account>>()?.as_ref()) {
+        Some(account) => account.run(Box::pin(work)).await,
+        None => work.await,
+    }
+}
+
 fn protocol_error(error: Error) -> ErrorData {
     let data = Some(json!({"code": error.code.to_string()}));
     match error.code {
-        Code::Internal | Code::Unavailable => ErrorData::internal_error(error.message, data),
+        Code::Internal | Code::Unavailable | Code::WorkspaceBusy => {
+            ErrorData::internal_error(error.message, data)
+        }
         _ => ErrorData::invalid_params(error.message, data),
     }
 }
@@ -88,7 +100,7 @@ impl ServerHandler for Handler {
         let arguments = request.arguments.unwrap_or_default();
         let job = arguments.get("jobId").or(arguments.get("job_id")).cloned();
         tokio::select! {
-            response = self.dispatch(&caller, &request.name, arguments, &context) => response,
+            response = under_account(&context, self.dispatch(&caller, &request.name, arguments, &context)) => response,
             () = self.send_progress(&caller, job, &context) => unreachable!("progress goes on until the call ends"),
             // The client has hung up. That ends the wait, and leaves the job alone.
             () = context.ct.cancelled() => Err(ErrorData::internal_error("The request was cancelled.", None)),
@@ -96,7 +108,7 @@ impl ServerHandler for Handler {
     }
 
     async fn get_task(&self, request: GetTaskParams, context: Context) -> Result<GetTaskResult, ErrorData> {
-        tasks::get(&self.service, &caller(&context)?, &request.task_id)
+        under_account(&context, tasks::get(&self.service, &caller(&context)?, &request.task_id))
             .await
             .map(GetTaskResult::new)
             .map_err(protocol_error)
@@ -104,14 +116,16 @@ impl ServerHandler for Handler {
 
     /// A job never asks for input, so there is nothing to apply.
     async fn update_task(&self, request: UpdateTaskParams, context: Context) -> Result<(), ErrorData> {
-        tasks::get(&self.service, &caller(&context)?, &request.task_id)
+        under_account(&context, tasks::get(&self.service, &caller(&context)?, &request.task_id))
             .await
             .map(drop)
             .map_err(protocol_error)
     }
 
     async fn cancel_task(&self, request: CancelTaskParams, context: Context) -> Result<(), ErrorData> {
-        tasks::cancel(&self.service, &caller(&context)?, &request.task_id).await.map_err(protocol_error)
+        under_account(&context, tasks::cancel(&self.service, &caller(&context)?, &request.task_id))
+            .await
+            .map_err(protocol_error)
     }
 }
 

@@ -13,6 +13,7 @@ use std::sync::Arc;
 
 use axum::{
     Json, Router,
+    body::Body,
     extract::Request,
     response::{IntoResponse, Response},
     routing::{any, get},
@@ -24,7 +25,16 @@ use serde_json::json;
 use url::Url;
 
 use self::handler::Handler;
-use crate::{data::Data, model::error::Error, rest::authenticate, service::Service};
+use crate::{
+    budget::{self, Account},
+    data::Data,
+    model::error::Error,
+    rest::{authenticate, read_json},
+    service::Service,
+};
+
+/// How many trees of a message there are at once, while rmcp finds out its kind or a tool reads its arguments.
+const TREES: usize = 3;
 
 /// `origins` are the browser origins allowed besides the server's own.
 pub fn router(service: Arc<Service>, data: Arc<Data>, public_url: &Url, origins: &[String]) -> Router {
@@ -37,9 +47,18 @@ pub fn router(service: Arc<Service>, data: Arc<Data>, public_url: &Url, origins:
         config,
     );
     let metadata = resource_metadata(&service);
-    let serve = move |mut request: Request| async move {
-        let caller = authenticate(&service, request.headers()).await?;
-        request.extensions_mut().insert(caller);
+    let serve = move |request: Request| async move {
+        let (mut head, body) = request.into_parts();
+        let caller = authenticate(&service, &head.headers).await?;
+        let text = read_json(&head.headers, body, &service.settings.limits, |text| {
+            TREES * budget::tree_weight(text)
+        })
+        .await?;
+        // rmcp keeps a call's arguments even while it waits.
+        budget::keep_charges();
+        head.extensions.insert(caller);
+        head.extensions.insert(Account::current());
+        let request = Request::from_parts(head, Body::from(text));
         Ok::<Response, Error>(transport.handle(request).await.into_response())
     };
     Router::new().route("/mcp", any(serve)).merge(metadata)

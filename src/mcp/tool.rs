@@ -129,11 +129,7 @@ impl Tool {
     }
 
     pub fn check_scope(&self, caller: &Caller) -> Result<()> {
-        self.scopes
-            .iter()
-            .map(|scope| caller.require(*scope))
-            .reduce(|first, other| other.or(first))
-            .unwrap_or(Ok(()))
+        caller.require_any(self.scopes)
     }
 
     pub async fn call(

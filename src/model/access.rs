@@ -2,7 +2,7 @@
 
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
-use utoipa::ToSchema;
+use utoipa::{IntoParams, ToSchema};
 
 use super::{
     id::{TokenId, WorkspaceId},
@@ -39,7 +39,7 @@ pub enum Scope {
 }
 
 /// A set of scopes, with those that they imply.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Scopes(u8);
 
 impl Scopes {
@@ -85,6 +85,8 @@ pub struct Token {
     /// Null for all workspaces.
     pub workspace_ids: Option<Vec<WorkspaceId>>,
     pub created_by: String,
+    /// The token that it was issued with. Null if it came from the command line or from a member.
+    pub issued_by_token_id: Option<TokenId>,
     pub created_at: DateTime<Utc>,
     pub expires_at: DateTime<Utc>,
     pub revoked_at: Option<DateTime<Utc>>,
@@ -111,6 +113,14 @@ pub struct CreateToken {
     pub all_workspaces: Option<bool>,
     /// In 90 days by default, and never after the caller's own token.
     pub expires_at: Option<Time>,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct RevokeToken {
+    /// Also revokes the tokens that were issued with it, those that were issued with them, and so on.
+    pub with_issued: Option<bool>,
 }
 
 /// What a subject of the OIDC issuer may do in a workspace.

@@ -6,10 +6,10 @@ use ipnet::IpNet;
 use url::{Host, Url};
 
 /// The blocks that IANA's special-purpose registries do not mark as globally reachable, with multicast, and
-/// the IPv6 blocks that wrap an IPv4 address.
+/// the IPv6 blocks that wrap an IPv4 address. 168.63.129.16 looks public, but is the host of an Azure machine.
 static NOT_PUBLIC: LazyLock<Vec<IpNet>> = LazyLock::new(|| {
     "0.0.0.0/8 10.0.0.0/8 100.64.0.0/10 127.0.0.0/8 169.254.0.0/16 172.16.0.0/12 192.0.0.0/24 192.0.2.0/24
-     192.88.99.0/24 192.168.0.0/16 198.18.0.0/15 198.51.100.0/24 203.0.113.0/24 224.0.0.0/3
+     192.88.99.0/24 192.168.0.0/16 198.18.0.0/15 198.51.100.0/24 203.0.113.0/24 224.0.0.0/3 168.63.129.16/32
      ::/3 2001::/23 2001:db8::/32 2002::/16 3fff::/20 4000::/2 8000::/1"
         .split_whitespace()
         .map(|block| block.parse().expect("a valid block"))
@@ -67,6 +67,8 @@ mod tests {
             "192.168.1.1",
             "169.254.0.1",
             "100.64.0.1",
+            "168.63.129.16",
+            "[::ffff:168.63.129.16]",
             "224.0.0.1",
             "255.255.255.255",
             "localhost",
@@ -82,7 +84,9 @@ mod tests {
         ] {
             assert!(!allows(&guard, host), "{host}");
         }
-        for host in ["8.8.8.8", "172.32.0.1", "[2606:4700::1]", "[::ffff:8.8.8.8]", "example.com"] {
+        for host in
+            ["8.8.8.8", "172.32.0.1", "168.63.129.17", "[2606:4700::1]", "[::ffff:8.8.8.8]", "example.com"]
+        {
             assert!(allows(&guard, host), "{host}");
         }
     }

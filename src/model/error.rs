@@ -49,6 +49,7 @@ pub enum Code {
     RateLimited,
     TooManyPending,
     TooManyStreams,
+    WorkspaceBusy,
     Internal,
     Unavailable,
 }
@@ -69,7 +70,7 @@ impl Code {
             StorageFull | TooLarge => 413,
             AddressNotAllowed | IdempotencyMismatch | IncompatibleEdit | InvalidInput | LimitExceeded
             | UnknownType | UnknownStep | ChildTypeNotAllowed | NothingToWaitFor => 422,
-            RateLimited | TooManyPending | TooManyStreams => 429,
+            RateLimited | TooManyPending | TooManyStreams | WorkspaceBusy => 429,
             Internal => 500,
             Unavailable => 503,
         }
@@ -105,6 +106,25 @@ impl Error {
 
     pub fn unavailable() -> Self {
         Self::new(Code::Unavailable, "The database is unavailable or overloaded. Try again shortly.")
+    }
+
+    pub fn overloaded() -> Self {
+        Self::new(
+            Code::Unavailable,
+            "The server is handling as much as it can (JOBDOCK_MAX_REQUESTS). Try again shortly.",
+        )
+    }
+
+    pub fn workspace_busy(what: &str) -> Self {
+        Self::new(
+            Code::WorkspaceBusy,
+            format!("The workspace is using its whole share of {what}. Try again shortly."),
+        )
+    }
+
+    /// Something is short or away for the moment, and the same call may well work later.
+    pub fn will_pass(&self) -> bool {
+        matches!(self.code, Code::Unavailable | Code::WorkspaceBusy)
     }
 
     pub fn internal(cause: impl Display) -> Self {

@@ -44,6 +44,9 @@ pub struct Limits {
     /// The most requests that this server handles at once, open waits included
     #[arg(long, env = "JOBDOCK_MAX_REQUESTS", default_value_t = 10_000)]
     pub max_requests: usize,
+    /// The memory for requests, answers, streams and workbooks [default: 256 MiB, or more if a batch may need it]
+    #[arg(long, env = "JOBDOCK_MEMORY_BYTES", value_parser = clap::value_parser!(u64).range(16 << 20..=1 << 44))]
+    memory_bytes: Option<u64>,
     /// A workspace's running jobs, unless it has its own limit [default: no limit]
     #[arg(long, env = "JOBDOCK_MAX_RUNNING_JOBS")]
     pub max_running_jobs: Option<u32>,
@@ -62,6 +65,11 @@ pub struct Limits {
 }
 
 impl Limits {
+    pub(crate) fn memory_bytes(&self) -> usize {
+        let for_a_batch = self.max_batch_bytes.max(self.max_batch_items as usize * 256).saturating_mul(16);
+        self.memory_bytes.map_or(for_a_batch.max(256 << 20), |bytes| bytes as usize)
+    }
+
     /// For an input or a result.
     pub(crate) fn payload(&self) -> JsonLimit {
         let setting = Some("JOBDOCK_MAX_JSON_BYTES");

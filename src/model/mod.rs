@@ -14,6 +14,7 @@ pub mod job_request;
 pub mod job_state;
 pub mod job_type;
 pub mod json;
+mod json_survey;
 pub mod limits;
 pub mod link;
 pub mod next_step;

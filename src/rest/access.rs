@@ -6,7 +6,7 @@ use super::{
     extract::{Body, Path, Query},
 };
 use crate::model::{
-    access::{AddMember, CreateToken, Identity, IssuedToken, Member, PutMember, Token},
+    access::{AddMember, CreateToken, Identity, IssuedToken, Member, PutMember, RevokeToken, Token},
     error::Result,
     id::TokenId,
     page::{Page, PageRequest},
@@ -45,13 +45,14 @@ async fn list_tokens(State(service): Api, Query(caller, request): Query<PageRequ
 }
 
 /// Revoke a token
-#[utoipa::path(delete, path = "/v1/tokens/{tokenId}", tag = "Access", security(("token" = ["admin"])), responses((status = 204)))]
+#[utoipa::path(delete, path = "/v1/tokens/{tokenId}", tag = "Access", security(("token" = ["admin"])), params(RevokeToken),
+    responses((status = 204)))]
 async fn revoke_token(
     State(service): Api,
-    Query(caller, _): Query,
+    Query(caller, request): Query<RevokeToken>,
     Path(id): Path<TokenId>,
 ) -> Result<StatusCode> {
-    service.revoke_token(&caller, id).await.and(Ok(StatusCode::NO_CONTENT))
+    service.revoke_token(&caller, id, request).await.and(Ok(StatusCode::NO_CONTENT))
 }
 
 /// List a workspace's members

@@ -1,45 +1,37 @@
 //! What surrounds every request: its id, its log line, shedding load, and errors as problem documents.
 
-use std::{
-    sync::Arc,
-    time::{Duration, Instant},
-};
+use std::{sync::Arc, time::Instant};
 
 use axum::{
-    body::{Body, HttpBody},
     extract::{MatchedPath, Request, State},
     http::{HeaderMap, HeaderValue, StatusCode, header},
     middleware::Next,
     response::{IntoResponse, Response},
 };
-use futures_util::StreamExt;
-use parking_lot::Mutex;
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::sync::Semaphore;
 use tracing::Instrument;
 
-use super::{Json, lingering::linger_on};
+use super::{
+    Json,
+    body::{is_small, streamed_under},
+    lingering::linger_on,
+};
 use crate::{
+    budget::Account,
     model::error::{Code, Error, Problem, Result},
     service::{Caller, Service, TRACEPARENT},
 };
 
 const REQUEST_ID: &str = "x-request-id";
-/// JSON bodies are held in memory. Beyond the first few kilobytes each, they share this much.
-const BODY_BUDGET: usize = 128 << 20;
-const FREE_BODY_BYTES: usize = 16 << 10;
-const BODY_DEADLINE: Duration = Duration::from_secs(60);
 
 pub struct Context {
     service: Arc<Service>,
     requests: Semaphore,
-    body_bytes: Arc<Semaphore>,
 }
 
 impl Context {
     pub fn new(service: Arc<Service>) -> Arc<Self> {
-        let limits = &service.settings.limits;
-        let body_bytes = Arc::new(Semaphore::new(BODY_BUDGET.max(2 * limits.max_batch_bytes)));
-        Arc::new(Self { requests: Semaphore::new(limits.max_requests), body_bytes, service })
+        Arc::new(Self { requests: Semaphore::new(service.settings.limits.max_requests), service })
     }
 }
 
@@ -108,71 +100,22 @@ fn request_id(headers: &HeaderMap) -> String {
     given.map_or_else(|| uuid::Uuid::new_v4().to_string(), str::to_owned)
 }
 
-/// What a request's body has taken of the budget, or why it was cut off.
-#[derive(Default)]
-struct Intake {
-    taken: Vec<OwnedSemaphorePermit>,
-    refusal: Option<Error>,
-}
-
-pub fn too_slow() -> Error {
-    Error::new(Code::RequestTimeout, "The request's body did not arrive whole, or in time.")
-}
-
-pub fn too_large(most: usize) -> Error {
-    Error::new(
-        Code::TooLarge,
-        format!("The request is larger than the limit of {most} bytes (JOBDOCK_MAX_BATCH_BYTES)."),
-    )
-}
-
-fn overloaded() -> Error {
-    Error::new(
-        Code::Unavailable,
-        "The server is handling as much as it can (JOBDOCK_MAX_REQUESTS). Try again shortly.",
-    )
-}
-
 impl Context {
     async fn guarded(&self, mut request: Request, route: &str, next: Next) -> Response {
-        let Ok(_slot) = self.requests.try_acquire() else { return overloaded().into_response() };
-        let is_upload = matches!(route, "/v1/files" | "/v1/uploads/{link}");
-        let is_small =
-            request.body().size_hint().upper().is_some_and(|bytes| bytes <= FREE_BODY_BYTES as u64);
-        if !is_small {
+        let Ok(_slot) = self.requests.try_acquire() else { return Error::overloaded().into_response() };
+        if !is_small(request.headers()) {
             linger_on(&mut request);
         }
-        let intake = (!is_upload && !is_small).then(|| self.meter(&mut request));
+        let account = Account::open(&self.service.budget);
         let answering = self.service.unless_database_away(async { Ok(next.run(request).await) });
-        let response = answering.await.unwrap_or_else(Error::into_response);
-        intake.and_then(|intake| intake.lock().refusal.take()).map_or(response, Error::into_response)
-    }
-
-    /// Cuts off a body that is too large, too slow, or more than the server has room for.
-    fn meter(&self, request: &mut Request) -> Arc<Mutex<Intake>> {
-        let intake = Arc::<Mutex<Intake>>::default();
-        let (shared, budget, began) = (intake.clone(), self.body_bytes.clone(), Instant::now());
-        let most = self.service.settings.limits.max_batch_bytes;
-        let declared = request.body().size_hint().lower() as usize;
-        let mut received = 0;
-        let metered = std::mem::take(request.body_mut()).into_data_stream().map(move |piece| {
-            let piece = piece?;
-            received += piece.len();
-            let mut intake = shared.lock();
-            let refusal = if received.max(declared) > most {
-                too_large(most)
-            } else if began.elapsed() > BODY_DEADLINE {
-                too_slow()
-            } else if let Ok(taken) = budget.clone().try_acquire_many_owned(piece.len() as u32) {
-                intake.taken.push(taken);
-                return Ok(piece);
-            } else {
-                overloaded()
-            };
-            Err(axum::Error::new(intake.refusal.insert(refusal).clone()))
-        });
-        *request.body_mut() = Body::from_stream(metered);
-        intake
+        let mut response = account.run(answering).await.unwrap_or_else(Error::into_response);
+        // Reports are under no workspace's limits, so a worker need not expect a 429 for one.
+        if route == "/v1/workers/report"
+            && let Some(error) = response.extensions().get::<Error>().filter(|error| error.will_pass())
+        {
+            response = Error { code: Code::Unavailable, ..error.clone() }.into_response();
+        }
+        response.map(|body| streamed_under(account, body))
     }
 
     fn problem(&self, error: Error, request_id: &str, route: &str, had_token: bool) -> Response {

@@ -1,11 +1,13 @@
+use std::{convert::Infallible, time::Duration};
+
 use axum::{
+    body,
     extract::State,
-    response::{
-        IntoResponse, Response, Sse,
-        sse::{Event, KeepAlive},
-    },
+    response::{IntoResponse, Response},
 };
+use bytes::Bytes;
 use futures_util::StreamExt;
+use tokio::time::timeout;
 use utoipa_axum::routes;
 
 use super::{
@@ -18,8 +20,12 @@ use crate::{
         file::{CreateStreamLink, StreamLink},
         id::JobId,
     },
-    service::{EventStream, StreamEvent},
+    service::EventStream,
 };
+
+/// A proxy may close a connection that stays silent.
+const LONGEST_SILENCE: Duration = Duration::from_secs(15);
+const EMPTY_COMMENT: Bytes = Bytes::from_static(b":\n\n");
 
 pub fn routes() -> Routes {
     Routes::new()
@@ -30,17 +36,20 @@ pub fn routes() -> Routes {
 }
 
 /// An error just ends the stream. The client learns of it when it connects again.
-pub(super) fn server_sent(events: EventStream) -> Response {
-    let events = events.filter_map(async |event| {
-        Some(match event.ok()? {
-            StreamEvent::Job(job) => Event::default().event("job").json_data(job),
-            StreamEvent::Spec(spec) => Event::default().event("spec").json_data(spec),
-            StreamEvent::Progress(progress) => Event::default().event("job").json_data(progress),
-            StreamEvent::Resync => Ok(Event::default().event("resync").data("{}")),
-        })
-    });
-    // The header keeps nginx from holding events back.
-    ([("x-accel-buffering", "no")], Sse::new(events).keep_alive(KeepAlive::default())).into_response()
+pub(super) fn server_sent(mut events: EventStream) -> Response {
+    let text = async_stream::stream! {
+        loop {
+            yield Ok::<_, Infallible>(match timeout(LONGEST_SILENCE, events.next()).await {
+                Ok(Some(Ok(event))) => event.into_text(),
+                Ok(_) => break,
+                Err(_) => EMPTY_COMMENT,
+            });
+        }
+    };
+    // The last header keeps nginx from holding events back.
+    let headers =
+        [("content-type", "text/event-stream"), ("cache-control", "no-cache"), ("x-accel-buffering", "no")];
+    (headers, body::Body::from_stream(text)).into_response()
 }
 
 /// Stream a workspace's changes

@@ -4,14 +4,14 @@ use axum::{
     extract::{FromRequest, FromRequestParts, RawPathParams, Request},
     http::{HeaderMap, request::Parts},
 };
-use bytes::Bytes;
 use serde::de::DeserializeOwned;
 
 use super::{
     Services, authenticate,
-    context::{too_large, too_slow},
+    body::{is_small, read_json},
 };
 use crate::{
+    budget::request_weight,
     model::{
         arguments::{Arguments, Nothing, from_text},
         error::{Code, Error, Result},
@@ -42,7 +42,11 @@ impl<T: DeserializeOwned> FromRequest<Services> for Body<T> {
     async fn from_request(request: Request, services: &Services) -> Result<Self> {
         let (mut parts, body) = request.into_parts();
         let Query(caller, Nothing {}) = Query::from_request_parts(&mut parts, services).await?;
-        let bytes = read_body(body, services).await?;
+        // The service checks the scope in any case, but by then the body has been read and parsed.
+        if !is_small(&parts.headers) {
+            services.scopes.check(&parts, &caller)?;
+        }
+        let bytes = read_json(&parts.headers, body, &services.queue.settings.limits, request_weight).await?;
         let Arguments { workspace, request } = Arguments::from_json(&bytes)?;
         Ok(Self(caller.within(workspace)?, request))
     }
@@ -59,21 +63,14 @@ impl FromRequest<Services> for LinkBody {
         // So that nobody without a link can make the server hold a body.
         let Path(link) = Path::<String>::from_request_parts(&mut parts, services).await?;
         services.queue.require_signed(&link)?;
-        let bytes = read_body(body, services).await?;
+        // It is kept as text.
+        let bytes = read_json(&parts.headers, body, &services.queue.settings.limits, |_| 0).await?;
         if bytes.trim_ascii().is_empty() {
             return Ok(Self(Json::default()));
         }
         let json = serde_json::from_slice(&bytes);
         json.map(Self).map_err(|cause| Error::invalid("body", format!("must be JSON: {cause}")))
     }
-}
-
-async fn read_body(body: axum::body::Body, services: &Services) -> Result<Bytes> {
-    let most = services.queue.settings.limits.max_batch_bytes;
-    if axum::body::HttpBody::size_hint(&body).lower() > most as u64 {
-        return Err(too_large(most));
-    }
-    axum::body::to_bytes(body, most).await.map_err(|_| too_slow())
 }
 
 /// The route's one path parameter.

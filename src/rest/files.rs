@@ -1,6 +1,6 @@
 use axum::{
-    body::{self, HttpBody},
-    extract::State,
+    body,
+    extract::{Request, State},
     http::header,
     response::{IntoResponse, Response},
 };
@@ -10,7 +10,7 @@ use utoipa_axum::routes;
 
 use super::{
     Answer, Api, Created, Json, Routes,
-    context::too_slow,
+    body::{declared_length, too_slow},
     created,
     extract::{Body, Path, Query},
 };
@@ -38,9 +38,9 @@ pub fn routes() -> Routes {
 #[schema(value_type = String, format = Binary)]
 struct FileBytes(#[expect(dead_code, reason = "it exists for its schema")] Vec<u8>);
 
-async fn receive(mut incoming: IncomingFile, body: body::Body) -> Result<StoredFile> {
-    incoming.check_size(body.size_hint().lower())?;
-    let mut pieces = body.into_data_stream();
+async fn receive(mut incoming: IncomingFile, upload: Request) -> Result<StoredFile> {
+    incoming.check_size(declared_length(upload.headers()).unwrap_or(0))?;
+    let mut pieces = upload.into_body().into_data_stream();
     while let Some(piece) = pieces.next().await {
         incoming.write(&piece.map_err(|_| too_slow())?).await?;
     }
@@ -71,9 +71,9 @@ fn attachment(Download { name, size, bytes }: Download) -> Response {
 async fn send_file(
     State(service): Api,
     Query(caller, request): Query<SendFile>,
-    body: body::Body,
+    upload: Request,
 ) -> Created<StoredFile> {
-    created(receive(service.send_file(&caller, request).await?, body).await?)
+    created(receive(service.send_file(&caller, request).await?, upload).await?)
 }
 
 /// Read a file
@@ -99,8 +99,8 @@ async fn create_upload(State(service): Api, Body(caller, request): Body<CreateUp
 /// Send a file by its signed link
 #[utoipa::path(put, path = "/v1/uploads/{link}", tag = "Files", security(()),
     request_body(content = FileBytes, content_type = "application/octet-stream"), responses((status = 200, body = StoredFile)))]
-async fn send_by_link(State(service): Api, Path(link): Path<String>, body: body::Body) -> Answer<StoredFile> {
-    receive(service.send_by_link(&link).await?, body).await.map(Json)
+async fn send_by_link(State(service): Api, Path(link): Path<String>, upload: Request) -> Answer<StoredFile> {
+    receive(service.send_by_link(&link).await?, upload).await.map(Json)
 }
 
 /// Read a file by its signed link

@@ -6,12 +6,16 @@ use std::{
 };
 
 use axum::{Router, extract::State, http::header, routing::get};
+use metrics::{describe_counter, describe_gauge, describe_histogram};
 use metrics_exporter_prometheus::{PrometheusBuilder, PrometheusHandle};
 use serde_json::{Value, json};
 use tokio::{sync::Mutex, time::timeout};
 
 use super::{Answer, Api, Json, Services};
-use crate::{model::error::Error, service::Service};
+use crate::{
+    model::error::{Code, Error},
+    service::Service,
+};
 
 const PATIENCE: Duration = Duration::from_secs(2);
 /// Long waits are requests too, so the buckets reach to a minute.
@@ -27,6 +31,7 @@ pub struct Metrics {
 impl Metrics {
     pub fn install() -> anyhow::Result<Self> {
         let handle = PrometheusBuilder::new().set_buckets(&SECONDS)?.install_recorder()?;
+        describe_metrics();
         let upkeep = handle.clone();
         // Samples pile up in memory until they are folded into their buckets.
         tokio::spawn(async move {
@@ -51,8 +56,29 @@ impl Metrics {
             *next_measure = began + began.elapsed() * 5;
         }
         service.measure_waiters();
+        metrics::gauge!("jobdock_memory_counted_bytes").set(service.budget.memory_in_use() as f64);
         self.handle.render()
     }
+}
+
+fn describe_metrics() {
+    describe_gauge!("jobdock_queue_depth", "Open jobs, by type and state.");
+    describe_gauge!("jobdock_queue_oldest_age_seconds", "The longest present wait for a worker, by type.");
+    describe_counter!("jobdock_jobs_ended_total", "Jobs that have ended, by type and status.");
+    describe_counter!("jobdock_job_wait_seconds_total", "The time that ended jobs spent waiting, by type.");
+    describe_counter!("jobdock_job_run_seconds_total", "The time that ended jobs spent running, by type.");
+    describe_counter!("jobdock_job_wait_milliseconds_total", "The time spent waiting, in milliseconds.");
+    describe_counter!("jobdock_job_run_milliseconds_total", "The time spent running, in milliseconds.");
+    describe_gauge!("jobdock_pending_releases", "Releases and approvals that wait for a decision.");
+    describe_gauge!("jobdock_open_deliveries", "Webhook deliveries that are not finished.");
+    describe_gauge!("jobdock_oldest_snapshot_age_seconds", "How long vacuum has been held back.");
+    describe_gauge!("jobdock_oldest_snapshot_age_transactions", "How far vacuum has been held back.");
+    describe_histogram!("jobdock_http_request_duration_seconds", "The time that requests took here.");
+    describe_counter!("jobdock_delivery_attempts_total", "This server's webhook attempts, by outcome.");
+    describe_histogram!("jobdock_delivery_duration_seconds", "The time that those attempts took.");
+    describe_gauge!("jobdock_waiters", "Open waits and streams here, once for each job or spec they watch.");
+    describe_gauge!("jobdock_memory_counted_bytes", "How much of JOBDOCK_MEMORY_BYTES is in use here.");
+    describe_gauge!("jobdock_database_up", "1 if the database answers this server, and otherwise 0.");
 }
 
 pub fn routes(metrics: Metrics) -> Router<Services> {
@@ -69,8 +95,10 @@ async fn ready(State(service): Api) -> Answer<Value> {
     tokio::select! {
         biased;
         () = service.database_away() => Err(Error::unavailable()),
-        ready = timeout(PATIENCE, service.check_ready()) => {
-            ready.unwrap_or_else(|_| Err(Error::unavailable())).map(|()| Json(json!({"status": "ready"})))
+        ready = timeout(PATIENCE, service.clone().check_ready()) => {
+            let slow = "A small write has taken over two seconds. The database may be waiting for a synchronous standby.";
+            ready.map_err(|_| Error::new(Code::Unavailable, slow))??;
+            Ok(Json(json!({"status": "ready"})))
         }
     }
 }

@@ -6,7 +6,7 @@ use axum::{
 };
 use serde::Serialize;
 
-use crate::model::error::Error;
+use crate::{budget, model::error::Error};
 
 /// Holds a job document. `axum::Json` starts far smaller, and spends a third of its time on its buffer.
 const USUAL_BYTES: usize = 2_048;
@@ -19,7 +19,7 @@ impl<T: Serialize> IntoResponse for Json<T> {
         if let Err(cause) = serde_json::to_writer(&mut body, &self.0) {
             return Error::internal(cause).into_response();
         }
-        let mut response = Response::new(body.into());
+        let mut response = Response::new(budget::hold(body).into());
         response.headers_mut().insert(header::CONTENT_TYPE, HeaderValue::from_static("application/json"));
         response
     }

@@ -1,6 +1,7 @@
 //! The REST API: parse, call the service, render. One file a resource.
 
 mod access;
+mod body;
 mod context;
 mod events;
 mod extract;
@@ -14,6 +15,7 @@ mod links;
 mod openapi;
 mod releases;
 mod schedules;
+mod scopes;
 mod specs;
 mod usage;
 mod webhooks;
@@ -32,12 +34,13 @@ use axum::{
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_swagger_ui::{Config, SwaggerUi};
 
-use self::json::Json;
 pub use self::{
+    body::read_json,
     context::{Context, authenticate, with_context},
     health::Metrics,
     openapi::openapi_json,
 };
+use self::{json::Json, scopes::RouteScopes};
 use crate::{
     data::Data,
     model::error::{Code, Error},
@@ -49,6 +52,7 @@ use crate::{
 struct Services {
     queue: Arc<Service>,
     data: Arc<Data>,
+    scopes: Arc<RouteScopes>,
 }
 
 impl FromRef<Services> for Arc<Service> {
@@ -99,7 +103,8 @@ pub fn router(service: Arc<Service>, data: Arc<Data>, metrics: Metrics) -> Route
     static OPENAPI: std::sync::LazyLock<String> = std::sync::LazyLock::new(openapi_json);
     let docs = SwaggerUi::new("/docs")
         .config(Config::new(["../openapi.json"]).validator_url("none").use_base_layout());
-    Router::from(api())
+    let (routes, description) = api().split_for_parts();
+    routes
         .route("/openapi.json", get(async || ([("content-type", "application/json")], OPENAPI.as_str())))
         .merge(health::routes(metrics))
         .merge(docs)
@@ -107,5 +112,5 @@ pub fn router(service: Arc<Service>, data: Arc<Data>, metrics: Metrics) -> Route
             Error::new(Code::MethodNotAllowed, "This route does not take that method.")
         })
         .fallback(async || Error::new(Code::NotFound, "There is no such route. /docs lists them."))
-        .with_state(Services { queue: service, data })
+        .with_state(Services { queue: service, data, scopes: RouteScopes::of(&description).into() })
 }

@@ -1,9 +1,17 @@
 //! Accepting connections, with the timeouts that `axum::serve` lacks.
 
-use std::{io, pin::pin, time::Duration};
+use std::{
+    io,
+    pin::pin,
+    sync::atomic::{AtomicBool, Ordering},
+    time::Duration,
+};
 
 use axum::Router;
-use hyper::server::conn::http1;
+use hyper::{
+    server::conn::http1,
+    service::{Service, service_fn},
+};
 use hyper_util::{
     rt::{TokioIo, TokioTimer},
     service::TowerToHyperService,
@@ -16,7 +24,7 @@ use tokio::{
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use tower_http::timeout::RequestBodyTimeout;
 
-/// How long a client may take over its headers, pause in its body, or leave an answer unread.
+/// How long a client may take over its first headers, pause in its body, or leave an answer unread.
 const PATIENCE: Duration = Duration::from_secs(30);
 /// Thousands of waiters may connect at once, as after a deploy.
 const BACKLOG: u32 = 4_096;
@@ -33,10 +41,19 @@ pub async fn bind(address: &str) -> io::Result<TcpListener> {
     socket.listen(BACKLOG)
 }
 
-pub async fn serve(listener: TcpListener, router: Router, stopping: CancellationToken, tasks: TaskTracker) {
+/// `idle_time` is how long a connection may take from one answer to the end of the next request's headers.
+pub async fn serve(
+    listener: TcpListener,
+    router: Router,
+    idle_time: Duration,
+    stopping: CancellationToken,
+    tasks: TaskTracker,
+) {
     while let Some(accepted) = stopping.run_until_cancelled(listener.accept()).await {
         match accepted {
-            Ok((stream, _)) => drop(tasks.spawn(converse(stream, router.clone(), stopping.child_token()))),
+            Ok((stream, _)) => {
+                drop(tasks.spawn(converse(stream, router.clone(), idle_time, stopping.child_token())))
+            }
             Err(cause) => {
                 tracing::warn!(%cause, "cannot accept a connection");
                 sleep(Duration::from_millis(100)).await;
@@ -45,7 +62,7 @@ pub async fn serve(listener: TcpListener, router: Router, stopping: Cancellation
     }
 }
 
-async fn converse(mut stream: TcpStream, router: Router, stopping: CancellationToken) {
+async fn converse(mut stream: TcpStream, router: Router, idle_time: Duration, stopping: CancellationToken) {
     let _ = stream.set_nodelay(true);
     #[cfg(target_os = "linux")]
     let _ = nix::sys::socket::setsockopt(
@@ -54,17 +71,31 @@ async fn converse(mut stream: TcpStream, router: Router, stopping: CancellationT
         &(PATIENCE.as_millis() as u32),
     );
     {
-        let service = TowerToHyperService::new(RequestBodyTimeout::new(router, PATIENCE));
+        let routes = TowerToHyperService::new(RequestBodyTimeout::new(router, PATIENCE));
+        let has_asked = AtomicBool::new(false);
+        let service = service_fn(|request| {
+            has_asked.store(true, Ordering::Relaxed);
+            routes.call(request)
+        });
         let mut http = http1::Builder::new();
         let mut connection = pin!(
             http.timer(TokioTimer::new())
-                .header_read_timeout(PATIENCE)
+                .header_read_timeout(idle_time)
                 .serve_connection(TokioIo::new(&mut stream), service)
         );
-        if stopping.run_until_cancelled(connection.as_mut()).await.is_none() {
-            connection.as_mut().graceful_shutdown();
-            let _ = connection.await;
-            return;
+        let stays_silent = async {
+            sleep(PATIENCE).await;
+            !has_asked.load(Ordering::Relaxed)
+        };
+        tokio::select! {
+            biased;
+            _ = connection.as_mut() => {}
+            true = stays_silent => {}
+            () = stopping.cancelled() => {
+                connection.as_mut().graceful_shutdown();
+                let _ = connection.await;
+                return;
+            }
         }
     }
     // Closing with a refused body unread would reset the connection, and the client would never see why.

@@ -28,7 +28,7 @@ use crate::{
     mcp,
     model::{address::AddressGuard, error::Error, limits::Limits},
     rest::{self, Context, Metrics},
-    service::{self, Service, Settings, Traces},
+    service::{self, Bucket, Service, Settings, Traces},
 };
 
 /// How long requests and jobs get to end once the server is told to stop.
@@ -37,6 +37,7 @@ const GRACE: Duration = Duration::from_secs(8);
 pub struct Config {
     pub listen: String,
     pub public_url: Option<Url>,
+    pub idle_connection_time: Duration,
     pub cors_origins: Vec<String>,
     pub address_guard: AddressGuard,
     pub webhook_retry_seconds: Vec<f64>,
@@ -45,6 +46,7 @@ pub struct Config {
     pub data_workers: usize,
     pub limits: Limits,
     pub traces: Traces,
+    pub bucket: Option<Bucket>,
 }
 
 pub struct Server {
@@ -96,6 +98,7 @@ impl Server {
             limits: config.limits,
             address_guard: config.address_guard,
             traces: config.traces,
+            bucket: config.bucket,
         };
         let service = make_service(&database, settings, secret, oidc);
         service.save_limits().await?;
@@ -111,7 +114,13 @@ impl Server {
             &tasks,
         );
         data.start_workers(config.data_workers, &tasks);
-        tasks.spawn(http::serve(listener, router, service.stopping.clone(), tasks.clone()));
+        tasks.spawn(http::serve(
+            listener,
+            router,
+            config.idle_connection_time,
+            service.stopping.clone(),
+            tasks.clone(),
+        ));
         Ok(Self { service, local_url, database, tasks })
     }
 

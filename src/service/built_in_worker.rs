@@ -4,15 +4,17 @@ use std::time::Duration;
 
 use super::{
     Caller, JobTransaction, Service, TransactionHandle,
+    claims::topics_of,
     report_checks::ReadReport,
     store::{ClaimFilter, ClaimRequest},
 };
 use crate::{
-    auth::Tenant,
+    auth::{Principal, Tenant},
+    database::Subscription,
     model::{
         access::Scope,
         error::Result,
-        id::JobId,
+        id::{JobId, WorkspaceId},
         scalar::Wait,
         worker::{ClaimedJob, Outcome, Report},
     },
@@ -20,6 +22,10 @@ use crate::{
 
 /// The name under which built-in jobs are run and their files are made.
 pub const BUILT_IN_WORKER: &str = "jobdock";
+
+fn in_any_workspace(types: Vec<String>) -> ClaimFilter {
+    ClaimFilter { types, reach: Principal::system(BUILT_IN_WORKER).reach(Scope::Work) }
+}
 
 impl Service {
     pub async fn register_built_in_type(
@@ -31,16 +37,21 @@ impl Service {
         self.store.put_built_in_type(name, description, input_schema).await
     }
 
+    /// Wakes when there may be a job of one of these types.
+    pub fn watch_for_built_in(&self, types: Vec<String>) -> Subscription {
+        self.subscribe(topics_of(&in_any_workspace(types)))
+    }
+
+    /// Takes no job of the workspaces in `except`, and does not wait for one.
     pub async fn claim_built_in(
         &self,
         types: Vec<String>,
         lease_seconds: i32,
-        wait: Duration,
+        except: Vec<WorkspaceId>,
     ) -> Result<Option<ClaimedJob>> {
-        let caller = Caller::system(BUILT_IN_WORKER);
-        let filter = ClaimFilter { types, reach: self.reach(&caller, Scope::Work).await? };
-        let claim = ClaimRequest { filter, most: 1, lease_seconds, worker: BUILT_IN_WORKER.to_owned() };
-        Ok(self.take_jobs(&caller, &claim, wait).await?.pop())
+        let (filter, worker) = (in_any_workspace(types), BUILT_IN_WORKER.to_owned());
+        let claim = ClaimRequest { filter, most: 1, lease_seconds, worker, except };
+        Ok(self.take_jobs(&Caller::system(BUILT_IN_WORKER), &claim, Duration::ZERO).await?.pop())
     }
 
     /// A report that is not valid is an error here, where a worker would be answered `invalid`.

@@ -19,7 +19,7 @@ impl Service {
     }
 
     pub async fn answer_callback(&self, link: &str, answer: Json) -> Result<()> {
-        let Some(Link::Callback { workspace, job, place }) = self.keys.verify_link(link) else {
+        let Link::Callback { workspace, job, place } = self.read_link(link)? else {
             return Err(bad_link());
         };
         answer.check("body", self.limits().payload())?;

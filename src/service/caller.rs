@@ -1,12 +1,13 @@
 //! Who is calling, and in which workspace.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use chrono::Utc;
 
 use super::Service;
 use crate::{
     auth::{Credential, Principal, Reach, Tenant},
+    budget::{self, Party},
     model::{
         access::{Identity, Scope, Scopes},
         arguments::WORKSPACE_KEY,
@@ -26,18 +27,26 @@ pub struct Caller {
     pub(super) workspace: Option<String>,
     /// As the call had it, and not checked yet.
     pub(super) traceparent: Option<Box<str>>,
+    /// The workspace against whose rate this call has been counted.
+    counted_in: Arc<OnceLock<WorkspaceId>>,
 }
 
 impl Caller {
     /// Jobdock itself, or an operator with the database at hand.
     pub fn system(subject: &str) -> Self {
-        Self { principal: Arc::new(Principal::system(subject)), workspace: None, traceparent: None }
+        Self::new(Arc::new(Principal::system(subject)))
+    }
+
+    fn new(principal: Arc<Principal>) -> Self {
+        Self { principal, workspace: None, traceparent: None, counted_in: Arc::default() }
     }
 
     fn unless_expired(principal: Arc<Principal>) -> Result<Self> {
-        (principal.expires_at > Utc::now())
-            .then_some(Self { principal, workspace: None, traceparent: None })
-            .ok_or_else(unauthorized)
+        (principal.expires_at > Utc::now()).then(|| Self::new(principal)).ok_or_else(unauthorized)
+    }
+
+    pub(super) fn is_system(&self) -> bool {
+        self.principal.credential == Credential::System
     }
 
     pub fn within(self, workspace: Option<Name>) -> Result<Self> {
@@ -83,6 +92,14 @@ impl Caller {
         self.has_anywhere(scope).then_some(()).ok_or_else(|| forbidden(scope))
     }
 
+    /// Of no scopes, any caller has enough.
+    pub fn require_any(&self, scopes: &[Scope]) -> Result<()> {
+        match scopes.first() {
+            Some(first) if !scopes.iter().any(|scope| self.has_anywhere(*scope)) => Err(forbidden(*first)),
+            _ => Ok(()),
+        }
+    }
+
     pub(super) fn require_global_admin(&self) -> Result<()> {
         let refusal = || Error::new(Code::Forbidden, "This needs the admin scope over all workspaces.");
         self.principal.everywhere().has(Scope::Admin).then_some(()).ok_or_else(refusal)
@@ -93,7 +110,7 @@ fn forbidden(scope: Scope) -> Error {
     Error::new(Code::Forbidden, format!("This needs the {scope} scope."))
 }
 
-fn unauthorized() -> Error {
+pub(super) fn unauthorized() -> Error {
     Error::new(Code::Unauthorized, "The token is invalid, has expired or has been revoked.")
 }
 
@@ -106,13 +123,15 @@ impl Service {
         let verify = || async {
             self.load_principal(&Credential::Token(self.keys.verify(bearer).ok_or_else(unauthorized)?)).await
         };
-        match (self.bearers.get(bearer.to_owned(), verify).await, &self.oidc) {
+        let caller = match (self.bearers.get(bearer.to_owned(), verify).await, &self.oidc) {
             // An issuer's token is never remembered, as its key may have been withdrawn since.
             (Err(refusal), Some(oidc)) if refusal.code == Code::Unauthorized => {
                 self.caller_with(Box::pin(oidc.verify(bearer)).await?.ok_or(refusal)?).await
             }
             (issued_here, _) => Caller::unless_expired(issued_here?),
-        }
+        }?;
+        budget::assign(Party::reaching(caller.principal.workspaces().ids()))?;
+        Ok(caller)
     }
 
     pub(super) async fn caller_with(&self, credential: Credential) -> Result<Caller> {
@@ -164,15 +183,33 @@ impl Service {
     pub async fn enter(&self, caller: &Caller, workspace: WorkspaceId, scope: Scope) -> Result<Tenant> {
         let tenant = caller.tenant_in(workspace, scope)?;
         let workspace = self.workspace_by_id(workspace).await?;
-        if caller.principal.credential != Credential::System {
-            self.quotas.count_request(&workspace, self.limits())?;
-        }
+        self.count_call(caller, &workspace)?;
         Ok(tenant)
+    }
+
+    fn count_call(&self, caller: &Caller, workspace: &Workspace) -> Result<()> {
+        if !caller.is_system() && caller.counted_in.get() != Some(&workspace.workspace_id) {
+            self.quotas.count_request(workspace, self.limits())?;
+            budget::assign(Party::Workspace(workspace.workspace_id))?;
+            caller.counted_in.get_or_init(|| workspace.workspace_id);
+        }
+        Ok(())
+    }
+
+    /// Counts a call before it has looked anything up, so that one which finds nothing counts too.
+    async fn count_call_early(&self, caller: &Caller) -> Result<()> {
+        let workspace = match (caller.principal.only_workspace(), &caller.workspace) {
+            (Some(only), _) => self.workspace_by_id(only).await?,
+            (None, Some(key)) => self.known_workspace(caller, key).await?,
+            (None, None) => return Ok(()),
+        };
+        self.count_call(caller, &workspace)
     }
 
     /// For a call that needs one workspace: the one named, else the caller's only one.
     pub async fn tenant(&self, caller: &Caller, scope: Scope) -> Result<Tenant> {
         caller.require(scope)?;
+        self.count_call_early(caller).await?;
         let workspace = match &caller.workspace {
             Some(key) => self.known_workspace(caller, key).await?.workspace_id,
             None => self.only_workspace(caller.principal.reach(scope)).await?,
@@ -183,6 +220,10 @@ impl Service {
     /// For a call that covers the named workspace, else all in which the caller has the scope.
     pub(super) async fn reach(&self, caller: &Caller, scope: Scope) -> Result<Reach> {
         caller.require(scope)?;
+        // Refusing a worker's report would cost its job an attempt.
+        if scope != Scope::Work {
+            self.count_call_early(caller).await?;
+        }
         let Some(key) = &caller.workspace else { return Ok(caller.principal.reach(scope)) };
         let workspace = self.known_workspace(caller, key).await?.workspace_id;
         caller.tenant_in(workspace, scope).map(Reach::from)

@@ -16,13 +16,12 @@ const WAIT_FOR_WORKER: Duration = Duration::from_secs(2);
 
 impl Service {
     pub async fn cancel_job(&self, caller: &Caller, id: JobId) -> Result<Cancellation> {
-        caller
-            .require(Scope::Write)
-            .or_else(|refusal| caller.require(Scope::Release).map_err(|_| refusal))?;
+        caller.require_any(&[Scope::Write, Scope::Release])?;
         let (_, row) = self.find_job(caller, id, Scope::Read).await?;
         // Cancelling a release job is a decision about the held result.
         let scope = if row.kind == JobKind::Release { Scope::Release } else { Scope::Write };
         let tenant = caller.tenant_in(row.workspace_id, scope)?;
+        drop(row);
 
         let answer = self.store.cancel(tenant, id, caller.subject()).await?;
         let wait = if answer == CancelAnswer::Pending { WAIT_FOR_WORKER } else { Duration::ZERO };

@@ -12,6 +12,7 @@ use super::{
 };
 use crate::{
     auth::Tenant,
+    budget,
     model::{
         error::{Code, Error, Result},
         job_request::{SubmitBatch, SubmitJob},
@@ -89,13 +90,20 @@ impl Service {
         check_dependency_count(after_steps.len())?;
         let on_dependency_failure = request.on_dependency_failure.unwrap_or_default();
         let detached = request.detached.unwrap_or(false);
-        request.metadata = inherit(&parent.metadata, request.metadata);
+        if let Some(metadata) = &request.metadata {
+            metadata.check_object("metadata", self.limits().annotation())?;
+        }
+        request.metadata = inherit(&parent.metadata, request.metadata)?;
 
         let submitter = Submitter::Parent(parent);
         let (mut child, items) = if request.items.is_some() {
             let mut request = as_batch(request)?;
-            for item in request.items.iter_mut().filter(|item| item.metadata.is_some()) {
-                item.metadata = inherit(&parent.metadata, item.metadata.take());
+            for (index, item) in request.items.iter_mut().enumerate() {
+                let Some(metadata) = &item.metadata else { continue };
+                metadata
+                    .check_object("metadata", self.limits().annotation())
+                    .map_err(|error| in_item(index, error))?;
+                item.metadata = inherit(&parent.metadata, item.metadata.take())?;
             }
             let (mut batch, mut items) = self.new_batch(tenant, &parent.created_by, request)?;
             self.check_jobs(submitter, tenant, &known, &mut items, in_item).await?;
@@ -118,17 +126,15 @@ impl Service {
     }
 }
 
-/// Lays a child's own keys over its parent's. Metadata that is not an object is left for the check to refuse.
-fn inherit(parents: &Option<Json>, own: Option<Json>) -> Option<Json> {
-    let keys = |metadata: &Json| metadata.parse::<BTreeMap<String, Json>>().ok();
-    let Some(own) = own else { return parents.clone() };
-    match (parents.as_ref().and_then(keys), keys(&own)) {
-        (Some(mut merged), Some(own)) => {
-            merged.extend(own);
-            Some(Json::of(&merged))
-        }
-        _ => Some(own),
-    }
+/// Lays a child's own keys over its parent's.
+fn inherit(parents: &Option<Json>, own: Option<Json>) -> Result<Option<Json>> {
+    // A copy here, one in the statement's arguments, and one on its way out.
+    budget::charge(parents.as_ref().map_or(0, |metadata| 3 * metadata.text().len()))?;
+    let (Some(parents), Some(own)) = (parents, &own) else { return Ok(own.or_else(|| parents.clone())) };
+    let keys = |metadata: &Json| metadata.parse::<BTreeMap<String, Json>>().map_err(Error::internal);
+    let mut merged = keys(parents)?;
+    merged.extend(keys(own)?);
+    Ok(Some(Json::of(&merged)))
 }
 
 fn as_job(child: Child) -> Result<SubmitJob> {

@@ -13,10 +13,11 @@ use super::{
     store::{ClaimFilter, ClaimRequest, Shortfall},
 };
 use crate::{
+    budget,
     database::{Signal, Topic},
     model::{
         access::Scope,
-        error::{Error, Result},
+        error::{Code, Error, Result},
         page::{Page, PageRequest, Window},
         scalar::{Name, Wait},
         worker::{Claim, Claimed, ClaimedJob, Reports, Worker},
@@ -72,8 +73,15 @@ impl Service {
             most: request.max.map_or(1, |max| max.0 as usize),
             lease_seconds: request.lease_seconds.map_or(30, |seconds| seconds.0),
             worker: worker.to_owned(),
+            except: Vec::new(),
         };
-        Ok(Claimed { jobs: self.take_jobs(caller, &claim, Wait::duration(request.wait)).await?, results })
+        match self.take_jobs(caller, &claim, Wait::duration(request.wait)).await {
+            // The reports have been applied, so the call cannot be refused any more.
+            Err(refusal) if refusal.code == Code::WorkspaceBusy && results.is_some() => {
+                Ok(Claimed { jobs: Vec::new(), results })
+            }
+            jobs => Ok(Claimed { jobs: jobs?, results }),
+        }
     }
 
     /// Answers them sorted, and each once.
@@ -103,6 +111,7 @@ impl Service {
         let mut waiter = self.waiter(caller, topics_of(&claim.filter), wait);
         let mut taken = self.store.claim(claim).await?;
         if taken.rows.is_empty() && !wait.is_zero() {
+            budget::forget_charges();
             let mut looked_at = Instant::now();
             let line = self.claimers.lines.get_with_by_ref(&claim.filter, async { Arc::default() }).await;
             let Ok(_first_in_line) = timeout_at(waiter.deadline(), line.lock()).await else {
@@ -126,7 +135,8 @@ impl Service {
             }
         }
         taken.rows.iter().for_each(|row| self.settings.traces.claim(&row.job, &claim.worker));
-        self.with_contexts(&claim.filter.reach, taken.rows).await
+        // The claim has been charged for them, and to refuse them now would cost each job an attempt.
+        budget::as_party(budget::party(), self.with_contexts(&claim.filter.reach, taken.rows)).await
     }
 
     pub async fn list_workers(&self, caller: &Caller, request: PageRequest) -> Result<Page<Worker>> {
@@ -138,7 +148,7 @@ impl Service {
 }
 
 /// The signals that may mean a job for such a claim.
-fn topics_of(ClaimFilter { types, reach }: &ClaimFilter) -> impl Iterator<Item = Topic> {
+pub(super) fn topics_of(ClaimFilter { types, reach }: &ClaimFilter) -> impl Iterator<Item = Topic> {
     let watched = reach.ids().filter(|ids| ids.len() <= MOST_WATCHED_WORKSPACES);
     types.iter().map(|name| Signal::Work(name)).chain([Signal::Slots]).flat_map(move |signal| match watched {
         Some(ids) => (ids.iter().copied().map(Some).chain([None]))

@@ -4,7 +4,7 @@ use foldhash::HashMap;
 
 use super::{
     Caller, Service,
-    documents::require_workings_visible,
+    documents::{Viewer, require_workings_visible},
     store::{ClaimedRow, LinkRole, OutcomeRow},
 };
 use crate::{
@@ -116,9 +116,10 @@ impl Service {
         let settled = row.settled_order.is_some();
         let Job { summary: job, result, .. } = if row.job.kind == JobKind::Batch && settled && !row.truncated
         {
-            self.job_document(self.system_tenant(row.job.workspace_id).await?, as_reader(), row.job).await?
+            self.job_document(self.system_tenant(row.job.workspace_id).await?, Viewer::reader(), row.job)
+                .await?
         } else {
-            self.view(as_reader(), row.job, None)
+            self.view(Viewer::reader(), row.job, None)
         };
         Ok(JobOutcome {
             job_id: job.job_id,

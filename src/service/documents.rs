@@ -2,12 +2,12 @@
 
 use super::{Caller, Service, store::JobRow};
 use crate::{
-    auth::{Link, Tenant},
+    auth::Tenant,
     model::{
         access::{Scope, Scopes},
         error::{Code, Error, Result},
         guidance::{Waiting, guide_job},
-        id::JobId,
+        id::{JobId, WorkspaceId},
         job::{Decision, Gate, Item, Job, JobStatus, JobSummary, ReleaseStatus, WebhookStatus},
         job_request::{ListItems, Statuses},
         job_state::{JobKind, WaitReason},
@@ -15,6 +15,30 @@ use crate::{
         page::{Page, Window},
     },
 };
+
+/// Whom a document is for.
+#[derive(Clone, Copy)]
+pub(super) struct Viewer<'a> {
+    scopes: Scopes,
+    /// Links to held files work only for as long as this caller may read them.
+    caller: Option<&'a Caller>,
+}
+
+impl<'a> Viewer<'a> {
+    pub fn of(caller: &'a Caller, workspace: WorkspaceId) -> Self {
+        Self { scopes: caller.scopes_in(workspace), caller: Some(caller) }
+    }
+
+    /// Anyone who has the `read` scope, and no other.
+    pub fn reader() -> Self {
+        Self::with(Scopes::of(&[Scope::Read]))
+    }
+
+    /// Anyone who has these scopes. Not for a job that [`has_personal_links`].
+    pub fn with(scopes: Scopes) -> Self {
+        Self { scopes, caller: None }
+    }
+}
 
 /// A source is held from its creation until it is released. Any other ending holds it for good. A job that needs
 /// approval meets its gate before it has any output, and is never held.
@@ -28,6 +52,13 @@ fn is_held(
 
 fn is_hidden(row: &JobRow, scopes: Scopes) -> bool {
     is_held(row.release_id, row.release_status, row.requires_approval) && !scopes.has(Scope::Release)
+}
+
+/// Whether the job's document has links to held files, which rest on the rights of the caller that gets them.
+pub(super) fn has_personal_links(row: &JobRow, scopes: Scopes) -> bool {
+    is_held(row.release_id, row.release_status, row.requires_approval)
+        && scopes.has(Scope::Release)
+        && row.output_files.is_some()
 }
 
 /// A job's log and steps may show its result, or the one that a reviewer replaced.
@@ -58,13 +89,14 @@ fn hide_output(row: &mut JobRow) {
 
 impl Service {
     pub(super) async fn job_for(&self, caller: &Caller, tenant: Tenant, row: JobRow) -> Result<Job> {
-        self.job_document(tenant, caller.scopes_in(tenant.id()), row).await
+        self.job_document(tenant, Viewer::of(caller, tenant.id()), row).await
     }
 
     pub(super) async fn summaries_for(&self, caller: &Caller, rows: Vec<JobRow>) -> Result<Vec<JobSummary>> {
         let waits = self.waits_of(&rows).await?;
-        let summary =
-            |(row, waiting): (JobRow, _)| self.view(caller.scopes_in(row.workspace_id), row, waiting).summary;
+        let summary = |(row, waiting): (JobRow, _)| {
+            self.view(Viewer::of(caller, row.workspace_id), row, waiting).summary
+        };
         Ok(rows.into_iter().zip(waits).map(summary).collect())
     }
 
@@ -72,16 +104,16 @@ impl Service {
         Ok(Page { items: self.summaries_for(caller, page.items).await?, next_cursor: page.next_cursor })
     }
 
-    pub(super) async fn job_document(&self, tenant: Tenant, scopes: Scopes, row: JobRow) -> Result<Job> {
+    pub(super) async fn job_document(&self, tenant: Tenant, viewer: Viewer<'_>, row: JobRow) -> Result<Job> {
         if row.kind == JobKind::Batch {
-            return Box::pin(self.batch_document(tenant, scopes, row)).await;
+            return Box::pin(self.batch_document(tenant, viewer, row)).await;
         }
         let waiting = self.waiting_of(&row).await?;
-        Ok(self.view(scopes, row, waiting))
+        Ok(self.view(viewer, row, waiting))
     }
 
-    async fn batch_document(&self, tenant: Tenant, scopes: Scopes, row: JobRow) -> Result<Job> {
-        let items = self.item_page(tenant, scopes, row.id, &ListItems::default()).await?;
+    async fn batch_document(&self, tenant: Tenant, viewer: Viewer<'_>, row: JobRow) -> Result<Job> {
+        let items = self.item_page(tenant, viewer.scopes, row.id, &ListItems::default()).await?;
         let first = items.items.first().filter(|item| item.status == JobStatus::Pending);
         let waiting = match first {
             // Its first item can say more about the wait than the batch can.
@@ -91,7 +123,7 @@ impl Service {
             }
             _ => self.waiting_of(&row).await?,
         };
-        let mut job = self.view(scopes, row, waiting);
+        let mut job = self.view(viewer, row, waiting);
         job.result = Some(Json::of(&items));
         Ok(job)
     }
@@ -122,7 +154,9 @@ impl Service {
         }))
     }
 
-    pub(super) fn view(&self, scopes: Scopes, mut row: JobRow, waiting: Option<Waiting>) -> Job {
+    pub(super) fn view(&self, viewer: Viewer, mut row: JobRow, waiting: Option<Waiting>) -> Job {
+        let scopes = viewer.scopes;
+        let held = is_held(row.release_id, row.release_status, row.requires_approval);
         if is_hidden(&row, scopes) {
             hide_output(&mut row);
         }
@@ -131,9 +165,8 @@ impl Service {
         let gate = if row.requires_approval { Gate::Start } else { Gate::Result };
         let mut output_files = row.output_files.unwrap_or_default();
         for file in &mut output_files {
-            let (link, _) =
-                self.keys.sign_link(&Link::Download { workspace: row.workspace_id, file: file.file_id });
-            file.download_url = self.url(format_args!("/v1/downloads/{link}"));
+            file.download_url =
+                self.download_url(row.workspace_id, file.file_id, viewer.caller.filter(|_| held));
         }
         let expected = if row.webhook_expected { WebhookStatus::Pending } else { WebhookStatus::None };
         let mut summary = JobSummary {
@@ -194,7 +227,7 @@ impl Service {
             scheduled_for: row.scheduled_for,
             gate: row.release_status.map(|_| gate),
             release_status: row.release_status,
-            held: is_held(row.release_id, row.release_status, row.requires_approval),
+            held,
             decision: row.decided_by.zip(row.decided_at).map(|(by, at)| Decision {
                 by,
                 at,

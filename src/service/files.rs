@@ -1,15 +1,13 @@
 //! Who may send and read which file.
 
-use bytes::Bytes;
-use futures_util::{StreamExt, stream::BoxStream};
-
 use super::{
-    Caller, IncomingFile, Service,
+    Caller, Download, IncomingFile, Service,
     leases::not_open_to_job,
+    links::lasting_credential,
     store::{FileRow, JobRow},
 };
 use crate::{
-    auth::{Credential, Link, Tenant},
+    auth::{Link, Tenant, short_expiry},
     model::{
         access::Scope,
         error::{Code, Error, Result},
@@ -21,14 +19,19 @@ use crate::{
 
 const DEFAULT_NAME: &str = "file";
 
-pub struct Download {
-    pub name: String,
-    pub size: i64,
-    pub bytes: BoxStream<'static, Result<Bytes>>,
-}
-
 pub(super) fn bad_link() -> Error {
     Error::new(Code::Unauthorized, "The link is invalid or has expired. Ask for a new one.")
+}
+
+pub(super) fn held_file() -> Error {
+    Error::new(Code::Held, "The file is held until its job is released. Reading it needs the release scope.")
+}
+
+pub(super) fn check_hold(caller: &Caller, file: &FileRow) -> Result<()> {
+    if file.held && !caller.scopes_in(file.workspace_id).has(Scope::Release) {
+        return Err(held_file());
+    }
+    Ok(())
 }
 
 impl Service {
@@ -58,7 +61,10 @@ impl Service {
             });
         }
         let file_id = self.store.expect_file(tenant, &name, caller.subject()).await?;
-        let (link, expires_at) = self.keys.sign_link(&Link::Upload { workspace: tenant.id(), file: file_id });
+        let expires_at = short_expiry();
+        let credential = Some(lasting_credential(caller, expires_at));
+        let link = Link::Upload { workspace: tenant.id(), file: file_id, credential };
+        let link = self.keys.sign_link_until(&link, expires_at);
         let upload_url = Some(self.url(format_args!("/v1/uploads/{link}")));
         Ok(Upload { file_id, name, size: None, sha256: None, upload_url, expires_at: Some(expires_at) })
     }
@@ -76,53 +82,57 @@ impl Service {
     }
 
     pub async fn send_by_link(&self, link: &str) -> Result<IncomingFile> {
-        let Some(Link::Upload { workspace, file }) = self.keys.verify_link(link) else {
+        let Link::Upload { workspace, file, credential } = self.read_link(link)? else {
             return Err(bad_link());
         };
+        if let Some(credential) = credential {
+            self.maker_of_link(credential, workspace, Scope::Write).await?;
+        }
         self.receive(self.system_tenant(workspace).await?, file, true).await
     }
 
     pub async fn read_file(&self, caller: &Caller, id: FileId, request: ReadFile) -> Result<Download> {
         if let Some((tenant, job)) = self.named_job(caller, request.job_id, request.lease.as_ref()).await? {
             let file = self.files_open_to(tenant, &job, &[id]).await?.pop();
-            return Ok(self.download(file.ok_or_else(not_open_to_job)?));
+            return self.download(file.ok_or_else(not_open_to_job)?).await;
         }
         let file = self.store.files(&self.reach(caller, Scope::Read).await?, &[id]).await?.pop();
         let file = self.readable(caller, file.as_ref())?;
         self.enter(caller, file.workspace_id, Scope::Read).await?;
-        Ok(self.download(file.clone()))
+        self.download(file.clone()).await
+    }
+
+    /// With a `reviewer`, it works only while they have the release scope.
+    pub(super) fn download_url(
+        &self,
+        workspace: WorkspaceId,
+        file: FileId,
+        reviewer: Option<&Caller>,
+    ) -> String {
+        let expires_at = short_expiry();
+        let credential = reviewer.map(|reviewer| lasting_credential(reviewer, expires_at));
+        let link = self.keys.sign_link_until(&Link::Download { workspace, file, credential }, expires_at);
+        self.url(format_args!("/v1/downloads/{link}"))
     }
 
     pub async fn read_by_link(&self, link: &str) -> Result<Download> {
-        let Some(Link::Download { workspace, file }) = self.keys.verify_link(link) else {
+        let Link::Download { workspace, file, credential } = self.read_link(link)? else {
             return Err(bad_link());
         };
+        if let Some(credential) = credential {
+            self.maker_of_link(credential, workspace, Scope::Release).await?;
+        }
         let tenant = self.system_tenant(workspace).await?;
         match self.store.files(&tenant.into(), &[file]).await?.pop() {
-            Some(row) if !row.dropped => Ok(self.download(row)),
+            Some(row) if !row.dropped => self.download(row).await,
             _ => Err(Error::not_found("file")),
         }
     }
 
     /// For one who has shown that a job or a spec of theirs uses the file.
     pub async fn open_file(&self, tenant: Tenant, id: FileId) -> Result<Download> {
-        Ok(self.download(
-            self.store.files(&tenant.into(), &[id]).await?.pop().ok_or_else(|| Error::not_found("file"))?,
-        ))
-    }
-
-    fn download(&self, file: FileRow) -> Download {
-        let store = self.store.clone();
-        let (name, size) = (file.name.clone(), file.size);
-        let bytes = async_stream::try_stream! {
-            let (mut index, mut sent) = (0, 0);
-            while sent < size {
-                let chunk = store.chunk(&file, index).await?.ok_or_else(|| Error::not_found("file any more"))?;
-                (index, sent) = (index + 1, sent + chunk.len() as i64);
-                yield Bytes::from(chunk);
-            }
-        };
-        Download { name, size, bytes: bytes.boxed() }
+        let file = self.store.files(&tenant.into(), &[id]).await?.pop();
+        self.download(file.ok_or_else(|| Error::not_found("file"))?).await
     }
 
     /// Fails unless the file is in the workspace and the caller may read it.
@@ -131,17 +141,16 @@ impl Service {
         self.readable(caller, file.as_ref()).map(drop)
     }
 
+    /// For a file that something in the workspace uses already, so that it need not be readable by its id.
+    pub async fn check_not_held(&self, caller: &Caller, tenant: Tenant, id: FileId) -> Result<()> {
+        self.store.files(&tenant.into(), &[id]).await?.iter().try_for_each(|file| check_hold(caller, file))
+    }
+
     pub(super) fn readable<'a>(&self, caller: &Caller, file: Option<&'a FileRow>) -> Result<&'a FileRow> {
         // A retry may go on using a file that was dropped after its first job took it.
-        let is_system = caller.principal.credential == Credential::System;
-        let file = file.filter(|file| !file.dropped || is_system).ok_or_else(|| Error::not_found("file"))?;
-        match file.held && !caller.scopes_in(file.workspace_id).has(Scope::Release) {
-            true => Err(Error::new(
-                Code::Held,
-                "The file is held until its job is released. Reading it needs the release scope.",
-            )),
-            false => Ok(file),
-        }
+        let file = file.filter(|file| !file.dropped || caller.is_system());
+        let file = file.ok_or_else(|| Error::not_found("file"))?;
+        check_hold(caller, file).and(Ok(file))
     }
 
     /// For work that no caller's token stands behind: a signed link, a delivery, a built-in job.

@@ -3,11 +3,19 @@
 //! Fingerprints are stored, and servers of different releases compare each other's. So the fingerprint of a request
 //! must never change, even when its type gains a field.
 
+use std::collections::BTreeMap;
+
 use aws_lc_rs::digest;
 use serde::Serialize;
-use serde_json::Value;
+use serde_json::{Value, value::RawValue};
 
-use crate::model::json::Json;
+use crate::{
+    budget,
+    model::{
+        error::{Error, Result},
+        json::Json,
+    },
+};
 
 /// The first release hashed these keys even when they were left out, as null. Any other key counts only when given.
 const ALWAYS_HASHED: [&str; 12] = [
@@ -33,27 +41,63 @@ pub struct Fingerprint(Vec<u8>);
 
 impl Fingerprint {
     /// `None` for a request that cannot be stored anyway, such as one with the number 1e999.
-    pub fn of(request: &impl Serialize) -> Option<Self> {
+    pub fn of(request: &impl Serialize) -> Result<Option<Self>> {
         let request = Json::of(request);
-        let rounded = hash(request.text())?;
-        let exact = hash(&with_numbers_quoted(request.text()))?;
-        Some(Self([rounded.as_ref(), exact.as_ref()].concat()))
+        let mut hashes = Hashes([(); 2].map(|()| digest::Context::new(&digest::SHA256)));
+        match hashes.add_request(&request.0) {
+            Ok(()) => Ok(Some(Self(hashes.0.map(|hash| hash.finish().as_ref().to_vec()).concat()))),
+            Err(Unhashed::NotStorable(_)) => Ok(None),
+            Err(Unhashed::Refused(refusal)) => Err(refusal),
+        }
     }
 }
 
-fn hash(request: &str) -> Option<digest::Digest> {
-    let mut request: Value = serde_json::from_str(request).ok()?;
-    drop_absent_keys(&mut request);
-    if let Some(Value::Array(items)) = request.get_mut("items") {
-        items.iter_mut().for_each(drop_absent_keys);
-    }
-    request.sort_all_objects();
-    Some(digest::digest(&digest::SHA256, request.to_string().as_bytes()))
+#[derive(Debug, thiserror::Error)]
+#[error(transparent)]
+enum Unhashed {
+    NotStorable(#[from] serde_json::Error),
+    Refused(#[from] Error),
 }
 
-fn drop_absent_keys(request: &mut Value) {
-    if let Value::Object(fields) = request {
-        fields.retain(|key, value| !value.is_null() || ALWAYS_HASHED.contains(&key.as_str()));
+/// They take the request as compact JSON with sorted keys. Only one field is a tree at a time.
+struct Hashes([digest::Context; 2]);
+
+impl Hashes {
+    fn add(&mut self, text: &str) {
+        self.0.iter_mut().for_each(|hash| hash.update(text.as_bytes()));
+    }
+
+    /// Also for an item of a batch.
+    fn add_request(&mut self, request: &RawValue) -> Result<(), Unhashed> {
+        let mut fields: BTreeMap<String, &RawValue> = serde_json::from_str(request.get())?;
+        fields.retain(|key, value| value.get() != "null" || ALWAYS_HASHED.contains(&key.as_str()));
+        self.add("{");
+        for (place, (key, value)) in fields.into_iter().enumerate() {
+            self.add(&format!("{}\"{key}\":", if place > 0 { "," } else { "" }));
+            if key == "items" { self.add_items(value)? } else { self.add_value(value.get())? }
+        }
+        self.add("}");
+        Ok(())
+    }
+
+    fn add_items(&mut self, items: &RawValue) -> Result<(), Unhashed> {
+        self.add("[");
+        for (place, item) in serde_json::from_str::<Vec<&RawValue>>(items.get())?.into_iter().enumerate() {
+            self.add(if place > 0 { "," } else { "" });
+            self.add_request(item)?;
+        }
+        self.add("]");
+        Ok(())
+    }
+
+    fn add_value(&mut self, json: &str) -> Result<(), Unhashed> {
+        let _tree = budget::reserve(budget::tree_weight(json.as_bytes()))?;
+        for (hash, json) in self.0.iter_mut().zip([json, &with_numbers_quoted(json)]) {
+            let mut value: Value = serde_json::from_str(json)?;
+            value.sort_all_objects();
+            hash.update(value.to_string().as_bytes());
+        }
+        Ok(())
     }
 }
 
@@ -112,7 +156,7 @@ mod tests {
     use super::*;
 
     fn of(json: &str) -> Fingerprint {
-        Fingerprint::of(&serde_json::from_str::<Json>(json).unwrap()).unwrap()
+        Fingerprint::of(&serde_json::from_str::<Json>(json).unwrap()).unwrap().unwrap()
     }
 
     #[test]

@@ -4,9 +4,10 @@ use std::collections::{HashMap, HashSet};
 
 use super::{
     BuiltInRequest, Caller, NeededFile, Service,
+    files::{check_hold, held_file},
     job_types::KnownType,
     leases::not_open_to_job,
-    store::{JobRow, NewJob},
+    store::{FileRow, JobRow, NewJob},
 };
 use crate::{
     auth::Tenant,
@@ -68,20 +69,21 @@ impl Service {
             Submitter::Caller(_) => HashSet::new(),
         };
         for (index, NeededFile { id, field }) in needed {
+            let job = &mut jobs[index];
+            let listed = job.input_file_ids.get_or_insert_default();
+            if listed.contains(&id) {
+                continue;
+            }
             let file = match (&field, submitter) {
-                (None, _) => Ok(files.get(&id).ok_or_else(|| Error::not_found("file"))?),
+                (None, _) => unnamed_file(submitter, files.get(&id)),
                 (Some(_), Submitter::Caller(caller)) => self.readable(caller, files.get(&id)),
                 (Some(_), Submitter::Parent(_)) => {
                     files.get(&id).filter(|_| open_to_parent.contains(&id)).ok_or_else(not_open_to_job)
                 }
             };
-            let file = file.map_err(|error| place(index, error.at(field.unwrap_or_default())))?;
-            let job = &mut jobs[index];
-            let listed = job.input_file_ids.get_or_insert_default();
-            if !listed.contains(&id) {
-                listed.push(id);
-                job.size += file.size;
-            }
+            let file = file.map_err(|error| place(index, Error { field, ..error }))?;
+            listed.push(id);
+            job.size += file.size;
         }
         Ok(())
     }
@@ -116,7 +118,7 @@ impl Service {
     }
 
     fn check_payloads(&self, known: &KnownType, job: &NewJob) -> Result<()> {
-        let input = job.input.check("input", self.limits().payload())?;
+        job.input.check("input", self.limits().payload())?;
         if let Some(metadata) = &job.metadata {
             metadata.check_object("metadata", self.limits().annotation())?;
         }
@@ -132,7 +134,7 @@ impl Service {
             return Err(Error::invalid("startBy", "must be after runAt"));
         }
         // A built-in's input is checked by reading it, which gives better messages.
-        if known.job_type.built_in { Ok(()) } else { known.check_input(&input) }
+        if known.job_type.built_in { Ok(()) } else { known.check_input(&job.input) }
     }
 
     /// Checks some of the jobs that came from psql or from a retry. True if there may be more.
@@ -164,6 +166,17 @@ impl Service {
         job.metadata = row.metadata;
         self.check_job(Submitter::Caller(&system), tenant, &known, &mut job).await?;
         Ok(job)
+    }
+}
+
+/// A file that a built-in job reads although its request does not name it. A schedule or a call in SQL may be older
+/// than the choice of that file, so nobody has vouched for it.
+fn unnamed_file<'a>(submitter: Submitter, file: Option<&'a FileRow>) -> Result<&'a FileRow> {
+    let file = file.ok_or_else(|| Error::not_found("file"))?;
+    match submitter {
+        Submitter::Caller(caller) if !caller.is_system() => check_hold(caller, file).and(Ok(file)),
+        _ if file.held => Err(held_file()),
+        _ => Ok(file),
     }
 }
 

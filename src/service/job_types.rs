@@ -6,12 +6,16 @@ use std::{
 };
 
 use super::{Caller, Service};
+use crate::budget;
 use crate::model::{
     access::Scope,
     error::{Code, Error, Result},
     job_type::{InputSchema, JobType, PatchJobType, PutJobType, check_type_name, name_is_taken, two_gates},
+    json::Json,
     page::{Page, PageRequest, Window},
 };
+
+const MOST_CHOICES: usize = 100;
 
 pub(super) type Catalogue = BTreeMap<String, Arc<KnownType>>;
 
@@ -21,10 +25,13 @@ pub(super) struct KnownType {
 }
 
 impl KnownType {
-    pub fn check_input(&self, input: &serde_json::Value) -> Result<()> {
+    /// The input must have passed [`Json::check`].
+    pub fn check_input(&self, input: &Json) -> Result<()> {
         let Some(schema) = &self.job_type.input_schema else { return Ok(()) };
         let compile = || InputSchema::compile(&schema.parse().map_err(Error::internal)?);
-        self.compiled.get_or_init(compile).as_ref().map_err(Error::clone)?.check(input)
+        let schema = self.compiled.get_or_init(compile).as_ref().map_err(Error::clone)?;
+        let _tree = budget::reserve(budget::tree_weight(input.text().as_bytes()))?;
+        schema.check(&input.parse().map_err(Error::internal)?)
     }
 }
 
@@ -57,7 +64,8 @@ impl Service {
             check_type_name(&format!("childTypes[{index}]"), child)?;
         }
         if let Some(schema) = &request.input_schema {
-            InputSchema::compile(&schema.check_object("inputSchema", self.limits().payload())?)?;
+            schema.check_object("inputSchema", self.limits().payload())?;
+            InputSchema::compile(&schema.parse().map_err(Error::internal)?)?;
         }
         let job_type = request.named(name);
         if job_type.requires_approval && job_type.requires_release {
@@ -93,23 +101,35 @@ impl Service {
             return Ok(known.clone());
         }
         // Another replica may have added it a moment ago.
-        self.catalogue.clear();
+        if self.store.job_type(name).await?.is_some() {
+            self.catalogue.clear();
+        }
         let catalogue = self.catalogue().await?;
         catalogue.get(name).cloned().ok_or_else(|| {
             let submittable = catalogue.values().filter(|known| known.job_type.made_by.is_none());
-            let choices = submittable.map(|known| known.job_type.name.clone()).collect();
+            let choices = submittable.take(MOST_CHOICES).map(|known| known.job_type.name.clone()).collect();
             Error::on_field(Code::UnknownType, field, format!("{name:?} is not a job type"))
                 .with_choices(choices)
         })
     }
 
     pub(super) async fn catalogue(&self) -> Result<Arc<Catalogue>> {
-        let load = || async {
-            let known = |job_type: JobType| {
-                (job_type.name.clone(), Arc::new(KnownType { job_type, compiled: OnceLock::new() }))
-            };
-            Ok(Arc::new(self.store.job_types().await?.into_iter().map(known).collect()))
+        self.catalogue.get((), || self.load_catalogue()).await
+    }
+
+    /// While no type changes, it gives the last one again, with the schemas that have been compiled.
+    async fn load_catalogue(&self) -> Result<Arc<Catalogue>> {
+        let stamp = self.store.stamp_of_job_types().await?;
+        if let Some((last_stamp, catalogue)) = &*self.last_catalogue.lock()
+            && *last_stamp == stamp
+        {
+            return Ok(catalogue.clone());
+        }
+        let known = |job_type: JobType| {
+            (job_type.name.clone(), Arc::new(KnownType { job_type, compiled: OnceLock::new() }))
         };
-        self.catalogue.get((), load).await
+        let catalogue = Arc::new(Catalogue::from_iter(self.store.job_types().await?.into_iter().map(known)));
+        *self.last_catalogue.lock() = Some((stamp, catalogue.clone()));
+        Ok(catalogue)
     }
 }

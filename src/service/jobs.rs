@@ -27,7 +27,9 @@ impl Service {
             Some(version) => row.version > version.0 || is_final(row),
             None => row.status.is_terminal(),
         };
-        while !done(&row) && waiter.woken().await? {
+        while !done(&row) && !waiter.is_over() {
+            drop(row);
+            waiter.woken().await?;
             row = self.reread_job(tenant, id).await?;
         }
         self.job_for(caller, tenant, row).await
@@ -44,9 +46,11 @@ impl Service {
         let mut waiter = self.waiter(caller, [Topic::Job(id)], wait);
         loop {
             let row = self.reread_job(tenant, id).await?;
-            if row.status.is_terminal() || !waiter.woken().await? {
+            if row.status.is_terminal() || waiter.is_over() {
                 return Ok(row);
             }
+            drop(row);
+            waiter.woken().await?;
         }
     }
 
@@ -79,6 +83,7 @@ impl Service {
         }
         let mut open = open_among(&rows);
         if !is_met(&open) && request.wait.is_some() {
+            drop(rows);
             // Only the open ones are read again, so that waiting on many costs less as they end.
             while !is_met(&open) && waiter.woken().await? {
                 open = open_among(&self.store.job_summaries(&reach, &open).await?);

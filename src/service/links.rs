@@ -8,11 +8,13 @@ use futures_util::StreamExt;
 
 use super::{
     Caller, EventStream, Service, StreamEvent,
+    documents::Viewer,
     files::bad_link,
     store::{Decider, JobRow},
 };
 use crate::{
     auth::{Credential, Link, Tenant},
+    budget::{self, Party},
     model::{
         access::Scope,
         decision::Decide,
@@ -31,7 +33,7 @@ struct Reviewer {
 }
 
 /// A member's sign-in lasts an hour or so. Their link outlives it, and rests on their membership instead.
-fn lasting_credential(caller: &Caller, expires_at: DateTime<Utc>) -> Credential {
+pub(super) fn lasting_credential(caller: &Caller, expires_at: DateTime<Utc>) -> Credential {
     match caller.principal.credential.clone() {
         Credential::Oidc { subject, .. } => Credential::Oidc { subject, expires_at },
         other => other,
@@ -40,7 +42,14 @@ fn lasting_credential(caller: &Caller, expires_at: DateTime<Utc>) -> Credential 
 
 impl Service {
     pub fn require_signed(&self, link: &str) -> Result<()> {
-        self.keys.verify_link(link).map(drop).ok_or_else(bad_link)
+        self.read_link(link).map(drop)
+    }
+
+    /// Also makes the request one of the link's workspace.
+    pub(super) fn read_link(&self, link: &str) -> Result<Link> {
+        let link = self.keys.verify_link(link).ok_or_else(bad_link)?;
+        budget::assign(Party::Workspace(link.workspace()))?;
+        Ok(link)
     }
 
     /// Takes the id of the release job or of its source.
@@ -87,7 +96,7 @@ impl Service {
     }
 
     async fn reviewer(&self, link: &str) -> Result<Reviewer> {
-        let Some(Link::Review { workspace, job, subject, credential }) = self.keys.verify_link(link) else {
+        let Link::Review { workspace, job, subject, credential } = self.read_link(link)? else {
             return Err(bad_link());
         };
         let maker = self.maker_of_link(credential, workspace, Scope::Release).await?;
@@ -115,7 +124,7 @@ impl Service {
     pub async fn progress_by_link(&self, link: &str) -> Result<Progress> {
         let (maker, job) = self.followed_job(link).await?;
         let (tenant, row) = self.find_job(&maker, job, Scope::Read).await?;
-        Ok(self.view(maker.scopes_in(tenant.id()), row, None).summary.into())
+        Ok(self.view(Viewer::of(&maker, tenant.id()), row, None).summary.into())
     }
 
     /// Ends with the job, or with the link.
@@ -139,13 +148,13 @@ impl Service {
     }
 
     async fn followed_job(&self, link: &str) -> Result<(Caller, JobId)> {
-        let Some(Link::Progress { workspace, job, credential }) = self.keys.verify_link(link) else {
+        let Link::Progress { workspace, job, credential } = self.read_link(link)? else {
             return Err(bad_link());
         };
         Ok((self.maker_of_link(credential, workspace, Scope::Read).await?, job))
     }
 
-    async fn maker_of_link(
+    pub(super) async fn maker_of_link(
         &self,
         credential: Credential,
         workspace: WorkspaceId,

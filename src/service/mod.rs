@@ -1,5 +1,6 @@
 //! The queue's use cases. Each takes a [`Caller`], authorizes, validates, and asks the store, which is private.
 
+mod bucket;
 mod built_in_worker;
 mod built_ins;
 mod cache;
@@ -10,6 +11,8 @@ mod children;
 mod claims;
 mod contexts;
 mod documents;
+mod downloads;
+mod feeds;
 mod files;
 mod fingerprint;
 mod input_checks;
@@ -19,16 +22,21 @@ mod leases;
 mod links;
 mod members;
 mod new_jobs;
+mod object_writer;
+mod objects;
 mod outbox;
 mod quotas;
+mod readiness;
 mod releases;
 mod report_checks;
 mod reports;
 mod retry;
+mod rounds;
 mod schedule_runs;
 mod schedules;
 mod staffing;
 mod store;
+mod stream_event;
 mod streams;
 mod submit;
 mod tokens;
@@ -44,24 +52,30 @@ mod workspaces;
 
 use std::sync::Arc;
 
+use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
 pub use self::{
+    bucket::Bucket,
     built_in_worker::BUILT_IN_WORKER,
     built_ins::{Binding, BuiltInRequest, BuiltIns, NeededFile},
     caller::Caller,
-    files::Download,
+    downloads::Download,
+    objects::MovedFile,
     store::{DueDelivery, FollowUps, JobTransaction, ReapRequest, Reaped, SQL, TransactionHandle},
-    streams::{EventStream, StreamEvent},
+    stream_event::StreamEvent,
+    streams::EventStream,
     submit::Submission,
     traces::{TRACEPARENT, Traces},
     uploads::IncomingFile,
 };
 use self::{
-    cache::Cache, claims::Claimers, job_types::Catalogue, quotas::Quotas, staffing::Staffing, store::Store,
+    cache::Cache, claims::Claimers, feeds::Feeds, job_types::Catalogue, quotas::Quotas, readiness::LastReady,
+    rounds::Readings, staffing::Staffing, store::Store,
 };
 use crate::{
     auth::{Credential, Keys, Oidc, Principal, Reach},
+    budget::Budget,
     database::{Database, Subscription, Topic},
     model::{address::AddressGuard, error::Result, limits::Limits, workspace::Workspace},
 };
@@ -72,10 +86,13 @@ pub struct Settings {
     pub limits: Limits,
     pub address_guard: AddressGuard,
     pub traces: Traces,
+    /// Where new files go. Without it, they go into the database.
+    pub bucket: Option<Bucket>,
 }
 
 pub struct Service {
     pub settings: Settings,
+    pub budget: Arc<Budget>,
     pub keys: Keys,
     pub oidc: Option<Oidc>,
     /// Ends waits and streams.
@@ -91,9 +108,14 @@ pub struct Service {
     /// The first few workspaces of a reach.
     choices: Cache<Reach, Arc<[Workspace]>>,
     catalogue: Cache<(), Arc<Catalogue>>,
+    /// With the stamp that the job types had when it was read.
+    last_catalogue: Mutex<Option<(Vec<u8>, Arc<Catalogue>)>>,
     staffing: Cache<(), Arc<Staffing>>,
     quotas: Quotas,
     claimers: Claimers,
+    feeds: Feeds,
+    readings: Readings,
+    last_ready: LastReady,
 }
 
 impl Service {
@@ -106,6 +128,9 @@ impl Service {
     ) -> Arc<Self> {
         let hub = database.hub().clone();
         Arc::new(Self {
+            budget: Budget::new(&settings.limits),
+            feeds: Feeds::new(&hub),
+            readings: Readings::new(&settings.limits),
             settings,
             keys,
             oidc,
@@ -118,24 +143,22 @@ impl Service {
             workspaces: Cache::new(&hub),
             choices: Cache::new(&hub),
             catalogue: Cache::new(&hub),
+            last_catalogue: Mutex::default(),
             staffing: Cache::new(&hub),
             quotas: Quotas::default(),
             claimers: Claimers::default(),
+            last_ready: LastReady::default(),
         })
     }
 
     /// Resolves while the database cannot be reached.
     pub async fn database_away(&self) {
-        self.database.announcer().away().await;
+        self.database.health().away().await;
     }
 
     /// Gives up on `work` if the database goes away, as its connection may then never answer.
     pub async fn unless_database_away<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
-        self.database.announcer().unless_away(work).await
-    }
-
-    pub async fn check_ready(&self) -> Result<()> {
-        self.store.ping().await
+        self.database.health().unless_away(work).await
     }
 
     /// Subscribe first, then read: a change in between is then not missed.

@@ -115,7 +115,8 @@ impl Service {
             let mut job = NewJob::new(tenant, &request.job_type, created_by, item.input.unwrap_or_default());
             job.input_file_ids = item.input_file_ids;
             job.reference = item.reference;
-            job.metadata = item.metadata.or_else(|| request.metadata.clone());
+            // Without any, it gets its batch's when it is stored.
+            job.metadata = item.metadata;
             job.run_at = item.run_at.or(request.run_at);
             job.start_by = item.start_by.or(request.start_by);
             job.priority = item.priority.or(request.priority).map_or(0, |priority| priority.0);

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{DueDelivery, Service};
+use super::{DueDelivery, Service, documents::Viewer};
 use crate::model::{
     access::{Scope, Scopes},
     error::Result,
@@ -13,6 +13,8 @@ use crate::model::{
 
 /// `snapshot_of` in SQL has the same limit. This one also covers a batch, whose result is read when it is sent.
 const LARGEST_RESULT: usize = 16 << 10;
+const FIRST_PAUSE_FOR_A_LOCK: Duration = Duration::from_millis(5);
+const LONGEST_PAUSE_FOR_A_LOCK: Duration = Duration::from_secs(1);
 
 impl Service {
     /// `busy` names an endpoint once for each attempt on it that is under way here. After `lease`, any replica may
@@ -29,15 +31,16 @@ impl Service {
 
     /// What an endpoint is told. It sees what `read` sees, whoever set it up.
     pub async fn event_of(&self, delivery: &DueDelivery) -> Result<Event> {
-        let viewer = Scopes::of(&[Scope::Read]);
         let tenant = self.system_tenant(delivery.workspace_id).await?;
         let data = if delivery.job_id.is_some() {
             let snapshot = self.store.job_snapshot(delivery).await?;
-            let Job { summary, result, .. } = self.job_document(tenant, viewer, snapshot).await?;
+            let Job { summary, result, .. } = self.job_document(tenant, Viewer::reader(), snapshot).await?;
             let result = result.filter(|result| result.text().len() <= LARGEST_RESULT);
             EventData::Job(JobEvent { summary, result }.into())
         } else if delivery.spec_id.is_some() {
-            EventData::Spec(self.built_ins.spec_snapshot(tenant, viewer, delivery.id).await?)
+            EventData::Spec(
+                self.built_ins.spec_snapshot(tenant, Scopes::of(&[Scope::Read]), delivery.id).await?,
+            )
         } else if delivery.event.starts_with("schedule.") {
             EventData::Schedule(self.store.schedule_snapshot(delivery).await?.into())
         } else {
@@ -56,7 +59,17 @@ impl Service {
         attempt: &DeliveryAttempt,
         retry_in: Option<Duration>,
     ) -> Result<()> {
-        self.store.record_attempt(delivery, attempt, retry_in).await
+        let mut pause = FIRST_PAUSE_FOR_A_LOCK;
+        while !self.store.try_record_attempt(delivery, attempt, retry_in).await? {
+            tokio::time::sleep(pause).await;
+            pause = LONGEST_PAUSE_FOR_A_LOCK.min(pause * 2);
+        }
+        Ok(())
+    }
+
+    /// Turns some of the events of bulk changes into deliveries. True if there may be more.
+    pub async fn fan_out_events(&self) -> Result<bool> {
+        self.store.fan_out_events().await
     }
 
     pub async fn disable_endpoint_of(&self, delivery: &DueDelivery, reason: &str) -> Result<()> {

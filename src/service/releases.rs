@@ -83,6 +83,7 @@ impl Service {
                 "of a built-in job cannot be edited. Reject it, and submit another",
             ));
         }
-        known.check_input(&input.check("input", self.limits().payload())?)
+        input.check("input", self.limits().payload())?;
+        known.check_input(input)
     }
 }

@@ -2,17 +2,20 @@
 
 use std::collections::HashMap;
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::{Service, store::CheckedReport, workflow_reports::WorkflowParts};
 use crate::model::{
     arguments::from_part,
     error::{Error, Result},
     json::Json,
+    scalar::Text,
     worker::{Action, Report, ReportResult},
 };
 
 const MOST_FAILED_IDS: usize = 1_000;
+/// As in `append_log`.
+const OVERHEAD_OF_A_LINE: i64 = 16;
 
 pub(super) struct ReadReport {
     pub report: CheckedReport,
@@ -45,10 +48,9 @@ impl Service {
         }
         let (error, error_details) = match report.action {
             Action::Fail => {
-                let given = report
-                    .error_details
-                    .map(|details| details.check_object("errorDetails", self.limits().annotation()));
-                let mut details = given.transpose()?.unwrap_or_else(|| json!({}));
+                let given = report.error_details.unwrap_or_default();
+                given.check_object("errorDetails", self.limits().annotation())?;
+                let mut details: Value = given.parse().map_err(Error::internal)?;
                 if details["code"] == Value::Null {
                     details["code"] = "worker_failed".into();
                 }
@@ -70,10 +72,7 @@ impl Service {
             processed_items: report.processed_items,
             success_items: report.success_items,
             failed_items: report.failed_items,
-            logs: report
-                .logs
-                .filter(|lines| !lines.is_empty())
-                .map(|lines| lines.into_iter().map(|line| line.0).collect()),
+            logs: report.logs.filter(|lines| !lines.is_empty()).map(|lines| self.lines_that_may_fit(lines)),
             result: report.result,
             metrics: report.metrics,
             degraded: report.degraded.unwrap_or(false),
@@ -83,5 +82,16 @@ impl Service {
             failed_ids: report.failed_ids.map(|ids| ids.into_iter().take(MOST_FAILED_IDS).collect()),
             retry: report.retry.unwrap_or(true),
         })
+    }
+
+    /// Those that an empty log would keep, and one more, by which `append_log` knows that the rest were dropped.
+    fn lines_that_may_fit(&self, lines: Vec<Text>) -> Vec<String> {
+        let mut room = self.limits().max_log_bytes;
+        let begins_within_the_limit = |line: &String| {
+            let has_room = room >= 0;
+            room -= line.len() as i64 + OVERHEAD_OF_A_LINE;
+            has_room
+        };
+        lines.into_iter().map(|line| line.0).take_while(begins_within_the_limit).collect()
     }
 }

@@ -1,37 +1,27 @@
 //! Event streams. They carry state, not history: they may skip versions, but never the last.
 
-use std::sync::Arc;
+use std::{ops::ControlFlow, sync::Arc};
 
 use async_stream::try_stream;
 use futures_util::{StreamExt, stream::BoxStream};
-use tokio::time::sleep;
+use tokio::time::timeout;
 
-use super::{Caller, Service, cache, files::bad_link, jobs::is_final};
+use super::{Caller, Service, StreamEvent, cache, files::bad_link, jobs::is_final, rounds::RoundReader};
 use crate::{
     auth::{Link, Tenant},
-    database::{Subscription, Topic, Unread},
+    budget,
+    database::Topic,
     model::{
         access::Scope,
         error::Result,
         file::{CreateStreamLink, StreamLink},
         id::JobId,
-        job::Job,
-        json::Json,
-        link::Progress,
         scalar::Name,
     },
 };
 
-/// Bounds what a stream holds at once, as each job may carry two megabytes.
-const JOBS_PER_READ: usize = 50;
-
-pub enum StreamEvent {
-    Job(Box<Job>),
-    Spec(Json),
-    Progress(Progress),
-    /// Something may have been missed: list again.
-    Resync,
-}
+/// With its connection.
+const BYTES_OF_A_STREAM: usize = 24 << 10;
 
 pub type EventStream = BoxStream<'static, Result<StreamEvent>>;
 
@@ -41,15 +31,17 @@ impl Service {
         let subscription = self.subscribe([Topic::Job(id)]);
         let (tenant, mut row) = self.find_job(&caller, id, Scope::Read).await?;
         let slot = self.quotas.open_stream(&*self.workspace_by_id(tenant.id()).await?, self.limits())?;
+        let memory = budget::reserve_for_long(BYTES_OF_A_STREAM)?;
         let events = try_stream! {
-            let _slot = slot;
+            let _held = (slot, memory);
             let mut sent = 0;
             loop {
                 let is_last = is_final(&row);
-                if std::mem::replace(&mut sent, row.version) < row.version {
+                let news = Some(row).filter(|row| std::mem::replace(&mut sent, row.version) < row.version);
+                if let Some(row) = news {
                     yield StreamEvent::Job(self.job_for(&caller, tenant, row).await?.into());
                 }
-                if is_last || !self.stream_goes_on(&caller, tenant, &subscription).await? {
+                if is_last || self.listen_for(subscription.changed(), &caller, tenant).await?.is_break() {
                     break;
                 }
                 row = self.reread_job(tenant, id).await?;
@@ -61,47 +53,45 @@ impl Service {
     pub async fn workspace_stream(self: Arc<Self>, caller: Caller) -> Result<EventStream> {
         let tenant = self.tenant(&caller, Scope::Read).await?;
         let slot = self.quotas.open_stream(&*self.workspace_by_id(tenant.id()).await?, self.limits())?;
-        let subscription = self.subscribe([Topic::Workspace(tenant.id())]);
+        let memory = budget::reserve_for_long(BYTES_OF_A_STREAM)?;
+        let mut rounds = self.feeds.follow(tenant.id());
         let events = try_stream! {
-            let _slot = slot;
+            let _held = (slot, memory);
+            let mut reader = RoundReader::new(&self, &caller, tenant);
             yield StreamEvent::Resync;
-            while self.stream_goes_on(&caller, tenant, &subscription).await? {
-                let Unread { jobs, specs, mut gap } = subscription.take_unread();
-                for ids in Vec::from_iter(jobs).chunks(JOBS_PER_READ) {
-                    self.reconfirm(&caller).await?;
-                    for row in self.store.jobs(tenant, ids).await? {
-                        yield StreamEvent::Job(self.job_for(&caller, tenant, row).await?.into());
+            while let ControlFlow::Continue(heard) = self.listen_for(rounds.recv(), &caller, tenant).await? {
+                match heard {
+                    None => {}
+                    Some(Ok(round)) => {
+                        for await event in reader.events_of(&round) {
+                            yield event?;
+                        }
                     }
-                }
-                for id in specs {
-                    match self.built_ins.spec_document(tenant, caller.scopes_in(tenant.id()), id).await? {
-                        Some(spec) => yield StreamEvent::Spec(spec),
-                        None => gap = true,
+                    // It has fallen too far behind.
+                    Some(Err(_)) => {
+                        rounds = rounds.resubscribe();
+                        yield StreamEvent::Resync;
                     }
-                }
-                if gap {
-                    yield StreamEvent::Resync;
                 }
             }
         };
         Ok(events.boxed())
     }
 
-    /// Waits for a change or a moment, then makes sure that the caller may still listen.
-    async fn stream_goes_on(
+    /// Waits for news or a moment, then makes sure that the caller may still listen.
+    async fn listen_for<T>(
         &self,
+        news: impl Future<Output = T>,
         caller: &Caller,
         tenant: Tenant,
-        subscription: &Subscription,
-    ) -> Result<bool> {
-        tokio::select! {
-            () = subscription.changed() => {}
-            () = sleep(cache::LIFETIME) => {}
-            () = self.stopping.cancelled() => return Ok(false),
-        }
+    ) -> Result<ControlFlow<(), Option<T>>> {
+        budget::forget_charges();
+        let Some(heard) = self.stopping.run_until_cancelled(timeout(cache::LIFETIME, news)).await else {
+            return Ok(ControlFlow::Break(()));
+        };
         self.reconfirm(caller).await?;
         self.workspace_by_id(tenant.id()).await?;
-        Ok(true)
+        Ok(ControlFlow::Continue(heard.ok()))
     }
 
     pub async fn create_stream_link(&self, caller: &Caller, request: CreateStreamLink) -> Result<StreamLink> {
@@ -119,7 +109,7 @@ impl Service {
     }
 
     pub async fn stream_by_link(self: Arc<Self>, link: &str) -> Result<EventStream> {
-        let Some(Link::Stream { workspace, job, credential }) = self.keys.verify_link(link) else {
+        let Link::Stream { workspace, job, credential } = self.read_link(link)? else {
             return Err(bad_link());
         };
         let caller = self.caller_with(credential).await?.within(Some(Name(workspace.to_string())))?;

@@ -45,15 +45,15 @@ impl Service {
         let tenant = self.tenant(caller, Scope::Write).await?;
         let known = self.known_type(&request.job_type, "type").await?;
         let wait = request.wait.take();
-        let fingerprint = request.idempotency_key.as_ref().and_then(|_| Fingerprint::of(&request));
+        let fingerprint = request.idempotency_key.as_ref().map_or(Ok(None), |_| Fingerprint::of(&request))?;
         let after = request.after.clone().unwrap_or_default();
         let mut job = new_job(tenant, caller.subject(), request)?;
         job.fingerprint = fingerprint;
 
         let span = self.settings.traces.submit(caller.traceparent.as_deref(), &mut job);
         let stored = match self.check_job(Submitter::Caller(caller), tenant, &known, &mut job).await {
-            Ok(()) => self.admitted(tenant, self.store.submit(job).await?, &after).await,
-            Err(refusal) => self.replayed_despite(refusal, &job).await,
+            Ok(()) => self.admitted(tenant, self.store.submit(tenant, job).await?, &after).await,
+            Err(refusal) => self.replayed_despite(refusal, job).await,
         };
         let stored = ending(span, stored)?;
         self.submission(caller, tenant, stored, wait).await
@@ -63,7 +63,7 @@ impl Service {
         let tenant = self.tenant(caller, Scope::Write).await?;
         let known = self.known_type(&request.job_type, "type").await?;
         let wait = request.wait.take();
-        let fingerprint = request.idempotency_key.as_ref().and_then(|_| Fingerprint::of(&request));
+        let fingerprint = request.idempotency_key.as_ref().map_or(Ok(None), |_| Fingerprint::of(&request))?;
         let after = request.after.clone().unwrap_or_default();
         let (mut batch, mut items) = self.new_batch(tenant, caller.subject(), request)?;
         batch.fingerprint = fingerprint;
@@ -75,7 +75,7 @@ impl Service {
                     batch.size = items.iter().map(|item| item.size).sum();
                     self.admitted(tenant, self.store.submit_batch(batch, &items).await?, &after).await
                 }
-                Err(refusal) => self.replayed_despite(refusal, &batch).await,
+                Err(refusal) => self.replayed_despite(refusal, batch).await,
             };
         let stored = ending(span, stored)?;
         drop(items);
@@ -83,11 +83,11 @@ impl Service {
     }
 
     /// A request that was accepted once gets its job again, even if its type or spec has changed since.
-    async fn replayed_despite(&self, refusal: Error, job: &NewJob) -> Result<Stored> {
+    async fn replayed_despite(&self, refusal: Error, job: NewJob) -> Result<Stored> {
         if job.idempotency_key.is_none() {
             return Err(refusal);
         }
-        Ok(Stored { row: self.store.replayed_job(job).await?.ok_or(refusal)?, created: false })
+        Ok(Stored { row: self.store.replayed_job(&job).await?.ok_or(refusal)?, created: false })
     }
 
     /// Turns a refusal by the database into an error.
@@ -139,7 +139,9 @@ impl Service {
         wait: Option<Wait>,
     ) -> Result<Submission> {
         if wait.is_some() {
-            row = Box::pin(self.await_ending(caller, tenant, row.id, Wait::duration(wait))).await?;
+            let id = row.id;
+            drop(row);
+            row = Box::pin(self.await_ending(caller, tenant, id, Wait::duration(wait))).await?;
         }
         Ok(Submission { job: self.job_for(caller, tenant, row).await?, created })
     }

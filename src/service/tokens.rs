@@ -2,11 +2,11 @@
 
 use chrono::{TimeDelta, Utc};
 
-use super::{Caller, Service};
+use super::{Caller, Service, caller::unauthorized};
 use crate::{
-    auth::{Credential, Reach},
+    auth::Reach,
     model::{
-        access::{CreateToken, IssuedToken, Scope, Scopes, Token},
+        access::{CreateToken, IssuedToken, RevokeToken, Scope, Scopes, Token},
         error::{Code, Error, Result},
         id::TokenId,
         page::{Page, PageRequest},
@@ -39,8 +39,7 @@ impl Service {
 
         let asked = request.expires_at.map(|time| time.0);
         // A member's sign-in is short but renewable, so only a token's own end bounds what it issues.
-        let latest = matches!(caller.principal.credential, Credential::Token(_))
-            .then_some(caller.principal.expires_at);
+        let latest = caller.principal.token_id().map(|_| caller.principal.expires_at);
         if asked.is_some_and(|asked| asked <= Utc::now()) {
             return Err(Error::invalid("expiresAt", "must be in the future"));
         } else if asked.zip(latest).is_some_and(|(asked, latest)| asked > latest) {
@@ -54,8 +53,9 @@ impl Service {
         let expires_at = latest.map_or(wanted, |latest| wanted.min(latest));
         let grant = self
             .store
-            .create_token(&reach, &request.subject, &request.scopes, caller.subject(), expires_at)
-            .await?;
+            .create_token(&reach, &request.subject, &request.scopes, &caller.principal, expires_at)
+            .await?
+            .ok_or_else(unauthorized)?;
         Ok(IssuedToken { token: self.keys.issue(&grant), grant })
     }
 
@@ -100,9 +100,10 @@ impl Service {
         Ok(window.page(tokens, |token| token.token_id))
     }
 
-    pub async fn revoke_token(&self, caller: &Caller, id: TokenId) -> Result<()> {
+    pub async fn revoke_token(&self, caller: &Caller, id: TokenId, request: RevokeToken) -> Result<()> {
         self.reach(caller, Scope::Admin).await?;
-        let revoked = self.store.revoke_token(&caller.principal.reach(Scope::Admin), id).await?;
+        let with_issued = request.with_issued.unwrap_or(false);
+        let revoked = self.store.revoke_token(&caller.principal.reach(Scope::Admin), id, with_issued).await?;
         revoked.then_some(()).ok_or_else(|| Error::not_found("token").at("tokenId"))
     }
 }

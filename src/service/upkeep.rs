@@ -14,8 +14,12 @@ impl Service {
     }
 
     /// Waiting out an outage for a connection, and then reaping, would skip the grace that follows it. So this comes first.
+    /// A read-only database counts as an outage too, as no lease can be renewed in it.
     pub async fn require_prompt_database(&self) -> Result<()> {
-        timeout(Duration::from_secs(2), self.store.ping()).await.map_err(|_| Error::unavailable())?
+        match timeout(Duration::from_secs(2), self.store.is_read_only()).await {
+            Ok(Ok(false)) => Ok(()),
+            _ => Err(Error::unavailable()),
+        }
     }
 
     /// Closes the attempts that have lapsed or timed out.
@@ -46,6 +50,7 @@ impl Service {
 
     /// Removes some of what has expired. True if there may be more.
     pub async fn remove_expired(&self) -> Result<bool> {
+        self.readings.drop_expired().await;
         self.store.retention_step().await
     }
 }

@@ -1,13 +1,18 @@
-//! Taking in a file's bytes, a chunk at a time.
+//! Taking in a file's bytes, a piece at a time: as chunks in the database, or as parts of an object.
 
 use std::sync::Arc;
 
 use aws_lc_rs::digest;
 use uuid::Uuid;
 
-use super::{Service, store::Store};
+use super::{
+    Service,
+    object_writer::{ObjectWriter, part_bytes},
+    store::Store,
+};
 use crate::{
     auth::Tenant,
+    budget::Reservation,
     model::{
         error::{Code, Error, Result},
         file::StoredFile,
@@ -16,6 +21,8 @@ use crate::{
 };
 
 const CHUNK_BYTES: usize = 512 << 10;
+/// What the connection of a fast client holds besides.
+const READ_BUFFER_BYTES: usize = 400 << 10;
 
 /// A file on its way in. Dropped before [`Self::finish`], it leaves nothing behind.
 pub struct IncomingFile {
@@ -26,8 +33,12 @@ pub struct IncomingFile {
     most_stored: i64,
     room: i64,
     size: u64,
+    /// The piece that is being gathered.
     buffer: Vec<u8>,
+    piece_bytes: usize,
+    reservation: Reservation,
     chunks: i32,
+    object: Option<ObjectWriter>,
     digest: digest::Context,
 }
 
@@ -75,8 +86,10 @@ impl Service {
             .await?
             .max_stored_bytes
             .unwrap_or(self.limits().max_stored_bytes);
+        self.store.remove_dropped_files(tenant).await?;
         let room = most_stored - self.store.stored_bytes(tenant).await?;
         let name = self.store.begin_receiving(tenant, file).await?;
+        let bucket = self.settings.bucket.as_ref();
         Ok(IncomingFile {
             name: name.ok_or_else(|| Error::new(Code::AlreadyExists, "This upload link has been used."))?,
             unfinished: Unfinished { store: self.store.clone(), tenant, file, finished: false, keep_link },
@@ -86,7 +99,10 @@ impl Service {
             room,
             size: 0,
             buffer: Vec::new(),
+            piece_bytes: bucket.map_or(CHUNK_BYTES, |_| part_bytes(self.limits().max_file_bytes)),
+            reservation: Reservation::default(),
             chunks: 0,
+            object: bucket.map(|bucket| ObjectWriter::new(&self.store, bucket, tenant)),
             digest: digest::Context::new(&digest::SHA256),
         })
     }
@@ -111,13 +127,17 @@ impl IncomingFile {
         }
     }
 
-    pub async fn write(&mut self, bytes: &[u8]) -> Result<()> {
+    pub async fn write(&mut self, mut bytes: &[u8]) -> Result<()> {
         self.size += bytes.len() as u64;
         self.check_size(self.size)?;
         self.digest.update(bytes);
-        for piece in bytes.chunks(CHUNK_BYTES) {
-            self.buffer.extend_from_slice(piece);
-            if self.buffer.len() >= CHUNK_BYTES {
+        while !bytes.is_empty() {
+            let fitting;
+            (fitting, bytes) = bytes.split_at(bytes.len().min(self.piece_bytes - self.buffer.len()));
+            let gathered = self.buffer.len() + fitting.len();
+            self.reservation.grow_to(gathered + gathered.min(READ_BUFFER_BYTES))?;
+            self.buffer.extend_from_slice(fitting);
+            if gathered == self.piece_bytes {
                 self.flush().await?;
             }
         }
@@ -126,16 +146,21 @@ impl IncomingFile {
 
     async fn flush(&mut self) -> Result<()> {
         let Unfinished { store, tenant, file, .. } = &self.unfinished;
-        if !self.buffer.is_empty() {
-            store.put_chunk(*tenant, *file, self.chunks, &self.buffer).await?;
+        let piece = std::mem::take(&mut self.buffer);
+        if let Some(object) = &mut self.object {
+            object.put_part(piece.into()).await?;
+        } else if !piece.is_empty() {
+            store.put_chunk(*tenant, *file, self.chunks, &piece).await?;
             self.chunks += 1;
-            self.buffer.clear();
         }
         Ok(())
     }
 
     pub async fn finish(mut self) -> Result<StoredFile> {
-        self.flush().await?;
+        let object = match &mut self.object {
+            Some(object) => object.finish(std::mem::take(&mut self.buffer).into()).await?,
+            None => self.flush().await.and(Ok(None))?,
+        };
         let Unfinished { store, tenant, file, finished, .. } = &mut self.unfinished;
         let stored = StoredFile {
             file_id: *file,
@@ -143,8 +168,9 @@ impl IncomingFile {
             size: self.size as i64,
             sha256: hex::encode(self.digest.finish()),
         };
-        store.finish_file(*tenant, &stored, self.most_stored, self.output_of).await?;
+        store.finish_file(*tenant, &stored, self.most_stored, self.output_of, object).await?;
         *finished = true;
+        self.object.into_iter().for_each(ObjectWriter::keep);
         Ok(stored)
     }
 }

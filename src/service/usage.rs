@@ -41,7 +41,7 @@ impl Service {
     /// Sets the metrics that come from the database. They are by type, and name no workspace.
     pub async fn measure(&self) -> Result<()> {
         let queues = self.store.all_queues().await?;
-        for job_type in self.store.job_types().await? {
+        for job_type in self.catalogue().await?.values().map(|known| &known.job_type) {
             let queue = queues.iter().find(|queue| queue.job_type == job_type.name);
             let counts =
                 queue.map_or([0; 4], |queue| [queue.runnable, queue.scheduled, queue.waiting, queue.running]);
@@ -50,7 +50,7 @@ impl Service {
                     .set(count as f64);
             }
             let oldest_ms = queue.and_then(|queue| queue.oldest_wait_ms).unwrap_or(0);
-            gauge!("jobdock_queue_oldest_age_seconds", "type" => job_type.name)
+            gauge!("jobdock_queue_oldest_age_seconds", "type" => job_type.name.clone())
                 .set(oldest_ms as f64 / 1000.0);
         }
         for usage in self.store.all_usage().await? {
@@ -61,10 +61,11 @@ impl Service {
                 counter!("jobdock_jobs_ended_total", "type" => name.clone(), "status" => status)
                     .absolute(count as u64);
             }
-            counter!("jobdock_job_wait_milliseconds_total", "type" => name.clone())
-                .absolute(totals.wait_ms.max(0) as u64);
-            counter!("jobdock_job_run_milliseconds_total", "type" => name)
-                .absolute(totals.run_ms.max(0) as u64);
+            let (waited, ran) = (totals.wait_ms.max(0) as u64, totals.run_ms.max(0) as u64);
+            counter!("jobdock_job_wait_seconds_total", "type" => name.clone()).absolute(waited / 1000);
+            counter!("jobdock_job_run_seconds_total", "type" => name.clone()).absolute(ran / 1000);
+            counter!("jobdock_job_wait_milliseconds_total", "type" => name.clone()).absolute(waited);
+            counter!("jobdock_job_run_milliseconds_total", "type" => name).absolute(ran);
         }
         let (releases, deliveries) = self.store.all_backlogs().await?;
         gauge!("jobdock_pending_releases").set(releases as f64);

@@ -126,7 +126,9 @@ impl Service {
     ) -> Result<ReportResult> {
         let job = report.job_id;
         match self.try_workflow_report(caller, reach, report, parts).await {
-            Err(refusal) if refusal.code.status() < 500 => Ok(ReportResult::invalid(Some(job), refusal)),
+            Err(refusal) if refusal.code.status() < 500 && !refusal.will_pass() => {
+                Ok(ReportResult::invalid(Some(job), refusal))
+            }
             other => other,
         }
     }

@@ -20,7 +20,7 @@ async fn bad_input_names_its_field_and_stores_nothing() {
         ("POST /v1/jobs", r#"{"type": "echo", "ref": "a\u0000"}"#, Some("ref")),
         ("POST /v1/jobs", r#"{"type": "echo", "input": {"a": ["\u0000"]}}"#, Some("input.a[0]")),
         ("POST /v1/jobs", r#"{"type": "echo", "input": {"a\u0000": 1}}"#, Some("input")),
-        ("POST /v1/jobs", r#"{"type": "echo", "input": {"a": "\u0000", "a": 1}}"#, Some("input")),
+        ("POST /v1/jobs", r#"{"type": "echo", "input": {"a": "\u0000", "a": 1}}"#, Some("input.a")),
         ("POST /v1/jobs", r#"{"type": "echo", "input": "\ud800"}"#, Some("input")),
         (
             "POST /v1/jobs",

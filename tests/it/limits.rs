@@ -117,3 +117,14 @@ async fn a_claim_of_large_jobs_takes_only_as_many_as_fit_in_memory() {
     assert_eq!(world.claim_with(json!({"max": 1000})).await.len(), 17);
     assert_eq!(world.claim_with(json!({"max": 1000})).await.len(), 3);
 }
+
+#[tokio::test]
+async fn a_body_whose_declared_length_is_over_its_limit_is_refused_before_it_is_sent() {
+    let world = World::new().await;
+    for path in ["/v1/files", "/v1/batches", "/mcp"] {
+        let never_sent =
+            reqwest::Body::wrap_stream(futures_util::stream::pending::<std::io::Result<Vec<u8>>>());
+        let request = world.request("POST", path).header("content-length", 2_u64 << 30).body(never_sent);
+        Reply::to(request).await.refused(413, "too_large");
+    }
+}

@@ -33,7 +33,7 @@ create role by_password login in role anyhow password $$${PASSWORD}$$;
 create role by_odd_password login in role anyhow password $$${ODD_PASSWORD}$$;`;
 
 /** PostgreSQL refuses to run as root. */
-function serverUser() {
+export function serverUser() {
   if (process.getuid() !== 0) return { uid: process.getuid(), gid: process.getgid() };
   return { uid: Number(output("id", "-u", "nobody")), gid: Number(output("id", "-g", "nobody")) };
 }
@@ -60,14 +60,14 @@ export async function startDownHost() {
   return { port: near.localPort, stop: far.stop };
 }
 
-async function freePort() {
+export async function freePort() {
   const listener = await startSilentHost();
   await listener.stop();
   return listener.port;
 }
 
 /** Servers in one scratch folder. They write to one log, which so tells where a client went last. */
-export async function startSite() {
+export async function startSite(sharedSettings = {}) {
   const user = serverUser();
   const folder = await mkdtemp(join(tmpdir(), "jobdock-test-"));
   await chown(folder, user.uid, user.gid);
@@ -88,6 +88,7 @@ export async function startSite() {
       log_line_prefix: `${name} `,
       shared_buffers: "16MB",
       fsync: "off",
+      ...sharedSettings,
     };
     if (certificate) {
       const files = { ssl_cert_file: certificate.crt, ssl_key_file: certificate.key, ssl_ca_file: clientAuthority };

@@ -12,8 +12,9 @@ async function startPostgres() {
   const pidFile = join(dataDir, "postgres/data/postmaster.pid");
   const start = () => startDatabase({ JOBDOCK_DATA_DIR: dataDir });
   let cluster = await start();
-  const network = await startProxy(() => cluster.socketDir);
-  const listener = await startProxy(() => cluster.socketDir);
+  const socketPath = () => join(cluster.socketDir, ".s.PGSQL.5432");
+  const network = await startProxy(socketPath);
+  const listener = await startProxy(socketPath);
 
   async function connect() {
     const client = new pg.Client(cluster.url);
@@ -67,9 +68,9 @@ async function startReplica(postgres, settings) {
   };
 }
 
-/** Has the workspace `main` and the job type `chore`, and ends with the test `t`. */
-export async function install(t, { replicas: count = 1, settings = {} } = {}) {
-  const postgres = await startPostgres();
+/** Has the workspace `main` and the job type `chore`, and ends with the test `t`. So does a `postgres` that it is given. */
+export async function install(t, { replicas: count = 1, settings = {}, postgres: given } = {}) {
+  const postgres = given ?? (await startPostgres());
   const replicas = [];
   t.after(async () => {
     await Promise.all(replicas.map((replica) => replica.kill()));
@@ -78,7 +79,7 @@ export async function install(t, { replicas: count = 1, settings = {} } = {}) {
   await jobdock(postgres, "workspace", "create", "main");
   const token = await issueToken(postgres, "admin,write,release,work");
   while (replicas.length < count) {
-    replicas.push(await startReplica(postgres, { JOBDOCK_LISTENER_DATABASE_URL: postgres.listener.url, ...settings }));
+    replicas.push(await startReplica(postgres, { JOBDOCK_LISTENER_DATABASE_URL: postgres.listener?.url, ...settings }));
   }
   const [{ url }] = replicas;
   const call = restClient(url, token);

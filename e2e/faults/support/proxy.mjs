@@ -1,18 +1,19 @@
 // A loopback port in front of PostgreSQL's socket, standing for a network that can fail.
 import { once } from "node:events";
 import { connect, createServer } from "node:net";
-import { join } from "node:path";
 
-/** `socketDir` is asked for each connection, since a restart moves the socket. */
-export async function startProxy(socketDir) {
+/** `socketPath` is asked for each connection, since a restart or a failover moves the socket. */
+export async function startProxy(socketPath) {
   const sockets = new Set();
   let refusals = null;
+  let isSilent = false;
   const server = createServer({ noDelay: true }, (client) => {
     if (refusals) {
       refusals.count += 1;
       return client.destroy();
     }
-    const upstream = connect(join(socketDir(), ".s.PGSQL.5432"));
+    if (isSilent) return sockets.add(client.on("error", () => {}));
+    const upstream = connect(socketPath());
     for (const [from, to] of [
       [client, upstream],
       [upstream, client],
@@ -37,6 +38,11 @@ export async function startProxy(socketDir) {
     /** Today's connections stay open and never carry another byte. New ones work. */
     stall() {
       for (const socket of sockets) socket.unpipe();
+    },
+    /** The same for new connections too. */
+    fallSilent() {
+      isSilent = true;
+      this.stall();
     },
     /** Hangs up on everyone from now on, and gives a running count of those who try. */
     refuse() {

@@ -43,7 +43,7 @@ pub async fn run(args: Args) -> Exit {
     std::fs::write(sample.path().join("shipments.csv"), include_str!("shipments.csv"))?;
     std::fs::metadata(&file).with_context(|| format!("cannot read {}", file.display()))?;
 
-    let mut config = args.serve.server.config()?;
+    let mut config = args.serve.server.config(args.serve.database.bucket()?)?;
     config.address_guard.allowed.push(receiver::ADDRESS.into());
     let stopped = stop_signal()?;
     let opened = args.serve.database.open().await?;

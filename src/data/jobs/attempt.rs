@@ -10,9 +10,10 @@ use parking_lot::Mutex;
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
-use super::failure::{Failure, JobResult};
+use super::failure::{Failure, JobResult, patiently};
 use crate::{
     auth::Tenant,
+    budget::Reservation,
     data::{
         Data,
         store::{Access, SpecRow, TableWriter},
@@ -45,6 +46,8 @@ pub struct Attempt {
     pub data: Arc<Data>,
     pub tenant: Tenant,
     pub job: ClaimedJob,
+    /// The memory that reading its file takes.
+    pub reservation: Mutex<Reservation>,
     spec_revision: Option<i32>,
     progress: Arc<Mutex<Progress>>,
     stop: CancellationToken,
@@ -66,6 +69,7 @@ impl Attempt {
         let tenant = data.service.system_tenant(job.workspace_id).await?;
         Ok(Self {
             spec_revision: data.store.spec_revision_of(tenant, job.job_id).await?,
+            reservation: Mutex::default(),
             data,
             tenant,
             job,
@@ -191,13 +195,15 @@ impl Attempt {
 
     /// The spec, if it is still as it was when the job was submitted.
     pub async fn read_spec(&self, id: SpecId) -> JobResult<SpecRow> {
-        let spec = self.data.store.spec(&self.tenant.into(), id).await?;
+        let reach = self.tenant.into();
+        let spec = patiently(|| self.data.store.spec(&reach, id)).await?;
         spec.filter(|spec| Some(spec.revision) == self.spec_revision).ok_or_else(Failure::spec_changed)
     }
 
     /// Begins the job's transaction, and waits until the spec's table is free.
     pub async fn take_table(&self, id: SpecId, access: Access) -> JobResult<(TableWriter, SpecRow)> {
-        let transaction = self.data.service.begin_job_transaction(self.tenant, self.job.job_id).await?;
+        let transaction =
+            patiently(|| self.data.service.begin_job_transaction(self.tenant, self.job.job_id)).await?;
         *self.transaction.lock() = Some(transaction.handle());
         let writer = TableWriter::take(transaction, id, access).await?;
         Ok((writer, self.read_spec(id).await?))

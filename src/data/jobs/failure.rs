@@ -1,5 +1,7 @@
 //! Why a data job failed.
 
+use std::time::Duration;
+
 use serde_json::{Value, json};
 
 use crate::{
@@ -8,6 +10,19 @@ use crate::{
 };
 
 pub type JobResult<T> = Result<T, Failure>;
+
+/// Repeats a step for as long as something that it needs is unavailable, so that a shortage of connections or an outage
+/// of the file store costs the job no attempt. A cancel and the job's timeout still end it.
+pub async fn patiently<T, Step: Future<Output = Result<T, Error>>>(
+    step: impl Fn() -> Step,
+) -> Result<T, Error> {
+    loop {
+        match step().await {
+            Err(error) if error.will_pass() => tokio::time::sleep(Duration::from_secs(1)).await,
+            done => return done,
+        }
+    }
+}
 
 pub struct Failure {
     pub error: String,

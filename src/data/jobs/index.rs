@@ -5,36 +5,36 @@ use serde_json::json;
 use super::{
     attempt::{Attempt, Completion},
     failure::JobResult,
+    staging::steps_over,
 };
 use crate::{
     data::{model::inputs::IndexInput, store::Access},
     model::error::Error,
 };
 
-const ROWS_PER_STEP: usize = 20_000;
-
 pub async fn perform(attempt: &Attempt, input: IndexInput) -> JobResult<Completion> {
-    attempt.stage("extracting", 0..70);
+    attempt.stage("extracting", 0..95);
     let (mut writer, spec) = attempt.take_table(input.spec_id, Access::Write).await?;
     let columns = input.columns_of(spec.table().kept())?;
     let generation = spec.last_generation + 1;
-    let (first, last) = writer.create_search_table(&spec, generation).await?;
+    let numbers = writer.row_numbers(spec.table()).await?;
+    let staged = attempt.staged_name().await?;
+    attempt.step().await?.stage_search(&staged).await?;
     let mut rows = 0;
-    for start in (first..=last).step_by(ROWS_PER_STEP) {
-        attempt.advance((start - first) as f32 / (last - first + 1) as f32);
-        rows += writer
-            .fill_search_table(&spec, generation, &columns, start..start + ROWS_PER_STEP as i64)
-            .await?;
+    for (share, range) in steps_over(numbers) {
+        attempt.advance(share);
+        rows += attempt.step().await?.fill_search(spec.table(), &staged, &columns, range).await?;
     }
-    attempt.stage("indexing", 70..98);
-    writer.index_search_table(&spec, generation).await?;
+    attempt.stage("indexing", 95..98);
+    attempt.step().await?.analyze(&staged).await?;
 
     attempt.stage("publishing", 98..100);
     if !attempt.commit().await? {
-        // A cancel came first. Any failure now ends the job as cancelled, and the build is rolled back.
+        // A cancel came first. Any failure now ends the job as cancelled, and what was built is dropped.
         return Err(Error::unavailable().into());
     }
     attempt.pin_spec(&mut writer, &spec).await?;
+    writer.name_search_table(&staged, &spec, generation).await?;
     writer.publish_search(&spec, Some(generation)).await?;
     let result = json!({
         "generation": generation,

@@ -8,6 +8,7 @@ use tokio::sync::mpsc;
 use super::{
     attempt::{Attempt, Completion},
     failure::JobResult,
+    staging::StagedLoad,
 };
 use crate::{
     data::{
@@ -42,8 +43,10 @@ pub async fn perform(attempt: &Attempt, input: LoadInput) -> JobResult<Completio
     attempt.stage("loading", 10..98);
     let (mut writer, spec) = attempt.take_table(input.spec_id, Access::Write).await?;
     let table = spec.table();
+    let staged = StagedLoad::begin(attempt, &mut writer, table, input.mode, file.metadata()?.len()).await?;
     let kept_rows = match input.mode {
         LoadMode::Append => writer.count_rows(table).await?,
+        LoadMode::Replace if staged.is_some() => 0,
         LoadMode::Replace => writer.delete_rows(table).await.and(Ok(0))?,
     };
     let (sender, mut chunks) = mpsc::channel(8);
@@ -63,12 +66,18 @@ pub async fn perform(attempt: &Attempt, input: LoadInput) -> JobResult<Completio
         )?;
         Ok((loaded, rejects.into_inner().map_err(io::Error::from)?))
     });
-    let mut copy = writer.copy_in(table, false, tabular::COPY_OPTIONS).await?;
-    while let Some(chunk) = chunks.recv().await {
-        copy.send(chunk).await?;
-    }
+    let copied = match &staged {
+        Some(staged) => staged.copy_in(&mut chunks).await?,
+        None => {
+            let mut copy = writer.copy_in(table, false, tabular::COPY_OPTIONS).await?;
+            while let Some(chunk) = chunks.recv().await {
+                copy.send(chunk).await?;
+            }
+            copy.finish().await?
+        }
+    };
     let (loaded, rejects) = parsed.await?;
-    if copy.finish().await? != loaded.written {
+    if copied != loaded.written {
         return Err(Error::internal("COPY took another number of rows than were written").into());
     }
 
@@ -76,6 +85,9 @@ pub async fn perform(attempt: &Attempt, input: LoadInput) -> JobResult<Completio
     let degraded = loaded.rejected > 0;
     if degraded {
         attempt.add_output("rejects.csv", rejects).await?;
+    }
+    if let Some(staged) = staged {
+        staged.publish(&mut writer).await?;
     }
     attempt.pin_spec(&mut writer, &spec).await?;
     writer.mark_search_stale(spec.id).await?;

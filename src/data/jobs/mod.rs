@@ -2,18 +2,20 @@
 
 mod analysis;
 mod attempt;
+mod dispatcher;
 mod export;
 mod failure;
 mod index;
 mod load;
 mod quality;
 mod reshape;
+mod staging;
 mod temporary_files;
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
 use strum::VariantArray;
-use tokio_util::task::{AbortOnDropHandle, TaskTracker};
+use tokio_util::task::TaskTracker;
 
 use self::{
     attempt::{Attempt, Completion},
@@ -28,10 +30,6 @@ use crate::model::{
     worker::ClaimedJob,
 };
 
-/// Short, so that a load starts again soon after its server has died.
-const LEASE_SECONDS: i32 = 10;
-const CLAIM_WAIT: Duration = Duration::from_secs(50);
-
 impl Data {
     pub async fn register_job_types(&self) -> Result<()> {
         for built_in in BuiltIn::VARIANTS {
@@ -42,27 +40,10 @@ impl Data {
     }
 
     pub fn start_workers(self: &Arc<Self>, workers: usize, tasks: &TaskTracker) {
-        for _ in 0..workers {
-            tasks.spawn(work(self.clone()));
+        if workers > 0 {
+            tasks.spawn(dispatcher::run(self.clone(), workers));
         }
     }
-}
-
-async fn work(data: Arc<Data>) {
-    while !data.service.stopping.is_cancelled() {
-        if data.service.unless_database_away(work_once(&data)).await.is_err() {
-            tokio::time::sleep(Duration::from_millis(500)).await;
-        }
-    }
-}
-
-async fn work_once(data: &Arc<Data>) -> Result<()> {
-    let types = BuiltIn::VARIANTS.iter().map(BuiltIn::to_string).collect();
-    if let Some(job) = data.service.claim_built_in(types, LEASE_SECONDS, CLAIM_WAIT).await? {
-        // On a task of its own, so that a panic costs the job an attempt and not the server a worker.
-        let _ = AbortOnDropHandle::new(tokio::spawn(run(data.clone(), job))).await;
-    }
-    Ok(())
 }
 
 async fn run(data: Arc<Data>, job: ClaimedJob) -> Result<()> {

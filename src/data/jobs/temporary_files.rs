@@ -6,17 +6,25 @@ use futures_util::{Stream, StreamExt, TryStreamExt};
 use tokio::io::AsyncWriteExt;
 use tokio_util::io::ReaderStream;
 
-use super::{attempt::Attempt, failure::JobResult};
+use super::{
+    attempt::Attempt,
+    failure::{JobResult, patiently},
+};
 use crate::{
-    data::store::Cells,
-    model::{error::Result, id::FileId},
+    budget::Party,
+    data::{store::Cells, tabular},
+    model::{
+        error::{Error, Result},
+        id::FileId,
+    },
     service::BUILT_IN_WORKER,
 };
 
 impl Attempt {
-    /// Copies a stored file to a temporary one, which parsers can read twice and seek in.
+    /// Copies a stored file to a temporary one, which parsers can read twice and seek in. It also waits until there
+    /// is memory to read it.
     pub async fn fetch(&self, file: FileId) -> JobResult<File> {
-        let mut download = self.data.service.open_file(self.tenant, file).await?;
+        let mut download = patiently(|| self.data.service.open_file(self.tenant, file)).await?;
         let mut copy = tokio::fs::File::from_std(tempfile::tempfile()?);
         let mut fetched = 0;
         while let Some(chunk) = download.bytes.try_next().await? {
@@ -25,18 +33,33 @@ impl Attempt {
             self.advance(fetched as f32 / download.size as f32);
         }
         copy.flush().await?;
-        Ok(copy.into_std().await)
+        self.make_room_for(copy.into_std().await).await
+    }
+
+    async fn make_room_for(&self, file: File) -> JobResult<File> {
+        let (budget, limits) = (&self.data.service.budget, self.limits());
+        let most = budget.largest_reservation();
+        let weighing = self
+            .off_thread(move |watch| tabular::weigh(&file, &limits, most, watch).map(|bytes| (file, bytes)));
+        let (file, bytes) = weighing.await?;
+        let party = Party::Workspace(self.tenant.id());
+        let reservation = patiently(|| async { budget.reserve_for(party, bytes) }).await?;
+        *self.reservation.lock() = reservation;
+        Ok(file)
     }
 
     pub async fn add_output(&self, name: &str, file: File) -> JobResult<()> {
         let output_of = self.job.lease.parse().ok().map(|lease| (self.job.job_id, lease));
-        let mut output = self.data.service.receive_new(self.tenant, name, BUILT_IN_WORKER, output_of).await?;
-        let mut pieces = pieces_of(file)?;
-        while let Some(piece) = pieces.try_next().await? {
-            output.write(&piece).await?;
-        }
-        output.finish().await?;
-        Ok(())
+        let store = || async {
+            let mut output =
+                self.data.service.receive_new(self.tenant, name, BUILT_IN_WORKER, output_of).await?;
+            let mut pieces = file.try_clone().and_then(pieces_of).map_err(Error::internal)?;
+            while let Some(piece) = pieces.try_next().await.map_err(Error::internal)? {
+                output.write(&piece).await?;
+            }
+            output.finish().await
+        };
+        Ok(patiently(store).await.map(drop)?)
     }
 
     /// Has `write` turn a table's rows into a temporary file, off the async threads.

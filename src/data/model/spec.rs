@@ -128,7 +128,7 @@ pub fn cannot_follow(column: &Column, why: &str) -> Error {
 }
 
 pub fn check_edits(edits: &[ColumnEdit]) -> Result<()> {
-    Json::of(&edits).check("columns", RECIPE_LIMIT).map(drop)
+    Json::of(&edits).check("columns", RECIPE_LIMIT)
 }
 
 #[derive(Deserialize, ToSchema, IntoParams)]

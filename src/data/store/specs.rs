@@ -139,15 +139,13 @@ impl Store {
         Ok(!self.database.transition(query).await?.is_empty())
     }
 
-    pub async fn start_analysis(&self, tenant: Tenant, id: SpecId, actor: &str) -> Result<()> {
-        self.database
-            .apply(
-                sqlx::query_as("select jobdock.start_analysis($1, $2, $3)")
-                    .bind(tenant.id())
-                    .bind(id)
-                    .bind(actor),
-            )
-            .await
+    /// Does nothing if the spec has been given another file than this one, which the caller may read.
+    pub async fn start_analysis(&self, tenant: Tenant, id: SpecId, file: FileId, actor: &str) -> Result<()> {
+        let query = sqlx::query_as(
+            "select jobdock.start_analysis(workspace_id, id, $4)
+            from (select * from jobdock.specs where (workspace_id, id, file_id) = ($1, $2, $3) for no key update) spec",
+        );
+        self.database.apply(query.bind(tenant.id()).bind(id).bind(file).bind(actor)).await
     }
 
     pub async fn delete_spec(&self, tenant: Tenant, id: SpecId) -> Result<()> {

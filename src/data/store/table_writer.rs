@@ -1,14 +1,21 @@
 //! A data job's work on a spec's table, inside the transaction that commits with the job's completion.
+//!
+//! That transaction stays open for the whole job, since it holds the job's turn at the table. But until it writes, it
+//! has no snapshot between its statements and no id, and so keeps vacuum from nothing.
 
+use std::{ops::RangeInclusive, time::Duration};
+
+use async_stream::try_stream;
 use futures_util::{Stream, TryStreamExt};
 use sqlx::{AssertSqlSafe, PgConnection, postgres::PgCopyIn};
+use tokio::time::sleep;
 
 use super::{
     Cells, SpecRow, Table,
-    tables::{SEARCH_CONFIG, SPELLING, quote, search_table},
+    tables::{ROWS_PER_STEP, SPELLING, quote, search_table},
 };
 use crate::{
-    data::model::table::{Column, Warning},
+    data::model::table::Warning,
     database::has_state,
     model::{
         error::{Code, Error, Result},
@@ -19,6 +26,8 @@ use crate::{
 };
 
 const PROGRAM_LIMITS: [&str; 2] = ["54000", "54011"];
+const LOCK_TIMEOUT_OR_DEADLOCK: [&str; 2] = ["55P03", "40P01"];
+const PAUSE_FOR_A_TURN: Duration = Duration::from_millis(50);
 
 /// Jobs that only read a spec's table can run side by side. One that writes has it to itself.
 #[derive(Clone, Copy)]
@@ -38,10 +47,13 @@ impl TableWriter {
         let mut writer = Self { transaction };
         writer.execute(SPELLING.into()).await?;
         let lock = match access {
-            Access::Read => "select pg_advisory_xact_lock_shared(hashtextextended($1::text, 0))",
-            Access::Write => "select pg_advisory_xact_lock(hashtextextended($1::text, 0))",
+            Access::Read => "select pg_try_advisory_xact_lock_shared(hashtextextended($1::text, 0))",
+            Access::Write => "select pg_try_advisory_xact_lock(hashtextextended($1::text, 0))",
         };
-        sqlx::query(lock).bind(id).execute(writer.transaction.connection()).await?;
+        // A statement that waited for the lock would hold a snapshot meanwhile.
+        while !sqlx::query_scalar(lock).bind(id).fetch_one(writer.transaction.connection()).await? {
+            sleep(PAUSE_FOR_A_TURN).await;
+        }
         Ok(writer)
     }
 
@@ -61,12 +73,74 @@ impl TableWriter {
 
     /// In the order loaded.
     pub fn rows(&mut self, table: Table<'_>) -> impl Stream<Item = Result<Cells>> + use<'_> {
-        let sql = format!("{} order by _row", table.select_sql());
-        sqlx::query(AssertSqlSafe(sql))
-            .persistent(false)
-            .fetch(self.transaction.connection())
-            .map_ok(Cells)
-            .map_err(Error::from)
+        let sql = format!("{} where _row > $1 order by _row limit {ROWS_PER_STEP}", table.select_sql());
+        try_stream! {
+            let mut next_page = Some(i64::MIN);
+            while let Some(after) = next_page.take() {
+                let query = sqlx::query(AssertSqlSafe(sql.as_str())).bind(after).persistent(false);
+                let mut page = query.fetch(self.transaction.connection());
+                while let Some(row) = page.try_next().await?.map(Cells) {
+                    next_page = Some(row.row_number());
+                    yield row;
+                }
+            }
+        }
+    }
+
+    /// From the first to the last. It is empty if the table is.
+    pub async fn row_numbers(&mut self, table: Table<'_>) -> Result<RangeInclusive<i64>> {
+        let sql =
+            format!("select coalesce(min(_row), 1), coalesce(max(_row), 0) from {}", table.qualified_name());
+        let (first, last) =
+            sqlx::query_as(AssertSqlSafe(sql)).fetch_one(self.transaction.connection()).await?;
+        Ok(first..=last)
+    }
+
+    pub async fn stored_bytes(&mut self, table: Table<'_>) -> Result<u64> {
+        let query =
+            sqlx::query_scalar::<_, i64>("select pg_table_size($1::regclass)").bind(table.qualified_name());
+        Ok(query.fetch_one(self.transaction.connection()).await? as u64)
+    }
+
+    /// Whether a staged table could take its place.
+    pub async fn can_be_replaced(&mut self, table: Table<'_>) -> Result<bool> {
+        let query = sqlx::query_scalar("select jobdock.can_be_replaced($1::regclass, $2)");
+        let query = query.bind(table.qualified_name()).bind(table.kept().count() as i32);
+        Ok(query.fetch_one(self.transaction.connection()).await?)
+    }
+
+    /// Whoever writes to the table in SQL now waits, as their change would be lost with the table.
+    pub async fn keep_out_writers(&mut self, table: Table<'_>) -> Result<()> {
+        self.execute(format!("lock {} in share mode", table.qualified_name())).await.map(drop)
+    }
+
+    /// False if someone goes on reading the table. New readers queue behind this, so it does not wait long.
+    pub async fn try_to_keep_out_readers(&mut self, table: Table<'_>) -> Result<bool> {
+        let lock = format!(
+            "savepoint before_lock; set local lock_timeout = '300ms'; lock {}; set local lock_timeout = default",
+            table.qualified_name()
+        );
+        match sqlx::raw_sql(AssertSqlSafe(lock)).execute(self.transaction.connection()).await {
+            Err(error) if has_state(&error, &LOCK_TIMEOUT_OR_DEADLOCK) => {
+                self.execute("rollback to before_lock".into()).await.and(Ok(false))
+            }
+            locked => Ok(locked.and(Ok(true))?),
+        }
+    }
+
+    /// Adds the rows of `from` that come after this row number.
+    pub async fn add_rows_of(&mut self, from: Table<'_>, after: i64, to: Table<'_>) -> Result<()> {
+        let (columns, from, to) = (to.column_list(), from.qualified_name(), to.qualified_name());
+        let sql = format!(
+            "insert into {to} ({columns}) select {columns} from {from} where _row > {after} order by _row"
+        );
+        self.execute(sql).await.map(drop)
+    }
+
+    pub async fn replace_table(&mut self, table: Table<'_>, staged: Table<'_>) -> Result<()> {
+        let query = sqlx::query("select jobdock.replace_table($1::regclass, $2::regclass)");
+        let query = query.bind(table.qualified_name()).bind(staged.qualified_name());
+        Ok(query.execute(self.transaction.connection()).await.map(drop)?)
     }
 
     pub async fn create_table(&mut self, table: Table<'_>) -> Result<()> {
@@ -110,47 +184,13 @@ impl TableWriter {
 
     /// With `numbered`, each row begins with its `_row`.
     pub async fn copy_in(&mut self, table: Table<'_>, numbered: bool, options: &str) -> Result<Copy<'_>> {
-        let columns = format!("{}{}", if numbered { "_row, " } else { "" }, table.column_list());
-        let sql = format!("copy {} ({columns}) from stdin {options}", table.qualified_name());
-        Ok(Copy(self.transaction.connection().copy_in_raw(&sql).await?))
+        Copy::begin(self.transaction.connection(), table, numbered, options).await
     }
 
-    pub async fn create_search_table(&mut self, spec: &SpecRow, generation: i32) -> Result<(i64, i64)> {
-        self.execute(format!(
-            "create table {} (_row bigint not null, words tsvector not null)",
-            search_table(spec, generation)
-        ))
-        .await?;
-        let sql = format!(
-            "select coalesce(min(_row), 1), coalesce(max(_row), 0) from {}",
-            spec.table().qualified_name()
-        );
-        Ok(sqlx::query_as(AssertSqlSafe(sql)).fetch_one(self.transaction.connection()).await?)
-    }
-
-    pub async fn fill_search_table(
-        &mut self,
-        spec: &SpecRow,
-        generation: i32,
-        columns: &[&Column],
-        rows: std::ops::Range<i64>,
-    ) -> Result<u64> {
-        let cells: Vec<_> = columns.iter().map(|column| format!("{}::text", quote(&column.name))).collect();
-        self.execute(format!(
-            "insert into {} select _row, to_tsvector({SEARCH_CONFIG}, array_to_string(array[{}], ' '))
-            from {} where _row >= {} and _row < {}",
-            search_table(spec, generation),
-            cells.join(", "),
-            spec.table().qualified_name(),
-            rows.start,
-            rows.end,
-        ))
-        .await
-    }
-
-    pub async fn index_search_table(&mut self, spec: &SpecRow, generation: i32) -> Result<()> {
-        let table = search_table(spec, generation);
-        self.execute(format!("alter table {table} add primary key (_row); create index on {table} using gin (words); analyze {table}")).await.map(drop)
+    pub async fn name_search_table(&mut self, staged: &str, spec: &SpecRow, generation: i32) -> Result<()> {
+        let rename =
+            format!("alter table jobdock.{} rename to {}", quote(staged), search_table(spec, generation));
+        self.execute(rename).await.map(drop)
     }
 
     /// Locks the job and then the spec, as the lock order has it. False if the spec has been edited or deleted.
@@ -208,7 +248,18 @@ impl TableWriter {
 /// A running COPY.
 pub struct Copy<'a>(PgCopyIn<&'a mut PgConnection>);
 
-impl Copy<'_> {
+impl<'a> Copy<'a> {
+    pub(super) async fn begin(
+        connection: &'a mut PgConnection,
+        table: Table<'_>,
+        numbered: bool,
+        options: &str,
+    ) -> Result<Self> {
+        let columns = format!("{}{}", if numbered { "_row, " } else { "" }, table.column_list());
+        let sql = format!("copy {} ({columns}) from stdin {options}", table.qualified_name());
+        Ok(Self(connection.copy_in_raw(&sql).await?))
+    }
+
     pub async fn send(&mut self, chunk: Vec<u8>) -> Result<()> {
         self.0.send(chunk).await.map(drop).map_err(too_wide)
     }
@@ -218,7 +269,7 @@ impl Copy<'_> {
     }
 }
 
-fn too_wide(error: sqlx::Error) -> Error {
+pub(super) fn too_wide(error: sqlx::Error) -> Error {
     match has_state(&error, &PROGRAM_LIMITS) {
         true => Error::new(
             Code::LimitExceeded,

@@ -4,12 +4,13 @@ use std::time::Duration;
 
 use futures_util::TryStreamExt;
 use sqlx::{AssertSqlSafe, PgTransaction, Row, postgres::PgRow};
-use tokio::{sync::SemaphorePermit, time::timeout};
+use tokio::time::timeout;
 
 use super::{SpecRow, Store};
 use crate::{
+    budget::{self, Share},
     data::model::table::Column,
-    database::has_state,
+    database::{Turn, has_state},
     model::{
         error::{Code, Error, Result},
         page::Window,
@@ -20,6 +21,8 @@ use crate::{
 pub(super) const SPELLING: &str = "set local timezone = 'UTC'; set local datestyle = 'ISO'";
 /// Neither stems words nor drops any, so that search works alike in every language.
 pub(super) const SEARCH_CONFIG: &str = "'simple'";
+/// What one statement reads or writes of a table, so that its snapshot is soon gone.
+pub const ROWS_PER_STEP: i64 = 20_000;
 const PAGE_BYTES: usize = 1 << 20;
 /// An undefined table or column, or a changed result type: the table was altered under the reader.
 const ALTERED: [&str; 3] = ["42P01", "42703", "0A000"];
@@ -78,11 +81,12 @@ impl Cells {
 }
 
 impl Store {
-    async fn begin_reading(&self) -> Result<(SemaphorePermit<'_>, PgTransaction<'static>)> {
-        let turn = timeout(Duration::from_secs(10), self.table_readers.acquire()).await;
-        let turn = turn.ok().and_then(Result::ok).ok_or_else(Error::unavailable)?;
+    async fn begin_reading(&self) -> Result<((Share, Turn), PgTransaction<'static>)> {
+        let reader = timeout(Duration::from_secs(10), self.table_readers.take_one(budget::party())).await;
+        let reader = reader.map_err(|_| Error::unavailable())?;
         let begin = format!("begin read only; {SPELLING}; set local lock_timeout = '3s'");
-        Ok((turn, self.database.pool().begin_with(AssertSqlSafe(begin)).await?))
+        let (turn, transaction) = self.database.pool().begin(AssertSqlSafe(begin)).await?;
+        Ok(((reader, turn), transaction))
     }
 
     /// A page of rows, or of those that match `search`, and how many of them fit the page's size.
@@ -97,7 +101,7 @@ impl Store {
             None => format!("{select} where _row > $1 and $3::text is null order by _row limit $2"),
             Some(generation) => format!(
                 "{select} where _row > $1 and _row in (
-                    select _row from {} found where found.words @@ websearch_to_tsquery({SEARCH_CONFIG}, $3) and _row > $1)
+                    select _row from jobdock.{} found where found.words @@ websearch_to_tsquery({SEARCH_CONFIG}, $3) and _row > $1)
                 order by _row limit $2",
                 search_table(spec, generation),
             ),
@@ -110,7 +114,10 @@ impl Store {
         while let Some(row) = found.try_next().await.map_err(altered)?.map(Cells) {
             let fitting = rows.len();
             let overflows = bytes > PAGE_BYTES;
-            bytes += row.iter().flatten().map(str::len).sum::<usize>();
+            let row_bytes = row.iter().flatten().map(str::len).sum::<usize>();
+            bytes += row_bytes;
+            // In the answer, each cell comes with its column's name.
+            budget::charge(3 * row_bytes + 128 * row.0.len())?;
             rows.push(row);
             if overflows {
                 return Ok((rows, fitting));
@@ -127,12 +134,19 @@ impl Store {
         check: impl Fn(&str) -> Result<()>,
     ) -> Result<()> {
         let name = quote(&column.name);
-        let sql =
-            format!("select {name}::text from {} where {name} is not null", spec.table().qualified_name());
-        let (_turn, mut transaction) = self.begin_reading().await?;
-        let mut values = sqlx::query(AssertSqlSafe(sql)).persistent(false).fetch(&mut *transaction);
-        while let Some(row) = values.try_next().await.map_err(altered)? {
-            check(row.get(0))?;
+        let sql = format!(
+            "select _row, {name}::text from {} where _row > $1 order by _row limit {ROWS_PER_STEP}",
+            spec.table().qualified_name()
+        );
+        let mut next_page = Some(i64::MIN);
+        while let Some(after) = next_page.take() {
+            let (_turn, mut transaction) = self.begin_reading().await?;
+            let query = sqlx::query(AssertSqlSafe(sql.as_str())).bind(after).persistent(false);
+            let mut values = query.fetch(&mut *transaction);
+            while let Some(row) = values.try_next().await.map_err(altered)? {
+                next_page = Some(row.get(0));
+                row.get::<Option<&str>, _>(1).map_or(Ok(()), &check)?;
+            }
         }
         Ok(())
     }
@@ -140,7 +154,7 @@ impl Store {
 
 /// SQL's `search_table` spells it the same way.
 pub(super) fn search_table(spec: &SpecRow, generation: i32) -> String {
-    format!("jobdock.search_{}_{generation}", spec.id.0.simple())
+    format!("search_{}_{generation}", spec.id.0.simple())
 }
 
 fn altered(error: sqlx::Error) -> Error {

@@ -27,6 +27,7 @@ pub struct Loaded {
 }
 
 /// Writes the columns that are not dropped to `copy`, in order, and skipped rows to `rejects` as CSV.
+/// Each write to `copy` is whole rows.
 /// After an error, what was written must be thrown away.
 #[expect(clippy::too_many_arguments, reason = "a file, how to read it, and two outputs")]
 pub fn load(

@@ -29,6 +29,7 @@ pub use edits::{apply_edits, is_retyped, merge_edits};
 pub use error::{Error, warning};
 pub use export::{Exporter, json_value};
 pub use load::{COPY_OPTIONS, load};
+pub use read::weigh;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 

@@ -48,8 +48,9 @@ pub(super) async fn run(connector: &Connector, sql: &[&'static Dir<'static>]) ->
 }
 
 async fn check_server(connection: &mut PgConnection) -> anyhow::Result<()> {
-    let (version, encoding): (i32, String) = sqlx::query_as(
-        "select current_setting('server_version_num')::int, current_setting('server_encoding')",
+    let (version, encoding, is_read_only): (i32, String, bool) = sqlx::query_as(
+        "select current_setting('server_version_num')::int, current_setting('server_encoding'),
+            current_setting('transaction_read_only')::boolean",
     )
     .fetch_one(connection)
     .await?;
@@ -58,6 +59,7 @@ async fn check_server(connection: &mut PgConnection) -> anyhow::Result<()> {
         encoding == "UTF8",
         "Jobdock needs a database with the encoding UTF8, and this one has {encoding}"
     );
+    ensure!(!is_read_only, "the database is read-only. DATABASE_URL must lead to the primary");
     Ok(())
 }
 

@@ -4,7 +4,7 @@ use chrono::{DateTime, Utc};
 
 use super::Store;
 use crate::{
-    auth::{Reach, Tenant},
+    auth::{Principal, Reach, Tenant},
     database::Signal,
     model::{
         access::{Member, Scope, Token},
@@ -16,7 +16,7 @@ use crate::{
 
 macro_rules! token_columns {
     () => {
-        "id, subject, scopes, workspace_ids, created_by, created_at, expires_at, revoked_at"
+        "id, subject, scopes, workspace_ids, created_by, issued_by_token_id, created_at, expires_at, revoked_at"
     };
 }
 
@@ -31,7 +31,7 @@ impl Store {
     /// The grant behind a verified token, less its deleted workspaces, unless it has been revoked.
     pub async fn live_token(&self, id: TokenId) -> Result<Option<Token>> {
         let query = sqlx::query_as(
-            "select id, subject, scopes, created_by, created_at, expires_at, revoked_at,
+            "select id, subject, scopes, created_by, issued_by_token_id, created_at, expires_at, revoked_at,
                 case when workspace_ids is not null then array(
                     select id from jobdock.workspaces where id = any (workspace_ids) and deleted_at is null
                 ) end as workspace_ids
@@ -47,21 +47,25 @@ impl Store {
         Ok(query.bind(subject).fetch_all(self.database.pool()).await?)
     }
 
+    /// `None` if the issuer's own token has been revoked.
     pub async fn create_token(
         &self,
         reach: &Reach,
         subject: &str,
         scopes: &[Scope],
-        created_by: &str,
+        issuer: &Principal,
         expires_at: DateTime<Utc>,
-    ) -> Result<Token> {
+    ) -> Result<Option<Token>> {
         let query = sqlx::query_as(concat!(
-            "insert into jobdock.tokens (id, workspace_ids, subject, scopes, created_by, expires_at)
-            values (jobdock.new_id(), $1, $2, $3, $4, $5) returning ",
+            "insert into jobdock.tokens (id, workspace_ids, subject, scopes, created_by, issued_by_token_id, expires_at)
+            select jobdock.new_id(), $1, $2, $3, $4, $5, $6
+            where $5 is null or exists (select from jobdock.tokens where id = $5 and revoked_at is null for share)
+            returning ",
             token_columns!()
         ));
-        let query = query.bind(reach.ids()).bind(subject).bind(scopes).bind(created_by).bind(expires_at);
-        Ok(query.fetch_one(self.database.pool()).await?)
+        let query = query.bind(reach.ids()).bind(subject).bind(scopes);
+        let query = query.bind(&issuer.subject).bind(issuer.token_id()).bind(expires_at);
+        Ok(query.fetch_optional(self.database.pool()).await?)
     }
 
     /// With `only`, those that name that workspace.
@@ -81,12 +85,18 @@ impl Store {
         Ok(query.fetch_all(self.database.pool()).await?)
     }
 
-    pub async fn revoke_token(&self, reach: &Reach, id: TokenId) -> Result<bool> {
+    pub async fn revoke_token(&self, reach: &Reach, id: TokenId, with_issued: bool) -> Result<bool> {
         let query = sqlx::query(concat!(
-            "update jobdock.tokens set revoked_at = coalesce(revoked_at, now()) where id = $2 and ",
-            managed_by_caller!()
+            "with revoked as (
+                update jobdock.tokens set revoked_at = coalesce(revoked_at, now())
+                where id = $2 and ",
+            managed_by_caller!(),
+            "
+                returning id)
+            select case when $3 then jobdock.revoke_issued_tokens(id) end from revoked"
         ));
-        let revoked = query.bind(reach.ids()).bind(id).execute(self.database.pool()).await?;
+        let revoked =
+            query.bind(reach.ids()).bind(id).bind(with_issued).execute(self.database.pool()).await?;
         self.database.announcer().signal(Signal::Catalogue);
         Ok(revoked.rows_affected() > 0)
     }

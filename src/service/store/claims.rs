@@ -10,6 +10,7 @@ use sqlx::{FromRow, PgConnection, Row, postgres::PgRow};
 use super::Store;
 use crate::{
     auth::Reach,
+    budget,
     database::{Announcer, Change, Changes, Query},
     model::{
         error::{Error, Result},
@@ -21,7 +22,11 @@ use crate::{
 /// A larger claim gains little by sharing a statement, and would hold up the others.
 const LARGEST_SHARED: usize = 50;
 /// Of the jobs that one statement answers, so that they still fit in memory.
-const MOST_BYTES: i64 = 16 << 20;
+const MOST_BYTES: usize = 16 << 20;
+/// The same for a shared statement, which large jobs would hold up.
+const MOST_SHARED_BYTES: usize = 2 << 20;
+/// As read, and as the text of the answer.
+const COPIES: usize = 2;
 
 /// What a claim asks for: these types, sorted, in these workspaces.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -36,6 +41,8 @@ pub struct ClaimRequest {
     pub most: usize,
     pub lease_seconds: i32,
     pub worker: String,
+    /// Workspaces whose jobs it does not want now.
+    pub except: Vec<WorkspaceId>,
 }
 
 #[derive(sqlx::FromRow)]
@@ -61,6 +68,8 @@ pub struct Taken {
     pub shortfall: Option<Shortfall>,
     /// Until a rate limit allows more.
     pub more_in: Option<Duration>,
+    /// About the size of the jobs, with their contexts.
+    bytes: usize,
 }
 
 /// A row of `claim_jobs`. One without a job ends a claim.
@@ -68,6 +77,7 @@ struct AnswerRow {
     claimed: Option<ClaimedRow>,
     shortfall: Option<Shortfall>,
     more_in: Option<f64>,
+    bytes: i64,
     changes: Option<Vec<Change>>,
 }
 
@@ -75,13 +85,18 @@ impl FromRow<'_, PgRow> for AnswerRow {
     fn from_row(row: &PgRow) -> sqlx::Result<Self> {
         let changes = row.try_get("changes")?;
         Ok(match row.try_get::<Option<JobId>, _>("job_id")? {
-            Some(_) => {
-                Self { claimed: Some(ClaimedRow::from_row(row)?), shortfall: None, more_in: None, changes }
-            }
+            Some(_) => Self {
+                claimed: Some(ClaimedRow::from_row(row)?),
+                shortfall: None,
+                more_in: None,
+                bytes: 0,
+                changes,
+            },
             None => Self {
                 claimed: None,
                 shortfall: row.try_get("shortfall")?,
                 more_in: row.try_get("more_in")?,
+                bytes: row.try_get("bytes")?,
                 changes,
             },
         })
@@ -99,6 +114,7 @@ impl Changes for AnswerRow {
 struct JointClaim<'a> {
     types: &'a [String],
     allowed: Option<&'a [WorkspaceId]>,
+    excepted: &'a [WorkspaceId],
     seconds: i32,
     most: usize,
     worker_names: Vec<&'a str>,
@@ -110,14 +126,15 @@ struct JointClaim<'a> {
 fn join(requests: &[ClaimRequest]) -> Vec<JointClaim<'_>> {
     let mut alike: HashMap<_, Vec<usize>> = HashMap::new();
     for (place, request) in requests.iter().enumerate() {
-        alike.entry((&request.filter, request.lease_seconds)).or_default().push(place);
+        alike.entry((&request.filter, &request.except, request.lease_seconds)).or_default().push(place);
     }
-    let joint_claims = alike.into_iter().map(|((filter, seconds), places)| {
+    let joint_claims = alike.into_iter().map(|((filter, excepted, seconds), places)| {
         let members = || places.iter().map(|place| &requests[*place]);
         let names_each = |request: &ClaimRequest| if places.len() == 1 { 1 } else { request.most };
         JointClaim {
             types: &filter.types,
             allowed: filter.reach.ids(),
+            excepted,
             seconds,
             most: members().map(|request| request.most).sum(),
             worker_names: members()
@@ -129,16 +146,18 @@ fn join(requests: &[ClaimRequest]) -> Vec<JointClaim<'_>> {
     joint_claims.collect()
 }
 
-fn claim_jobs<'q>(claims: &'q [JointClaim]) -> Query<'q, AnswerRow> {
+fn claim_jobs<'q>(claims: &'q [JointClaim], most_bytes: usize) -> Query<'q, AnswerRow> {
     sqlx::query_as(
         "select job_id, workspace_id, type, input, coalesce(input_file_ids, '{}') as input_file_ids, attempt,
             lease::text, lease_expires_at, ref, metadata, max_attempts, times_out_at, traceparent, has_context,
-            changes, shortfall, more_in
-        from jsonb_to_recordset($1) claim(types text[], allowed uuid[], most int, seconds int, worker_names text[]),
-            jobdock.claim_jobs(types, allowed, most, seconds, worker_names, with_context => true, most_bytes => $2)",
+            changes, shortfall, more_in, bytes
+        from jsonb_to_recordset($1) claim(
+                types text[], allowed uuid[], excepted uuid[], most int, seconds int, worker_names text[]),
+            jobdock.claim_jobs(
+                types, allowed, most, seconds, worker_names, with_context => true, most_bytes => $2, excepted => excepted)",
     )
     .bind(sqlx::types::Json(claims))
-    .bind(MOST_BYTES / claims.len() as i64)
+    .bind((most_bytes / claims.len()).max(1) as i64)
 }
 
 /// Gives each request its jobs, in the order of the requests.
@@ -155,10 +174,14 @@ fn hand_out(requests: &[ClaimRequest], claims: &[JointClaim], answer: Vec<Answer
             }
         };
         let more_in = end.more_in.map(|seconds| Duration::from_secs_f64(seconds.max(0.0)));
+        let bytes_each = end.bytes as usize / claimed.len().max(1);
         let mut claimed = claimed.into_iter();
         for &place in &claim.places {
             let rows = in_turns(claimed.by_ref().take(requests[place].most));
-            handed.push((place, Taken { rows, shortfall: end.shortfall, more_in }));
+            handed.push((
+                place,
+                Taken { bytes: bytes_each * rows.len(), rows, shortfall: end.shortfall, more_in },
+            ));
         }
     }
     handed.sort_by_key(|(place, _)| *place);
@@ -182,23 +205,39 @@ pub(super) fn claim_together<'a>(
 ) -> BoxFuture<'a, Result<Vec<Taken>>> {
     Box::pin(async move {
         let claims = join(&requests);
-        let answer = claim_jobs(&claims).fetch_all(connection).await?;
+        let answer = claim_jobs(&claims, MOST_SHARED_BYTES).fetch_all(connection).await?;
         hand_out(&requests, &claims, announcer.announce_in(answer))
     })
 }
 
 impl Store {
     pub async fn claim(&self, request: &ClaimRequest) -> Result<Taken> {
+        let taken = self.claim_shared_or_alone(request).await?;
+        budget::charge_regardless(COPIES * taken.bytes);
+        Ok(taken)
+    }
+
+    async fn claim_shared_or_alone(&self, request: &ClaimRequest) -> Result<Taken> {
         if request.most <= LARGEST_SHARED {
+            budget::check_room()?;
+            budget::note_change();
             let taken = self.claims.call(request.clone()).await?;
             // Unless the others' large jobs have used up the answer.
             if !taken.rows.is_empty() || taken.shortfall != Some(Shortfall::Full) {
                 return Ok(taken);
             }
         }
+        Box::pin(self.claim_alone(request)).await
+    }
+
+    /// Jobs that have been claimed cannot be refused for their size. So it takes only as many as there is memory for.
+    async fn claim_alone(&self, request: &ClaimRequest) -> Result<Taken> {
+        let turn = self.database.pool().turn().await?;
+        budget::check_room()?;
+        let (room, _reservation) = budget::reserve_up_to(COPIES * MOST_BYTES);
         let requests = std::slice::from_ref(request);
         let claims = join(requests);
-        let answer = Box::pin(self.database.transition(claim_jobs(&claims))).await?;
+        let answer = self.database.transition_in(turn, claim_jobs(&claims, room / COPIES)).await?;
         Ok(hand_out(requests, &claims, answer)?.remove(0))
     }
 }

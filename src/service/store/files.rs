@@ -18,11 +18,12 @@ pub struct FileRow {
     pub workspace_id: WorkspaceId,
     pub name: String,
     pub size: i64,
+    pub sha256: String,
     /// The job whose output it is.
     pub job_id: Option<JobId>,
     /// It was a job's output, and is kept only for the jobs and specs that use it.
     pub dropped: bool,
-    /// It is the output of a job that has not been released.
+    /// It is or was the output of a job that has not released it.
     pub held: bool,
 }
 
@@ -30,9 +31,8 @@ impl Store {
     /// Those that have been received whole.
     pub async fn files(&self, reach: &Reach, ids: &[FileId]) -> Result<Vec<FileRow>> {
         let query = sqlx::query_as(
-            "select id, workspace_id, name, size, job_id, state = 'dropped' as dropped,
-                (select release_status <> 'released' and not requires_approval from jobdock.jobs where id = file.job_id)
-                    is true as held
+            "select id, workspace_id, name, size, sha256, job_id, state = 'dropped' as dropped,
+                jobdock.is_held_file(file) as held
             from jobdock.files file
             where id = any ($1) and jobdock.may_reach($2, workspace_id) and state in ('stored', 'dropped')",
         );
@@ -45,9 +45,7 @@ impl Store {
             "select exists (
                 select from jobdock.file_uses used
                 join jobdock.files file on file.id = used.file_id
-                join jobdock.jobs maker on maker.id = file.job_id
-                where used.job_id = any (jobdock.family_of($2)) and used.workspace_id = $1
-                    and maker.release_status <> 'released' and not maker.requires_approval)",
+                where used.job_id = any (jobdock.family_of($2)) and used.workspace_id = $1 and jobdock.is_held_file(file))",
         );
         Ok(query.bind(tenant.id()).bind(job).fetch_one(self.database.pool()).await?)
     }
@@ -89,18 +87,20 @@ impl Store {
         Ok(())
     }
 
-    /// With `output_of`, a job and its lease, the file becomes that job's output.
+    /// With `output_of`, a job and its lease, the file becomes that job's output. Without an `object`, its bytes are
+    /// its chunks.
     pub async fn finish_file(
         &self,
         tenant: Tenant,
         file: &StoredFile,
         most_stored: i64,
         output_of: Option<(JobId, Uuid)>,
+        object: Option<Uuid>,
     ) -> Result<()> {
         let (job, lease) = output_of.unzip();
-        let query = sqlx::query_as("select jobdock.finish_file($1, $2, $3, $4, $5, $6, $7)");
+        let query = sqlx::query_as("select jobdock.finish_object_file($1, $2, $3, $4, $5, $6, $7, $8)");
         let query = query.bind(tenant.id()).bind(file.file_id).bind(file.size).bind(&file.sha256);
-        self.database.apply(query.bind(most_stored).bind(job).bind(lease)).await
+        self.database.apply(query.bind(most_stored).bind(job).bind(lease).bind(object)).await
     }
 
     /// Forgets a file that was received in part. With `keep_link`, it can be sent anew.
@@ -112,6 +112,12 @@ impl Store {
             false => "delete from jobdock.files where id = $1 and workspace_id = $2 and state in ('awaited', 'receiving')",
         });
         query.bind(file).bind(tenant.id()).execute(self.database.pool()).await?;
+        Ok(())
+    }
+
+    pub async fn remove_dropped_files(&self, tenant: Tenant) -> Result<()> {
+        let query = sqlx::query("select jobdock.remove_dropped_files($1)");
+        query.bind(tenant.id()).execute(self.database.pool()).await?;
         Ok(())
     }
 

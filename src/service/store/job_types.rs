@@ -65,6 +65,15 @@ impl Store {
         Ok(sqlx::query_as(select_types!("order by name")).fetch_all(self.database.pool()).await?)
     }
 
+    /// Changes whenever a type does, also in psql: each version of a row names the transaction that wrote it.
+    pub async fn stamp_of_job_types(&self) -> Result<Vec<u8>> {
+        let query = sqlx::query_scalar(
+            "select sha256(convert_to(coalesce(string_agg(name || ' ' || xmin, ' ' order by name), ''), 'UTF8'))
+            from jobdock.job_types",
+        );
+        Ok(query.fetch_one(self.database.pool()).await?)
+    }
+
     pub async fn job_type(&self, name: &str) -> Result<Option<JobType>> {
         Ok(sqlx::query_as(select_types!("where name = $1"))
             .bind(name)
@@ -85,12 +94,13 @@ impl Store {
         name: &str,
         change: impl FnOnce(JobType) -> Result<JobType>,
     ) -> Result<Option<JobType>> {
-        let mut transaction = self.database.pool().begin().await?;
+        let (turn, mut transaction) = self.database.pool().begin("begin").await?;
         let locked = sqlx::query_as(select_types!("where name = $1 for no key update")).bind(name);
         let Some(stored) = locked.fetch_optional(&mut *transaction).await? else { return Ok(None) };
         let changed = change(stored)?;
         write_type(&mut *transaction, &changed).await?;
         transaction.commit().await?;
+        drop(turn);
         self.announce_type(name).await?;
         Ok(Some(changed))
     }

@@ -41,13 +41,17 @@ fn in_order(ids: &[JobId], rows: Vec<JobRow>) -> impl Iterator<Item = Option<Job
     ids.iter().map(move |id| found.get(id).cloned())
 }
 
+/// A large job is left out as if it did not exist, as it would hold up the others.
 pub(super) fn read_together<'a>(
     connection: &'a mut PgConnection,
     _: &'a Announcer,
     ids: Vec<JobId>,
 ) -> BoxFuture<'a, Result<Vec<Option<JobRow>>>> {
     Box::pin(async move {
-        let query = sqlx::query_as(select_job!("from jobdock.read_job_details($1)")).bind(&ids);
+        let query = sqlx::query_as(select_job!(
+            "from jobdock.read_job_details($1) job where not jobdock.is_large(job)"
+        ))
+        .bind(&ids);
         let rows = query.fetch_all(connection).await?;
         Ok(in_order(&ids, rows).collect())
     })
@@ -62,12 +66,25 @@ impl Store {
     }
 
     pub async fn job(&self, reach: &Reach, id: JobId) -> Result<Option<JobRow>> {
-        Ok(self.reads.call(id).await?.filter(|row| reach.includes(row.workspace_id)))
+        match self.reads.call(id).await? {
+            Some(row) if reach.includes(row.workspace_id) => Ok(Some(row)),
+            _ => Box::pin(self.job_alone(reach, id)).await,
+        }
     }
 
-    /// Those that exist, oldest first.
-    pub async fn jobs(&self, tenant: Tenant, ids: &[JobId]) -> Result<Vec<JobRow>> {
-        let query = sqlx::query_as(select_job!("from jobdock.read_job_details($1) where workspace_id = $2"));
+    async fn job_alone(&self, reach: &Reach, id: JobId) -> Result<Option<JobRow>> {
+        let _turn = self.database.pool().large_read().await?;
+        let query = sqlx::query_as(select_job!(
+            "from jobdock.read_job_details(array[$1]) where jobdock.may_reach($2, workspace_id)"
+        ));
+        Ok(query.bind(id).bind(reach.ids()).fetch_optional(self.database.pool()).await?)
+    }
+
+    /// Those that exist and are not large, oldest first.
+    pub async fn small_jobs(&self, tenant: Tenant, ids: &[JobId]) -> Result<Vec<JobRow>> {
+        let query = sqlx::query_as(select_job!(
+            "from jobdock.read_job_details($1) job where workspace_id = $2 and not jobdock.is_large(job)"
+        ));
         Ok(query.bind(ids).bind(tenant.id()).fetch_all(self.database.pool()).await?)
     }
 

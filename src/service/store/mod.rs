@@ -1,12 +1,13 @@
 //! The queue's queries. The rules that must hold inside a transaction are functions in `sql/`.
 //!
 //! A query for a workspace's data takes proof that the caller may reach it. What spans all workspaces is in
-//! [`upkeep`] and [`outbox`].
+//! [`upkeep`], [`outbox`] and [`file_objects`].
 
 mod access;
 mod cancel;
 mod claims;
 mod contexts;
+mod file_objects;
 mod files;
 mod job_row;
 mod job_transaction;
@@ -27,7 +28,7 @@ mod workers;
 mod workflow_reports;
 mod workspaces;
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use include_dir::{Dir, include_dir};
 
@@ -48,7 +49,10 @@ pub use self::{
 };
 use crate::{
     database::{Coalescer, Database},
-    model::{error::Result, id::JobId},
+    model::{
+        error::Result,
+        id::{JobId, WorkspaceId},
+    },
 };
 
 pub static SQL: Dir = include_dir!("$CARGO_MANIFEST_DIR/src/service/store/sql");
@@ -59,6 +63,8 @@ pub struct Store {
     submits: Coalescer<NewJob, submit::Returned>,
     claims: Coalescer<ClaimRequest, claims::Taken>,
     reports: Coalescer<shared_reports::SharedReport, shared_reports::SharedVerdict>,
+    /// The workspaces in which a submit has lately had to wait for a key. Theirs would hold up a shared statement.
+    contested: moka::future::Cache<WorkspaceId, ()>,
 }
 
 impl Store {
@@ -68,12 +74,13 @@ impl Store {
             submits: database.coalescer(submit::submit_together),
             claims: database.coalescer(claims::claim_together),
             reports: database.coalescer(shared_reports::report_together),
+            contested: moka::future::Cache::builder().time_to_live(Duration::from_secs(10)).build(),
             database,
         }
     }
 
-    pub async fn ping(&self) -> Result<()> {
-        sqlx::query("select from jobdock.settings").execute(self.database.pool()).await?;
-        Ok(())
+    pub async fn is_read_only(&self) -> Result<bool> {
+        let query = sqlx::query_scalar("select current_setting('transaction_read_only')::boolean");
+        Ok(query.fetch_one(self.database.pool()).await?)
     }
 }

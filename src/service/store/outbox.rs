@@ -11,6 +11,9 @@ use crate::model::{
     webhook::DeliveryAttempt,
 };
 
+/// Of each workspace. An event makes up to 50 deliveries.
+const EVENTS_PER_STEP: i32 = 20;
+
 /// A delivery that this process is to attempt now, with its endpoint as it is now.
 #[derive(sqlx::FromRow)]
 pub struct DueDelivery {
@@ -65,18 +68,29 @@ impl Store {
         Ok(query.bind(delivery.id).bind(delivery.workspace_id).fetch_one(self.database.pool()).await?)
     }
 
-    pub async fn record_attempt(
+    /// False if it must be tried again, because the delivery's job is locked.
+    pub async fn try_record_attempt(
         &self,
         delivery: &DueDelivery,
         attempt: &DeliveryAttempt,
         retry_in: Option<Duration>,
-    ) -> Result<()> {
+    ) -> Result<bool> {
+        let query = sqlx::query_as(
+            "select is_recorded, changes from jobdock.try_record_attempt($1, $2, $3, make_interval(secs => $4), $5)",
+        )
+        .bind(delivery.id)
+        .bind(delivery.claims)
+        .bind(attempt.error.is_none())
+        .bind(retry_in.map(|pause| pause.as_secs_f64()))
+        .bind(sqlx::types::Json(attempt));
+        Ok(self.database.transition_one::<(bool, _)>(query).await?.0)
+    }
+
+    /// True if there may be more.
+    pub async fn fan_out_events(&self) -> Result<bool> {
         let query =
-            sqlx::query_as("select jobdock.record_attempt($1, $2, $3, make_interval(secs => $4), $5)");
-        let query = query.bind(delivery.id).bind(delivery.claims).bind(attempt.error.is_none());
-        self.database
-            .apply(query.bind(retry_in.map(|pause| pause.as_secs_f64())).bind(sqlx::types::Json(attempt)))
-            .await
+            sqlx::query_as("select changes is not null, changes from jobdock.fan_out_events($1) changes");
+        Ok(self.database.transition_one::<(bool, _)>(query.bind(EVENTS_PER_STEP)).await?.0)
     }
 
     pub async fn disable_webhook(&self, delivery: &DueDelivery, reason: &str) -> Result<()> {

@@ -9,12 +9,13 @@ use sqlx::PgConnection;
 use super::{CheckedReport, ReportVerdict, Store};
 use crate::{
     auth::Reach,
+    budget,
     database::{Announcer, Change},
     model::{error::Result, json::Json, worker::Action},
 };
 
 /// Past any of these, a call would hold up the others that share its statement.
-const MOST_REPORTS: usize = 32;
+pub(super) const MOST_REPORTS: usize = 32;
 const MOST_WORKSPACES: usize = 32;
 const MOST_LOG_LINES: usize = 32;
 const MOST_BYTES: usize = 16 << 10;
@@ -85,6 +86,7 @@ impl Store {
     /// A report that keeps meeting a lock waits for it on a connection of its own.
     pub(super) async fn report_shared(&self, reach: &Reach, report: &CheckedReport) -> Result<ReportVerdict> {
         let ids = reach.ids().map(|ids| ids.iter().map(ToString::to_string).collect::<Vec<_>>().join(","));
+        budget::note_change();
         for _ in 0..TRIES {
             let shared =
                 SharedReport { report: report.clone(), reach: ids.as_ref().map(|ids| format!("{{{ids}}}")) };

@@ -8,6 +8,7 @@ use sqlx::{FromRow, PgConnection, Row, postgres::PgRow};
 use super::{JobRow, NewJob, Store, job_row::select_job, new_job::Receipt};
 use crate::{
     auth::Tenant,
+    budget,
     database::{Announcer, Change, Changes, Query},
     model::{
         error::{Code, Error, Result},
@@ -114,14 +115,20 @@ pub(super) fn submit_together<'a>(
 }
 
 impl Store {
-    pub async fn submit(&self, job: NewJob) -> Result<Submitted> {
+    pub async fn submit(&self, tenant: Tenant, job: NewJob) -> Result<Submitted> {
         // A file can vanish at the last moment, which must not fail other callers' jobs.
         let is_shareable = job.size <= LARGEST_SHARED_BYTES
             && job.input_file_ids.is_none()
             && job.options().is_none_or(|options| {
                 options.after.len() <= MOST_SHARED_DEPENDENCIES && options.dedupe.is_none()
-            });
-        let (decided, job) = if is_shareable { self.submits.call(job).await? } else { (None, job) };
+            })
+            && !(job.idempotency_key.is_some() && self.contested.contains_key(&job.workspace_id));
+        let (decided, job) = if is_shareable {
+            budget::note_change();
+            self.submits.call(job).await?
+        } else {
+            (None, job)
+        };
         let decided = match decided {
             Some(decided) => decided,
             None => Box::pin(self.submit_alone(&job)).await?,
@@ -133,7 +140,7 @@ impl Store {
             (Some(receipt), _) => Some(job.into_row(receipt)),
             // It was made earlier, or more has happened to it than a receipt tells.
             (None, Admission::Replayed | Admission::Deduplicated | Admission::Created) => {
-                self.reads.call(decided.id).await?
+                self.job(&tenant.into(), decided.id).await?
             }
             (None, _) => None,
         };
@@ -144,10 +151,11 @@ impl Store {
         let deadline = Instant::now() + WHOLE_PATIENCE;
         while Instant::now() < deadline {
             let query = create_jobs(std::slice::from_ref(job), OWN_PATIENCE);
-            if let Some(decided) = self.database.try_transition(query).await?.and_then(|mut rows| rows.pop())
-            {
+            let answer = self.database.try_transition(self.database.pool().turn().await?, query).await?;
+            if let Some(decided) = answer.and_then(|mut rows| rows.pop()) {
                 return Ok(decided);
             }
+            self.contested.insert(job.workspace_id, ()).await;
             tokio::time::sleep(PAUSE_FOR_A_KEY).await;
         }
         Err(Error::new(

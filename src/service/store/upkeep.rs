@@ -21,6 +21,8 @@ use crate::{
 
 /// How many jobs one statement of upkeep takes, so that it holds its locks briefly.
 const STEP: i32 = 1_000;
+/// In bytes.
+const ROOM_FOR_WORK: i32 = 1 << 20;
 
 /// How things stand after a round of follow-ups.
 #[derive(sqlx::Type)]
@@ -71,6 +73,17 @@ impl Store {
         .bind(i64::from(limits.max_suspensions))
         .bind(i64::from(limits.max_depth));
         Ok(query.execute(self.database.pool()).await.map(drop)?)
+    }
+
+    /// A small write fits into pages that the database has already. So after a full disk, it takes a large one to tell.
+    pub async fn probe_writes(&self) -> Result<()> {
+        let needs_room = self.database.health().disk_may_be_full();
+        let query = sqlx::query_as("select jobdock.probe_writes($1)");
+        self.database.apply(query.bind(if needs_room { ROOM_FOR_WORK } else { 0 })).await?;
+        if needs_room {
+            self.database.health().note_room_on_disk();
+        }
+        Ok(())
     }
 
     pub async fn follow_up(&self) -> Result<FollowUps> {
@@ -185,7 +198,8 @@ impl Store {
     pub async fn all_backlogs(&self) -> Result<(i64, i64)> {
         let query = sqlx::query_as(
             "select (select count(*) from jobdock.pending_jobs where awaits in ('decision', 'start_decision')),
-                (select count(*) from jobdock.deliveries where next_attempt_at is not null)",
+                (select count(*) from jobdock.deliveries where next_attempt_at is not null)
+                    + (select coalesce(sum(cardinality(webhook_ids)), 0) from jobdock.bulk_events)",
         );
         Ok(query.fetch_one(self.database.pool()).await?)
     }

@@ -56,7 +56,7 @@ impl Store {
         create: bool,
         edit: impl FnOnce(&mut Workspace),
     ) -> Result<Workspace> {
-        let mut transaction = self.database.pool().begin().await?;
+        let (_turn, mut transaction) = self.database.pool().begin("begin").await?;
         let present = match create {
             true => concat!(
                 "insert into jobdock.workspaces (id, name) values ($1, $1::text) returning ",

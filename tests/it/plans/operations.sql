@@ -56,9 +56,6 @@ select from jobdock.read_jobs(array[kept('retry'), kept('single')]);
 -- read items
 select from jobdock.read_items(main(), kept('batch'), '{completed, cancelled}', -1, 2);
 
--- list by status
-select jobdock.find_jobs(main(), '{pending, completed}', null, null, null, null, null, null, null, 2);
-
 -- list by ref
 select jobdock.find_jobs(main(), '{pending, cancelled}', null, 'mine', null, null, null, null, null, 2);
 
@@ -83,6 +80,18 @@ select keep('delivery', id) from jobdock.claim_deliveries('{}', 1, 1, '20 second
 
 -- record an attempt
 select jobdock.record_attempt(kept('delivery'), 1, true, null, '{}');
+
+-- record an attempt unless its job is locked
+select jobdock.try_record_attempt(kept('delivery'), 1, true, null, '{}');
+
+-- fan out events
+select jobdock.fan_out_events(20);
+
+-- remove dropped files
+select jobdock.remove_dropped_files(main());
+
+-- remove unwanted objects
+select jobdock.begin_object(main()), (select count(*) from jobdock.take_unwanted_objects(16));
 
 -- submit a parent that needs approval
 select keep('parent', id)
@@ -185,6 +194,9 @@ select from jobdock.create_jobs(array[bouncing('a')], true);
 
 -- debounce
 select from jobdock.create_jobs(array[bouncing('a')], true);
+
+-- list by status, once every type is in use
+select jobdock.find_jobs(main(), '{pending, completed}', null, null, null, null, null, null, null, 2);
 
 -- save a schedule
 select keep('schedule', id) from schedule('a', '2000-01-01');

@@ -14,6 +14,7 @@ pub fn jobdock() -> Command {
     let own = |name: &String| {
         name == "DATABASE_URL"
             || name.starts_with("OTEL_")
+            || name.starts_with("AWS_")
             || name.starts_with("JOBDOCK_") && name != "JOBDOCK_POSTGRES_BIN"
     };
     for name in std::env::vars().map(|(name, _)| name).filter(own) {
@@ -83,6 +84,14 @@ impl Server {
         let mut server = Self { url: String::new(), process, log };
         server.url = server.process.read_after("listening on ");
         server
+    }
+
+    /// The most memory that it has had at once.
+    pub fn peak_megabytes(&self) -> u64 {
+        let status = std::fs::read_to_string(format!("/proc/{}/status", self.process.child.id())).unwrap();
+        let kilobytes =
+            status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.strip_suffix("kB")).unwrap();
+        kilobytes.trim().parse::<u64>().unwrap() / 1_000
     }
 
     pub fn log(&self) -> String {

@@ -69,10 +69,13 @@ export class Api {
     return items;
   }
 
-  /** @param {"POST" | "PUT" | "PATCH" | "DELETE"} method @param {string} path @param {object} [body] */
-  async send(method, path, body) {
+  /**
+   * @param {"POST" | "PUT" | "PATCH" | "DELETE"} method
+   * @param {string} path @param {object} [body] @param {Query} query
+   */
+  async send(method, path, body, query = {}) {
     const content = body && { body: JSON.stringify(body), headers: { "content-type": "application/json" } };
-    const text = await (await this.fetch(path, {}, { method, ...content })).text();
+    const text = await (await this.fetch(path, query, { method, ...content })).text();
     return text ? parseJson(text) : null;
   }
 

@@ -1,6 +1,6 @@
 /** @import { Listing, Page, Schemas } from "../types.js" */
 import { h, region } from "../lib/dom.js";
-import { ask, confirmFirst, revealOnce } from "../ui/dialog.js";
+import { ask, revealOnce } from "../ui/dialog.js";
 import { checkbox, checkGroup, field, input } from "../ui/form.js";
 import { badge, button, empty, heading, time, titled } from "../ui/parts.js";
 import { pager, table } from "../ui/table.js";
@@ -32,8 +32,17 @@ function reachOf({ workspaceIds }) {
 export async function tokensView(page) {
   /** @param {Token} token */
   const revoke = ({ tokenId, subject }) =>
-    confirmFirst("Revoke token", `${subject} can no longer use it.`, () =>
-      page.api.send("DELETE", `tokens/${tokenId}`).then(load),
+    ask(
+      "Revoke token?",
+      [h("p", {}, `${subject} can no longer use it.`), checkbox("withIssued", "Also the tokens that it has issued")],
+      {
+        submit: "Revoke token",
+        look: "danger",
+        onSubmit: (values) =>
+          page.api
+            .send("DELETE", `tokens/${tokenId}`, undefined, { withIssued: String(values.checked("withIssued")) })
+            .then(load),
+      },
     );
   const list = region((/** @type {Listing<Token>} */ { items, nextCursor }) => [
     table(

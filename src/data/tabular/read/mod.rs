@@ -9,6 +9,7 @@ mod objects;
 mod records;
 mod text;
 mod workbook;
+mod workbook_weight;
 
 use std::fs::File;
 use std::io::{Read, Seek};
@@ -17,6 +18,7 @@ use super::row::Row;
 use super::{Error, Limits, MAX_COLUMNS, Result, Watch};
 use crate::data::model::table::{Column, FileFormat, FileOptions, Warning};
 use text::Text;
+pub use workbook_weight::weigh;
 
 /// Receives a table as it is read.
 pub trait Sink {
@@ -46,7 +48,8 @@ impl<'a> Source<'a> {
     pub fn read(self, sink: &mut dyn Sink, watch: Watch) -> Result<Summary> {
         self.options.check().map_err(|(_, message)| Error::file("invalid_options", message))?;
         let size = self.file.metadata()?.len();
-        let mut feed = Feed { source: self, sink, watch, size, summary: Summary::default() };
+        let mut feed =
+            Feed { source: self, sink, watch, size, unreported_bytes: 0, summary: Summary::default() };
 
         let mut magic = Vec::new();
         self.rewound()?.take(8).read_to_end(&mut magic)?;
@@ -75,11 +78,13 @@ pub struct Feed<'a> {
     sink: &'a mut dyn Sink,
     watch: Watch<'a>,
     size: u64,
+    unreported_bytes: usize,
     summary: Summary,
 }
 
 impl Feed<'_> {
     const ROWS_PER_REPORT: u64 = 4096;
+    const BYTES_PER_REPORT: usize = 4 << 20;
 
     fn headers(&mut self, headers: &[String], all_known: bool) -> Result<()> {
         if headers.len() > MAX_COLUMNS {
@@ -89,7 +94,11 @@ impl Feed<'_> {
     }
 
     fn row(&mut self, row: &Row) -> Result<()> {
-        if self.summary.rows.is_multiple_of(Self::ROWS_PER_REPORT) {
+        self.unreported_bytes += row.bytes();
+        if self.summary.rows.is_multiple_of(Self::ROWS_PER_REPORT)
+            || self.unreported_bytes > Self::BYTES_PER_REPORT
+        {
+            self.unreported_bytes = 0;
             let done = self.source.file.stream_position()? as f32 / self.size as f32;
             if (self.watch)(done.min(1.0)).is_break() {
                 return Err(Error::Stopped);

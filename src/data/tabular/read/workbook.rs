@@ -7,16 +7,19 @@ use std::io::{self, BufReader, Read};
 use calamine::{DataRef, ExcelDateTime, Reader, SheetType, SheetVisible, Xlsx};
 use chrono::NaiveTime;
 
+use super::Feed;
 use super::grid::Grid;
-use super::{Feed, Source};
 use crate::data::model::table::header_key;
 use crate::data::tabular::row::{Origin, Row};
-use crate::data::tabular::{Error, MAX_COLUMNS, Result};
+use crate::data::tabular::{Error, Limits, MAX_COLUMNS, Result};
+
+/// A workbook stores a text once, however many cells have it. Written out, they may be this many times its size limit.
+const MOST_REPETITION: u64 = 4;
 
 type Workbook<'a> = Xlsx<BufReader<&'a File>>;
 
 pub fn read(feed: &mut Feed) -> Result<()> {
-    check_unpacked_size(feed.source)?;
+    check_unpacked_size(feed.source.file, feed.source.limits)?;
     let mut workbook = Workbook::new(BufReader::new(feed.source.rewound()?))
         .map_err(|_| Error::no_table("it is a zip archive, but not a readable xlsx workbook"))?;
     let sheets: Vec<_> = workbook
@@ -55,14 +58,14 @@ pub fn read(feed: &mut Feed) -> Result<()> {
 }
 
 /// Declared sizes refuse an honest giant at once; unpacking to nowhere catches one that lies.
-fn check_unpacked_size(source: Source) -> Result<()> {
-    let limit = source.limits.max_unpacked_bytes;
+pub(super) fn check_unpacked_size(file: &File, limits: &Limits) -> Result<()> {
+    let limit = limits.max_unpacked_bytes;
     let too_large = || {
         let message =
             format!("The workbook unpacks to more than the limit of {limit} bytes. Save the sheet as CSV.");
         Error::file("workbook_too_large", message)
     };
-    let mut archive = zip::ZipArchive::new(BufReader::new(source.rewound()?)).map_err(damaged)?;
+    let mut archive = zip::ZipArchive::new(BufReader::new(file)).map_err(damaged)?;
     if archive.decompressed_size().is_some_and(|declared| declared > u128::from(limit)) {
         return Err(too_large());
     }
@@ -75,7 +78,7 @@ fn check_unpacked_size(source: Source) -> Result<()> {
     Ok(())
 }
 
-fn damaged(cause: impl Display) -> Error {
+pub(super) fn damaged(cause: impl Display) -> Error {
     Error::file("bad_workbook", format!("The file is not a readable xlsx workbook: {cause}."))
 }
 
@@ -84,6 +87,8 @@ fn read_sheet(workbook: &mut Workbook, name: &str, feed: &mut Feed) -> Result<Gr
     let mut cells = workbook.worksheet_cells_reader(name).map_err(damaged)?;
     let mut grid = Grid::sparse();
     let mut row = Row::default();
+    let most_text = feed.source.limits.max_unpacked_bytes.saturating_mul(MOST_REPETITION);
+    let mut shared_text = 0;
     while let Some(cell) = cells.next_cell().map_err(damaged)? {
         if matches!(cell.get_value(), DataRef::Empty) {
             continue;
@@ -97,6 +102,14 @@ fn read_sheet(workbook: &mut Workbook, name: &str, feed: &mut Feed) -> Result<Gr
                 grid.push(&mut row, feed)?;
             }
             row.start(line);
+        }
+        if let DataRef::SharedString(text) = cell.get_value() {
+            shared_text += text.len() as u64;
+            if shared_text > most_text {
+                let message =
+                    format!("The sheet's cells hold more than the limit of {most_text} bytes of text.");
+                return Err(Error::file("workbook_too_large", message));
+            }
         }
         set_cell(&mut row, index, cell.get_value());
         if row.bytes() > limit {

@@ -21,8 +21,8 @@ begin
     return changes;
 end $$;
 
--- Deletes the specs of deleted workspaces, and drops the orphaned tables that nobody is using. The rest wait for the
--- next call.
+-- Deletes the specs of deleted workspaces, and drops the orphaned and abandoned tables that nobody is using. The rest
+-- wait for the next call.
 create or replace function clean_up_specs() returns change[]
 language plpgsql set search_path = jobdock, pg_temp as $$
 declare
@@ -35,6 +35,7 @@ declare
         for update of spec skip locked));
     orphan text;
 begin
+    insert into orphan_tables (name) select * from abandoned_staged_tables() on conflict do nothing;
     perform set_config('lock_timeout', '100ms', true);
     for orphan in select name from orphan_tables limit 20 for update skip locked loop
         begin

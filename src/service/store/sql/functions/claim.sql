@@ -7,16 +7,18 @@
 --
 -- One row of each round carries that round's changes. The last row has no job. Its `shortfall` says why there may be
 -- more jobs than were given: the answer was `full`, or some are `out_of_reach` for a moment, as when another
--- transaction has locked them. `more_in` is the seconds until a rate limit allows more.
+-- transaction has locked them. `more_in` is the seconds until a rate limit allows more. `bytes` is about the size of
+-- the jobs, with their contexts.
 --
 -- A server that cannot hand a job its steps and outcomes says so by `with_context`, and gets no job that has any.
+-- A claim gets no job of the workspaces in `excepted`.
 create or replace function claim_jobs(
     wanted_types text[], allowed uuid[], most int, seconds int, worker_names text[], with_context boolean,
-    most_bytes bigint default 16777216)
+    most_bytes bigint default 16777216, excepted uuid[] default '{}')
 returns table (
     job_id uuid, workspace_id uuid, type text, input json, input_file_ids uuid[], attempt int,
     lease uuid, lease_expires_at timestamptz, ref text, metadata json, max_attempts int, times_out_at timestamptz,
-    traceparent text, has_context boolean, changes change[], shortfall text, more_in float8)
+    traceparent text, has_context boolean, changes change[], shortfall text, more_in float8, bytes bigint)
 language plpgsql set search_path = jobdock, pg_temp as $$
 declare
     cursor_key int := hashtext(wanted_types::text || coalesce(allowed::text, ''));
@@ -28,7 +30,7 @@ declare
     looks_first boolean := cardinality(wanted_types) > 1;
     setbacks int := 0;
     given int := 0;
-    passed_over uuid[] := '{}';
+    passed_over uuid[] := excepted;
     visited uuid[];
     untidy uuid[];
     idle_heads int := 0;
@@ -66,7 +68,7 @@ begin
         end if;
         continue when offers.pending_rows is null;
 
-        return query select *, null::text, null::float8 from start_offered_jobs(
+        return query select *, null::text, null::float8, null::bigint from start_offered_jobs(
             cleared.free_rows, types.names, types.timeouts, seconds, worker_names, given, cleared.now);
         get diagnostics started = row_count;
         if cleared.has_held_back then
@@ -95,6 +97,7 @@ begin
     if idle_heads > 8 or random() * 400 < given then
         perform tidy_queues(untidy || visited, wanted_types);
     end if;
+    bytes := most_bytes - bytes_left;
     return next;
 end $$;
 

@@ -1,75 +1,4 @@
--- The webhook outbox. A delivery is written in the transaction that causes its event, and sent afterwards.
-
-create or replace function queue_job_events(ended ended_group[]) returns change[]
-language plpgsql as $$
-declare
-    job_ids uuid[] := (
-        select concatenated(alike.job_ids)
-        from unnest(ended) alike
-        where exists (
-            select from webhooks webhook
-            where webhook.workspace_id === alike.workspace_id and webhook.enabled
-                and wants(webhook.events, event_of_ending(
-                    alike.kind, alike.status, alike.release_status, alike.batch_id, alike.requires_approval))));
-begin
-    if job_ids is null then
-        return null;
-    end if;
-    update jobs set webhook_status = 'pending' where id = any (job_ids);
-    return write_deliveries(job_ids, given_event => null);
-end $$;
-
--- With no event given, each job sends that of its ending.
-create or replace function write_deliveries(job_ids uuid[], given_event text) returns change[]
-language plpgsql as $$
-declare
-    changes change[];
-begin
-    with written as (
-        insert into deliveries (id, workspace_id, webhook_id, event, job_id, subject, next_attempt_at, created_at)
-        select new_id(), job.workspace_id, webhook.id, event, job.id, snapshot_of(job), at, at
-        from job_details job
-        cross join lateral (
-            select coalesce(job.ended_at, clock_to_the_millisecond()), coalesce(
-                given_event,
-                event_of_ending(job.kind, job.status, job.release_status, job.parent_id, job.requires_approval))
-        ) happening(at, event)
-        join webhooks webhook on webhook.workspace_id === job.workspace_id and webhook.enabled
-        where job.id = any (job_ids) and wants(webhook.events, event)
-        returning workspace_id
-    )
-    select array_agg(distinct signal(workspace_id, 'deliveries')) into changes from written;
-    return changes;
-end $$;
-
--- The job as it is now, less what no webhook carries: its input, what an edit replaced, and a result that is larger
--- than `LARGEST_RESULT` of outbox.rs.
-create or replace function snapshot_of(job job_details) returns json
-language plpgsql stable as $$
-begin
-    job.input := null;
-    job.original := null;
-    if octet_length(job.result::text) > 16384 then
-        job.result := null;
-    end if;
-    -- An older server may send it, and needs awaits_decision.
-    return (select to_json(snapshot) from (select job.*, false as awaits_decision) snapshot);
-end $$;
-
--- A snapshot that was stored before its table had a column reads as a row of that time does: with the column's default.
-create or replace function column_defaults(of_table regclass) returns json
-language plpgsql stable set search_path = jobdock, pg_temp as $$
-declare
-    columns text := (
-        select string_agg(format('%s as %I', pg_get_expr(adbin, adrelid), attname), ', ')
-        from pg_attrdef
-        join pg_attribute on (attrelid, attnum) = (adrelid, adnum)
-        where adrelid = of_table);
-    defaults json;
-begin
-    execute format('select to_json(defaults) from (select %s) defaults', columns) into defaults;
-    return defaults;
-end $$;
+-- Sending what is in the webhook outbox, and recording what came of it.
 
 -- Takes the due deliveries of each endpoint, up to its free slots, and puts them off for the length of an attempt. If
 -- the sender dies they simply come due again. `busy_webhooks` names an endpoint once for each slot that it is using.
@@ -113,10 +42,25 @@ begin
     returning deliveries.*;
 end $$;
 
+-- Records nothing while the delivery's job is locked, so that one locked batch cannot tie up many connections.
+create or replace function try_record_attempt(
+    delivery uuid, claim int, delivered boolean, retry_in interval, attempt jsonb,
+    out is_recorded boolean, out changes change[])
+language plpgsql set search_path = jobdock, pg_temp as $$
+declare
+    of_job uuid := (select job_id from deliveries where id = delivery);
+begin
+    perform from jobs where id = of_job for no key update skip locked;
+    is_recorded := found or not exists (select from jobs where id = of_job);
+    if is_recorded then
+        changes := record_attempt(delivery, claim, delivered, retry_in, attempt);
+    end if;
+end $$;
+
 -- `retry_in` is null when no attempt follows.
 create or replace function record_attempt(delivery uuid, claim int, delivered boolean, retry_in interval, attempt jsonb)
 returns change[]
-language plpgsql set search_path = jobdock, pg_temp as $$
+language plpgsql set search_path = jobdock, pg_temp set lock_timeout = '10s' as $$
 declare
     attempts_kept constant int := 50;
     of_job uuid := (select job_id from deliveries where id = delivery);
@@ -133,7 +77,7 @@ begin
 end $$;
 
 create or replace function replay_delivery(workspace uuid, delivery uuid) returns change[]
-language plpgsql set search_path = jobdock, pg_temp as $$
+language plpgsql set search_path = jobdock, pg_temp set lock_timeout = '10s' as $$
 declare
     of_job uuid := (select job_id from deliveries where id = delivery and workspace_id = workspace);
 begin

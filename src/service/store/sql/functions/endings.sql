@@ -29,7 +29,6 @@ end $$;
 create or replace function write_endings(endings ending[], now timestamptz) returns ended_group[]
 language plpgsql as $$
 declare
-    prices jsonb := (select jsonb_object_agg(name, credits) from job_types where credits > 0);
     groups ended_group[];
 begin
     with ended as (
@@ -51,7 +50,8 @@ begin
             error_details = ending.error_details,
             failed_ids = coalesce(ending.failed_ids, job.failed_ids),
             credits = case when ending.status = 'completed' and job.kind = 'work'
-                then coalesce(job.credits, 0) + coalesce(ending.credits, (prices -> job.type)::float8, 0)
+                then coalesce(job.credits, 0)
+                    + coalesce(ending.credits, (select credits from job_types where name = job.type), 0)
                 else job.credits end,
             release_status = case when job.release_status = 'pending' and ending.status <> 'completed'
                 then 'withdrawn' else job.release_status end

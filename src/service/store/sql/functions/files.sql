@@ -3,7 +3,39 @@
 create or replace function stored_bytes(workspace uuid) returns bigint
 language plpgsql set search_path = jobdock, pg_temp as $$
 begin
-    return (select coalesce(sum(size), 0) from files where workspace_id = workspace and state = 'stored');
+    return (
+        select coalesce(sum(size), 0) from files where workspace_id = workspace and state in ('stored', 'dropped'));
+end $$;
+
+-- A file that was dropped counts until it is removed. This does not leave that to retention, so that the output of a
+-- job's last attempt is not in the way of its next.
+create or replace function remove_dropped_files(workspace uuid) returns void
+language plpgsql set search_path = jobdock, pg_temp as $$
+begin
+    perform remove_unless_used(array(
+        select id from files
+        where workspace_id = workspace and job_id is null and idle_since = '-infinity'
+        for update skip locked));
+end $$;
+
+-- The caller has locked the files in an earlier statement, so that this sees every use that was committed before.
+create or replace function remove_unless_used(file_ids uuid[]) returns void
+language plpgsql as $$
+begin
+    delete from files file where id = any (file_ids) and not exists (select from file_uses where file_id = file.id);
+    -- What is still there is in use: by a job, or by something whose trigger has kept it. It is looked at again after
+    -- another retention period.
+    update files set idle_since = statement_timestamp() where id = any (file_ids);
+end $$;
+
+-- The output of a job that has not been released is held, also after it has been dropped.
+create or replace function is_held_file(file files) returns boolean
+language plpgsql stable set search_path = jobdock, pg_temp as $$
+begin
+    return file.dropped_while_held or exists (
+        select from jobs
+        where (id, workspace_id) = (file.job_id, file.workspace_id)
+            and release_status <> 'released' and not requires_approval);
 end $$;
 
 -- Makes a received file readable, within the workspace's limit. With a job, it becomes that job's output.
@@ -69,14 +101,17 @@ end $$;
 create or replace function drop_output_files(job_ids uuid[]) returns void
 language plpgsql as $$
 begin
-    update files set state = 'dropped', job_id = null, idle_since = '-infinity' where job_id = any (job_ids);
+    update files file
+    set state = 'dropped', job_id = null, idle_since = '-infinity', dropped_while_held = is_held_file(file)
+    where job_id = any (job_ids);
 end $$;
 
 -- The same, but only those that a job's output_files no longer lists.
 create or replace function drop_unlisted_outputs(job_ids uuid[]) returns void
 language plpgsql as $$
 begin
-    update files file set state = 'dropped', job_id = null, idle_since = '-infinity'
+    update files file
+    set state = 'dropped', job_id = null, idle_since = '-infinity', dropped_while_held = is_held_file(file)
     where job_id = any (job_ids) and (
         select output_files @> jsonb_build_array(jsonb_build_object('fileId', file.id)) from jobs where id = file.job_id
     ) is not true;

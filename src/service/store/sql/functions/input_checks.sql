@@ -4,6 +4,8 @@
 -- An equal share of each workspace's jobs whose input is still to be checked.
 create or replace function unchecked_jobs(most int) returns uuid[]
 language plpgsql stable set search_path = jobdock, pg_temp as $$
+declare
+    most_bytes constant int := 8 * 1024 * 1024;
 begin
     return array(
         -- Hops along the index from one workspace to the next, however many jobs wait in each.
@@ -21,11 +23,15 @@ begin
         select share.job_id
         from waiting
         cross join lateral (
-            select job_id from pending_jobs
-            where awaits = 'check' and workspace_id = waiting.id
-            order by job_id
-            limit most / greatest((select count(id) from waiting), 1) + 1
+            select job_id, sum(size) over (order by job_id) - size as bytes_before
+            from (
+                select job_id, (select size from jobs where id = job_id) from pending_jobs
+                where awaits = 'check' and workspace_id = waiting.id
+                order by job_id
+                limit most / greatest((select count(id) from waiting), 1) + 1
+            ) oldest
         ) share
+        where bytes_before < most_bytes / greatest((select count(id) from waiting), 1)
         limit 2 * most);
 end $$;
 

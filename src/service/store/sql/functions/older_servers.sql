@@ -122,5 +122,7 @@ create or replace function claim_deliveries(busy_webhooks uuid[], slots int, mos
 returns setof deliveries
 language plpgsql set search_path = jobdock, pg_temp as $$
 begin
+    -- An older server has no loop for this.
+    perform fan_out_events(20);
     return query select * from take_deliveries(busy_webhooks, slots, most, patience, with_schedules => false);
 end $$;

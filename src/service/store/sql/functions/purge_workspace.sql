@@ -29,6 +29,7 @@ begin
         done := cardinality(doomed);
     elsif not exists (select from files where workspace_id = workspace)
         and not exists (select from deliveries where workspace_id = workspace)
+        and not exists (select from bulk_events where workspace_id = workspace)
     then
         perform forget_workspace(workspace);
         done := 1;

@@ -7,6 +7,17 @@ begin
     return query select * from job_details where id = any (job_ids) order by id;
 end $$;
 
+-- The size as stored is looked at first, which spares fetching a value that is long even when compressed.
+create or replace function is_long(payload json) returns boolean
+language sql stable
+return payload is not null and (pg_column_size(payload) > 16384 or octet_length(payload::text) > 16384);
+
+-- Whether the job is too large to be read together with others.
+create or replace function is_large(job job_details) returns boolean
+language sql stable
+return is_long((job).input) or is_long((job).result) or is_long((job).original)
+    or (pg_column_size((job).output_files) > 4096 or pg_column_size((job).failed_ids) > 4096) is true;
+
 -- The newest jobs of a workspace that match. Each branch has an index of its own.
 create or replace function find_jobs(
     workspace uuid, statuses text[], of_type text, of_ref text, of_spec uuid, of_parent uuid,
@@ -67,7 +78,7 @@ declare
     types text[] := array[of_type];
 begin
     if of_type is null then
-        types := array(select unnest(array[name, name || '_release']) from job_types) || array['batch'];
+        types := types_in_use(workspace);
     end if;
     return array(
         select pending.job_id
@@ -83,7 +94,7 @@ begin
         union all (
             select job_id from running_jobs
             where 'processing' = any (statuses)
-                and workspace_id = workspace and type = any (types) and job_id >= low and job_id < high
+                and workspace_id = workspace and type = coalesce(of_type, type) and job_id >= low and job_id < high
             order by job_id desc
             limit most
         )
@@ -103,6 +114,27 @@ begin
 
         order by job_id desc
         limit most);
+end $$;
+
+-- Of the workspace's pending and ended jobs. It hops along the primary keys from one type to the next, so it costs the
+-- same however many types the catalogue has. It goes backwards, as a type's dead entries lie among its oldest.
+create or replace function types_in_use(workspace uuid) returns text[]
+language plpgsql stable as $$
+declare
+    last_character constant text := chr(1114111);
+    types text[] := '{}';
+    next_type text collate "C" := last_character;
+begin
+    loop
+        next_type := greatest(
+            (select type from pending_jobs where workspace_id = workspace and type < next_type
+                order by type desc limit 1),
+            (select type from ended_jobs where workspace_id = workspace and type < next_type
+                order by type desc limit 1));
+        exit when next_type is null;
+        types := types || next_type;
+    end loop;
+    return types;
 end $$;
 
 create or replace function family_of(root uuid) returns uuid[]

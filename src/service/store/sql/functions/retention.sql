@@ -100,6 +100,7 @@ declare
 begin
     perform delete_contexts(job_ids);
     perform forget_dedupe_keys(job_ids);
+    perform drop_output_files(job_ids);
     with deleted as (
         delete from jobs where id = any (job_ids) returning workspace_id, id, type, status
     ), unfiled as (
@@ -120,7 +121,6 @@ begin
     delete from job_logs where job_id = any (job_ids);
     delete from idempotency_keys where job_id = any (job_ids);
     delete from file_uses where job_id = any (job_ids);
-    perform drop_output_files(job_ids);
     return changes;
 end $$;
 
@@ -146,11 +146,7 @@ declare
         for update skip locked);
     candidates uuid[] := idle || never_finished;
 begin
-    -- A new statement, to see the uses that were committed before the locks were taken.
-    delete from files file where id = any (candidates) and not exists (select from file_uses where file_id = file.id);
-    -- What is still there is in use: by a job, or by something whose trigger has kept it. It is looked at again after
-    -- another retention period.
-    update files set idle_since = statement_timestamp() where id = any (candidates);
+    perform remove_unless_used(candidates);
     return cardinality(candidates);
 end $$;
 

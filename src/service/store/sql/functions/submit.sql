@@ -145,9 +145,11 @@ declare
     batch_stem text := id_stem(batch);
     batch_waits boolean := false;
     batch_trace text;
+    batch_metadata json;
 begin
     if batch is not null then
-        select waits_for is not null, traceparent into batch_waits, batch_trace from jobs where id = batch;
+        select waits_for is not null, traceparent, metadata into batch_waits, batch_trace, batch_metadata
+        from jobs where id = batch;
     end if;
 
     return query
@@ -179,7 +181,7 @@ begin
             schedule_name, scheduled_for,
             traceparent)
         select coalesce(root_ids[ordinality], member_id(batch_stem, member)), workspace_id, type, created_by, now, now,
-            ref, metadata::json, input::json, input_file_ids, size, priority, max_attempts,
+            ref, coalesce(metadata::json, batch_metadata), input::json, input_file_ids, size, priority, max_attempts,
             coalesce(run_at, debounced_start(options, now)), start_by,
             batch, item_index, spec_id, spec_revision, retry_of,
             case when needs_release or needs_approval then member_id(id_stem(root), member + 1) end,

@@ -1,0 +1,92 @@
+//! What the checks need to know about a JSON value. It is found while reading, as a tree of the value could take a
+//! hundred times the room of its text.
+
+use std::fmt;
+
+use serde::de::{Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
+
+/// serde_json reads an object that begins with this key as something else, or not at all.
+pub const RESERVED_KEY: &str = "$serde_json::private::RawValue";
+
+#[derive(Default)]
+pub struct Survey {
+    pub depth: usize,
+    /// To the first NUL, such as `.names[2]`.
+    pub path_to_nul: Option<String>,
+    pub has_reserved_key: bool,
+}
+
+impl Survey {
+    fn of_a_container() -> Self {
+        Self { depth: 1, ..Self::default() }
+    }
+
+    fn include(&mut self, part: Self, step: fmt::Arguments) {
+        self.depth = self.depth.max(part.depth + 1);
+        self.has_reserved_key |= part.has_reserved_key;
+        if self.path_to_nul.is_none() {
+            self.path_to_nul = part.path_to_nul.map(|path| format!("{step}{path}"));
+        }
+    }
+}
+
+impl<'de> Deserialize<'de> for Survey {
+    fn deserialize<D: Deserializer<'de>>(value: D) -> Result<Self, D::Error> {
+        value.deserialize_any(Surveyor)
+    }
+}
+
+struct Surveyor;
+
+impl<'de> Visitor<'de> for Surveyor {
+    type Value = Survey;
+
+    fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str("any JSON value")
+    }
+
+    fn visit_map<Entries: MapAccess<'de>>(self, mut entries: Entries) -> Result<Survey, Entries::Error> {
+        let mut survey = Survey::of_a_container();
+        while let Some((key, value)) = entries.next_entry::<String, Survey>()? {
+            survey.has_reserved_key |= key == RESERVED_KEY;
+            if key.contains('\0') {
+                survey.path_to_nul.get_or_insert_default();
+            }
+            survey.include(value, format_args!(".{key}"));
+        }
+        Ok(survey)
+    }
+
+    fn visit_seq<Items: SeqAccess<'de>>(self, mut items: Items) -> Result<Survey, Items::Error> {
+        let (mut survey, mut index) = (Survey::of_a_container(), 0_usize);
+        while let Some(item) = items.next_element()? {
+            survey.include(item, format_args!("[{index}]"));
+            index += 1;
+        }
+        Ok(survey)
+    }
+
+    fn visit_str<E>(self, text: &str) -> Result<Survey, E> {
+        Ok(Survey { path_to_nul: text.contains('\0').then(String::new), ..Survey::default() })
+    }
+
+    fn visit_unit<E>(self) -> Result<Survey, E> {
+        Ok(Survey::default())
+    }
+
+    fn visit_bool<E>(self, _: bool) -> Result<Survey, E> {
+        Ok(Survey::default())
+    }
+
+    fn visit_u64<E>(self, _: u64) -> Result<Survey, E> {
+        Ok(Survey::default())
+    }
+
+    fn visit_i64<E>(self, _: i64) -> Result<Survey, E> {
+        Ok(Survey::default())
+    }
+
+    fn visit_f64<E>(self, _: f64) -> Result<Survey, E> {
+        Ok(Survey::default())
+    }
+}

@@ -1,0 +1,153 @@
+//! Turns a round of changes into events. The first stream to ask reads the rows and writes the events, and the other
+//! streams with the same scopes get the same bytes.
+
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use async_stream::try_stream;
+use bytes::Bytes;
+use futures_util::Stream;
+use moka::{future::Cache, policy::EvictionPolicy};
+use uuid::Uuid;
+
+use super::{
+    Caller, Service, StreamEvent,
+    documents::{Viewer, has_personal_links},
+    feeds::Round,
+    stream_event::write_event,
+};
+use crate::{
+    auth::Tenant,
+    budget,
+    model::{access::Scopes, error::Result, id::JobId, job_state::JobKind, limits::Limits},
+};
+
+/// How long events are kept for the streams that are behind. One that comes later reads them again.
+const KEPT_FOR: Duration = Duration::from_secs(10);
+
+/// A round, or one large job of it, as seen with some scopes.
+type Key = (Uuid, Option<JobId>, Scopes);
+
+pub(super) struct Readings(Cache<Key, Arc<Reading>>);
+
+#[derive(Clone)]
+struct Reading {
+    events: Bytes,
+    /// Jobs that are read one at a time, as they are or may be large.
+    large: Vec<JobId>,
+    /// Jobs that each stream must read for itself, as their links are only for its caller.
+    personal: Vec<JobId>,
+    is_spec_gone: bool,
+    began: Instant,
+    ended: Instant,
+}
+
+impl Readings {
+    pub fn new(limits: &Limits) -> Self {
+        let readings = Cache::builder()
+            .max_capacity(limits.memory_bytes() as u64 / 8)
+            .weigher(|_, reading: &Arc<Reading>| {
+                u32::try_from(reading.events.len() + 1_024).unwrap_or(u32::MAX)
+            })
+            .eviction_policy(EvictionPolicy::lru())
+            .time_to_live(KEPT_FOR);
+        Self(readings.build())
+    }
+
+    /// The cache drops what has expired only when it is used, or asked to.
+    pub async fn drop_expired(&self) {
+        self.0.run_pending_tasks().await;
+    }
+}
+
+pub(super) struct RoundReader<'a> {
+    service: &'a Service,
+    caller: &'a Caller,
+    tenant: Tenant,
+    /// An earlier reading could take a job back to an older version than the stream has carried.
+    read_until: Instant,
+}
+
+impl<'a> RoundReader<'a> {
+    pub fn new(service: &'a Service, caller: &'a Caller, tenant: Tenant) -> Self {
+        Self { service, caller, tenant, read_until: Instant::now() }
+    }
+
+    pub fn events_of(&mut self, round: &Round) -> impl Stream<Item = Result<StreamEvent>> {
+        try_stream! {
+            let whole = self.shared_reading(round, None).await?;
+            let Reading { large, mut personal, is_spec_gone, events, .. } = Arc::unwrap_or_clone(whole);
+            yield StreamEvent::Written(events);
+            for job in large {
+                self.service.reconfirm(self.caller).await?;
+                let reading = self.shared_reading(round, Some(job)).await?;
+                personal.extend(&reading.personal);
+                yield StreamEvent::Written(Arc::unwrap_or_clone(reading).events);
+            }
+            for job in personal {
+                self.service.reconfirm(self.caller).await?;
+                if let Some(row) = self.service.store.job(&self.tenant.into(), job).await? {
+                    yield StreamEvent::Job(self.service.job_for(self.caller, self.tenant, row).await?.into());
+                }
+                budget::forget_charges();
+            }
+            if round.gap || is_spec_gone {
+                yield StreamEvent::Resync;
+            }
+        }
+    }
+
+    async fn shared_reading(&mut self, round: &Round, only: Option<JobId>) -> Result<Arc<Reading>> {
+        let readings = &self.service.readings.0;
+        let key = (round.id, only, self.caller.scopes_in(self.tenant.id()));
+        loop {
+            let reading = readings.try_get_with(key, Box::pin(self.read(round, only))).await;
+            let reading = reading.map_err(Arc::unwrap_or_clone)?;
+            budget::forget_charges();
+            if reading.began >= self.read_until {
+                self.read_until = reading.ended;
+                return Ok(reading);
+            }
+            readings.invalidate(&key).await;
+        }
+    }
+
+    async fn read(&self, round: &Round, only: Option<JobId>) -> Result<Arc<Reading>> {
+        let Self { service, tenant, .. } = *self;
+        let (began, scopes) = (Instant::now(), self.caller.scopes_in(tenant.id()));
+        let (mut events, mut large, mut personal) = (Vec::new(), Vec::new(), Vec::new());
+        let rows = match only {
+            Some(job) => Vec::from_iter(service.store.job(&tenant.into(), job).await?),
+            None if round.jobs.is_empty() => Vec::new(),
+            None => {
+                let mut rows = service.store.small_jobs(tenant, &round.jobs).await?;
+                // A batch's document has the results of its first items.
+                rows.retain(|row| row.kind != JobKind::Batch);
+                large.extend(round.jobs.iter().filter(|id| rows.iter().all(|row| row.id != **id)));
+                rows
+            }
+        };
+        for row in rows {
+            if has_personal_links(&row, scopes) {
+                personal.push(row.id);
+            } else {
+                write_event(
+                    &mut events,
+                    "job",
+                    &service.job_document(tenant, Viewer::with(scopes), row).await?,
+                );
+            }
+        }
+        let mut is_spec_gone = false;
+        if let Some(spec) = round.spec {
+            match service.built_ins.spec_document(tenant, scopes, spec).await? {
+                Some(spec) => write_event(&mut events, "spec", &spec),
+                None => is_spec_gone = true,
+            }
+        }
+        let events = budget::hold(events);
+        Ok(Arc::new(Reading { events, large, personal, is_spec_gone, began, ended: Instant::now() }))
+    }
+}

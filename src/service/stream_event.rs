@@ -1,0 +1,40 @@
+//! What a stream carries, and its text as a server-sent event.
+
+use bytes::Bytes;
+use serde::Serialize;
+
+use crate::{
+    budget,
+    model::{job::Job, json::Json, link::Progress},
+};
+
+pub enum StreamEvent {
+    Job(Box<Job>),
+    Progress(Progress),
+    /// Something may have been missed: list again.
+    Resync,
+    /// Events that have been written out already, once for all the streams that carry them.
+    Written(Bytes),
+}
+
+impl StreamEvent {
+    pub fn into_text(self) -> Bytes {
+        let mut text = Vec::new();
+        match self {
+            Self::Job(job) => write_event(&mut text, "job", &job),
+            Self::Progress(progress) => write_event(&mut text, "job", &progress),
+            Self::Resync => write_event(&mut text, "resync", &Json::default()),
+            Self::Written(text) => return text,
+        }
+        budget::hold(text)
+    }
+}
+
+pub(super) fn write_event(text: &mut Vec<u8>, name: &str, document: &impl Serialize) {
+    text.extend_from_slice(format!("event: {name}\ndata: ").as_bytes());
+    // An input keeps its spacing, and a line break would end the data. In JSON one can stand only between tokens.
+    for line in Json::of(document).text().split(['\r', '\n']) {
+        text.extend_from_slice(line.as_bytes());
+    }
+    text.extend_from_slice(b"\n\n");
+}
