@@ -1,6 +1,8 @@
 // Runs the suites on one disposable PostgreSQL. Markdown goes to stdout, and progress to stderr.
 import { availableParallelism, cpus, totalmem } from "node:os";
+import { capacity } from "./suites/capacity.mjs";
 import { load } from "./suites/load.mjs";
+import { neighbours } from "./suites/neighbours.mjs";
 import { peers } from "./suites/peers.mjs";
 import { python } from "./suites/python.mjs";
 import { scale } from "./suites/scale.mjs";
@@ -18,7 +20,17 @@ try {
   console.log(options.rounds === 1 ? "One round." : `Medians of ${options.rounds} interleaved rounds.`);
   if (options.scale !== 1) console.log(`Run at ${options.scale} of full size, so the targets do not apply.`);
 
-  for (const [name, suite] of Object.entries({ peers, scale, starts, waits, workflows, python, load })) {
+  for (const [name, suite] of Object.entries({
+    peers,
+    scale,
+    starts,
+    waits,
+    workflows,
+    python,
+    load,
+    neighbours,
+    capacity,
+  })) {
     if (options.suites.includes(name)) console.log(`\n## ${name}\n\n${await suite(cluster)}`);
   }
 } catch (error) {

@@ -127,7 +127,7 @@ export async function load(cluster) {
     [
       [`\`data_load\` of ${figure(ROWS)} rows`, figure(of("data_load"), " rows/s")],
       ["`\\copy` of the same", figure(of("copy"), " rows/s")],
-      ["ratio", figure(toCopy, "×"), ...verdict(toCopy, { least: 0.5 })],
+      ["ratio", figure(toCopy, "×"), ...verdict(toCopy, { least: 0.8 })],
       [`\`data_load\` of ${figure(large.rows)} rows, once`, figure(of("large"), " rows/s")],
       ["its time, to that of a tenth of the rows", figure((10 * of("data_load")) / of("large"), "×"), "about 10×"],
       ["the server's peak memory", figure(of("memory"), " MB"), ...verdict(of("memory"), { most: 200 }, " MB")],

@@ -1,5 +1,6 @@
 // The command line.
 import { parseArgs } from "node:util";
+import { ABUSES } from "./abuses.mjs";
 
 /** @type {Record<string, string[]>} */
 const MEASURES = {
@@ -10,12 +11,14 @@ const MEASURES = {
   workflows: ["pickup", "children", "backlog"],
   python: ["plain", "steps"],
   load: ["copy", "large", "drain"],
+  neighbours: Object.keys(ABUSES),
+  capacity: ["single", "bulk"],
 };
 
 const USAGE = `Usage: benches/run [SUITE | SUITE:MEASURE]... [--rounds 3] [--scale 1] [--alone]
 
 ${Object.entries(MEASURES)
-  .map(([suite, measures]) => `  ${suite.padEnd(10)}${measures.join(", ")}`)
+  .map(([suite, measures]) => `  ${suite.padEnd(12)}${measures.join(", ")}`)
   .join("\n")}
 
   --rounds  How often to measure each thing

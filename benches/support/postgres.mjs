@@ -73,7 +73,7 @@ export async function startCluster() {
         },
         async drop() {
           await client.end();
-          await admin.query(`drop database ${name}`);
+          await admin.query(`drop database ${name} with (force)`);
         },
       };
     },
