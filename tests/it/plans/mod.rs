@@ -35,7 +35,9 @@ async fn measure(connection: &mut PgConnection) -> Costs {
     for _ in 0..2 {
         costs.clear();
         execute(connection, "begin").await;
-        for operation in OPERATIONS.split("\n\n") {
+        for (place, operation) in OPERATIONS.split("\n\n").enumerate() {
+            // A claim tidies its queue at random, which must not fall into only one of the runs that are compared.
+            execute(connection, &format!("select setseed({place} / 1000.0)")).await;
             let (name, statement) = operation.split_once('\n').unwrap();
             costs.push((name.trim_start_matches("-- "), buffers_touched(connection, statement).await));
         }
