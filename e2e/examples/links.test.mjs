@@ -35,7 +35,7 @@ test("every relative link in the manual leads to a file, and to a heading if it 
 
 test("every test that a guarantee names exists", async () => {
   const sources = (await Promise.all((await filesIn("tests/it/", ".rs")).map(readPage))).join("\n");
-  const lastCells = (await readPage("docs/guarantees.md")).match(/[^|\n]+\|$/gm).join("");
+  const lastCells = (await readPage("docs/operate/guarantees.md")).match(/[^|\n]+\|$/gm).join("");
   const named = [...lastCells.matchAll(/(?<!\[)`(\w+)`/g)].map(([, name]) => name);
   assert.notEqual(named.length, 0);
   const missing = named.filter((name) => !sources.includes(`fn ${name}(`));

@@ -13,7 +13,7 @@ const steady = (output) =>
 
 /** The pages that only say where `api` is from. */
 const borrowsApi = ["data-jobs", "data-files", "spec-edits", "queries", "many-jobs"];
-const definitionOfApi = (await readPage("docs/tutorial.md")).match(/^api\(\) \{.*?^\}\n/ms)[0];
+const definitionOfApi = (await readPage("docs/learn/tutorial.md")).match(/^api\(\) \{.*?^\}\n/ms)[0];
 
 for (const page of ["tutorial", "workflows", "keys-and-rates", "schedules", ...borrowsApi]) {
   test(`the commands in docs/${page}.md print what it says they do`, async (t) => {
