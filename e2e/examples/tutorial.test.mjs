@@ -6,20 +6,34 @@ import { examplesIn, readPage, runBesideDemo } from "./support/manual.mjs";
 const steady = (output) =>
   output
     .replace(/[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}/g, "ID")
-    .replace(/_[0-9a-f]{32}\b/g, "_ID")
     .replace(/\d{4}-\d\d-\d\d \d\d:\d\d:\d\d\.\d+/g, "TIME")
-    .replace(/^(Took +).*/gm, "$1DURATION")
     .replace(/\(\S+:\d+\)$/gm, "(WORKER)");
 
-/** The pages that only say where `api` is from. */
-const borrowsApi = ["data-jobs", "data-files", "spec-edits", "queries", "many-jobs"];
-const definitionOfApi = (await readPage("docs/learn/tutorial.md")).match(/^api\(\) \{.*?^\}\n/ms)[0];
+const tutorial = await readPage("docs/learn/tutorial.md");
+const definitionOfApi = [{ commands: tutorial.match(/^api\(\) \{.*?^\}\n/ms)[0] }];
+const wholeTutorial = examplesIn(tutorial);
 
-for (const page of ["tutorial", "workflows", "keys-and-rates", "schedules", ...borrowsApi]) {
+/** What a reader has run before each page. */
+const preludes = {
+  "learn/tutorial": [],
+  "use/jobs": wholeTutorial,
+  "use/release": wholeTutorial,
+  "use/rest": wholeTutorial,
+  "use/workflows": definitionOfApi,
+  "use/keys-and-rates": definitionOfApi,
+  "use/schedules": definitionOfApi,
+  "use/data-jobs": definitionOfApi,
+  "use/data-files": definitionOfApi,
+  "use/spec-edits": definitionOfApi,
+  "use/queries": definitionOfApi,
+  "operate/many-jobs": definitionOfApi,
+};
+
+for (const [page, prelude] of Object.entries(preludes)) {
   test(`the commands in docs/${page}.md print what it says they do`, async (t) => {
-    const examples = examplesIn(await readPage(`docs/${page}.md`));
-    if (borrowsApi.includes(page)) examples.unshift({ commands: definitionOfApi });
-    assert.notEqual(examples.length, 0);
+    const own = examplesIn(await readPage(`docs/${page}.md`));
+    assert.notEqual(own.length, 0);
+    const examples = [...prelude, ...own];
     const printed = await runBesideDemo(t, examples);
 
     const transcript = (outputOf) => examples.map((example, index) => example.commands + steady(outputOf(index)));
