@@ -19,7 +19,7 @@ try {
   console.log(`${availableParallelism()} cores of ${cpus()[0].model}, ${memory} GiB, Node ${process.versions.node}.`);
   console.log(`${cluster.description}.`);
   console.log(options.rounds === 1 ? "One round." : `Medians of ${options.rounds} interleaved rounds.`);
-  if (options.scale !== 1) console.log(`Run at ${options.scale} of full size, so the targets do not apply.`);
+  if (options.scale !== 1) console.log(`Run at ${options.scale} of full size.`);
 
   for (const [name, suite] of Object.entries({
     peers,

@@ -6,9 +6,14 @@ import pg from "pg";
 
 const POOL = 25;
 
+/** It retries after many errors and only logs them, so a figure could otherwise be low for no visible reason. */
+const logger = new Logger(() => (level, message) => {
+  if (level === "error") console.error(`graphile-worker: ${message}`);
+});
+
 /** @param {string} connectionString */
 const tuned = (connectionString) => ({
-  logger: new Logger(() => () => {}),
+  logger,
   preset: {
     worker: {
       connectionString,
@@ -23,7 +28,7 @@ const tuned = (connectionString) => ({
 
 /** Its defaults take one job at a time. @param {string} connectionString @param {number} loners */
 const oneAtATime = (connectionString, loners) => ({
-  logger: new Logger(() => () => {}),
+  logger,
   preset: { worker: { connectionString, concurrentJobs: loners, maxPoolSize: loners + 1 } },
 });
 
@@ -63,8 +68,6 @@ export async function open(database) {
     // It deletes a job to complete it.
     completed: async () => added - (await database.count(jobs)),
     async close() {
-      // `end` returns while connections are still closing, and dropping the database then breaks them.
-      pool.on("error", () => {});
       await Promise.all([utils.release(), pool.end()]);
     },
   };

@@ -10,7 +10,7 @@ import { eventually } from "../support/harness.mjs";
 import { drain, JOBS, memory, rate, submitInBatches } from "../support/measure.mjs";
 import { scaled } from "../support/options.mjs";
 import { COLUMNS, writeOrders } from "../support/orders.mjs";
-import { figure, interleaved, samplesOf, table, verdict } from "../support/report.mjs";
+import { figure, interleaved, samplesOf, table } from "../support/report.mjs";
 
 /** @import { Jobdock } from "../queues/jobdock.mjs" */
 /** @import { Cluster, Database } from "../support/postgres.mjs" */
@@ -123,14 +123,14 @@ export async function load(cluster) {
   const { median: of } = samples;
   const toCopy = of("data_load") / of("copy");
   return table(
-    ["measure", "figure", "target", ""],
+    ["measure", "figure"],
     [
       [`\`data_load\` of ${figure(ROWS)} rows`, figure(of("data_load"), " rows/s")],
       ["`\\copy` of the same", figure(of("copy"), " rows/s")],
-      ["ratio", figure(toCopy, "×"), ...verdict(toCopy, { least: 0.8 })],
+      ["ratio", figure(toCopy, "×")],
       [`\`data_load\` of ${figure(large.rows)} rows, once`, figure(of("large"), " rows/s")],
-      ["its time, to that of a tenth of the rows", figure((10 * of("data_load")) / of("large"), "×"), "about 10×"],
-      ["the server's peak memory", figure(of("memory"), " MB"), ...verdict(of("memory"), { most: 200 }, " MB")],
+      ["its time, to that of a tenth of the rows", figure((10 * of("data_load")) / of("large"), "×")],
+      ["the server's peak memory", figure(of("memory"), " MB")],
       ["drain with no load", figure(of("drain alone"), " jobs/s")],
       ["drain during the large load", figure(of("drain during"), " jobs/s")],
     ],

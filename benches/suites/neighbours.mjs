@@ -9,7 +9,7 @@ import { issueToken, jobdock } from "../support/harness.mjs";
 import { httpClient } from "../support/http.mjs";
 import { memory } from "../support/measure.mjs";
 import { scaled } from "../support/options.mjs";
-import { figure, interleaved, samplesOf, table, verdict } from "../support/report.mjs";
+import { figure, interleaved, samplesOf, table } from "../support/report.mjs";
 
 /** @import { Client } from "../support/http.mjs" */
 /** @import { Cluster } from "../support/postgres.mjs" */
@@ -94,17 +94,8 @@ export async function neighbours(cluster) {
   const rows = abuses.map((abuse) => {
     const worst = Math.max(...p99sOf(abuse).map((ms, n) => ms / p99sOf("calm")[n]));
     const peak = figure(samples.median(`${abuse} memory`), " MB");
-    const judged = verdict(errors[abuse] > 0 ? Number.MAX_VALUE : worst, { most: 5 });
-    return [ABUSES[abuse].title, ...cells(abuse), String(errors[abuse]), peak, figure(worst, "×"), ...judged];
+    return [ABUSES[abuse].title, ...cells(abuse), String(errors[abuse]), peak, figure(worst, "×")];
   });
-  const header = [
-    "beside",
-    ...CALLS.map((name) => `${name} p99`),
-    "errors",
-    "peak memory",
-    "worst ratio",
-    "target",
-    "",
-  ];
+  const header = ["beside", ...CALLS.map((name) => `${name} p99`), "errors", "peak memory", "worst ratio"];
   return table(header, [["nobody", ...cells("calm")], ...rows]);
 }

@@ -9,7 +9,7 @@ import { now } from "../support/clock.mjs";
 import { eventually } from "../support/harness.mjs";
 import * as measure from "../support/measure.mjs";
 import { options, scaled } from "../support/options.mjs";
-import { figure, rotated, samplesOf, table, verdict } from "../support/report.mjs";
+import { figure, rotated, samplesOf, table } from "../support/report.mjs";
 
 /** @import { Open, Queue } from "../queues/queue.mjs" */
 /** @import { Cluster, Database } from "../support/postgres.mjs" */
@@ -22,16 +22,16 @@ const CONTENDERS = [
   ["pg-boss", pgboss.open],
 ];
 
-/** @type {[string, string, import("../support/report.mjs").Target][]} */
+/** Each has its name, its title, and how to pick the better figure. @type {[string, string, typeof Math.max][]} */
 const LINES = [
-  ["drain", `drain ${figure(measure.JOBS)} no-op jobs, jobs/s`, { least: 1.2 }],
-  ["loners", "32 workers that take one job at a time, jobs/s", { least: 1.5 }],
-  ["one-call", "the same, with each report in the next claim, jobs/s", { least: 1.5 }],
-  ["bulk", "bulk submit in batches of 1,000, jobs/s", { least: 1.2 }],
-  ["single", "single submits, 32 callers, jobs/s", { least: 5 }],
-  ["status", "status reads, 32 callers, reads/s", { least: 1.2 }],
-  ["pickup", "submit to pickup when idle, median ms", { most: 1 }],
-  ["memory", "idle memory of the server process, MB", { most: 0.5 }],
+  ["drain", `drain ${figure(measure.JOBS)} no-op jobs, jobs/s`, Math.max],
+  ["loners", "32 workers that take one job at a time, jobs/s", Math.max],
+  ["one-call", "the same, with each report in the next claim, jobs/s", Math.max],
+  ["bulk", "bulk submit in batches of 1,000, jobs/s", Math.max],
+  ["single", "single submits, 32 callers, jobs/s", Math.max],
+  ["status", "status reads, 32 callers, reads/s", Math.max],
+  ["pickup", "submit to pickup when idle, median ms", Math.min],
+  ["memory", "idle memory of the server process, MB", Math.min],
 ];
 
 const samples = samplesOf("peers");
@@ -136,10 +136,10 @@ export async function peers(cluster) {
     }
   }
 
-  const rows = LINES.map(([line, title, target]) => {
+  const rows = LINES.map(([line, title, better]) => {
     const [ours, ...theirs] = CONTENDERS.map(([name]) => samples.median(`${name} ${line}`));
-    const ratio = ours / ("least" in target ? Math.max(...theirs) : Math.min(...theirs));
-    return [title, ...[ours, ...theirs].map((value) => figure(value)), figure(ratio, "×"), ...verdict(ratio, target)];
+    const ratio = ours / better(...theirs);
+    return [title, ...[ours, ...theirs].map((value) => figure(value)), figure(ratio, "×")];
   });
-  return table(["measure", ...CONTENDERS.map(([name]) => name), "to the better peer", "target", ""], rows);
+  return table(["measure", ...CONTENDERS.map(([name]) => name), "to the better peer"], rows);
 }

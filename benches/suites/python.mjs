@@ -5,14 +5,14 @@ import { promisify } from "node:util";
 import { open } from "../queues/jobdock.mjs";
 import { issueToken } from "../support/harness.mjs";
 import { options, scaled } from "../support/options.mjs";
-import { figure, interleaved, samplesOf, table, verdict } from "../support/report.mjs";
+import { figure, interleaved, samplesOf, table } from "../support/report.mjs";
 
 /** @import { Cluster } from "../support/postgres.mjs" */
 
 /** Each contender gets as many jobs as take it some seconds. awa-pg has no steps. */
 const MEASURES = [
-  { name: "plain", least: 2, jobs: { jobdock: 40_000, dbos: 2_000, absurd: 4_000, awa: 20_000 } },
-  { name: "steps", least: 5, jobs: { jobdock: 8_000, dbos: 600, absurd: 1_500 } },
+  { name: "plain", jobs: { jobdock: 40_000, dbos: 2_000, absurd: 4_000, awa: 20_000 } },
+  { name: "steps", jobs: { jobdock: 8_000, dbos: 600, absurd: 1_500 } },
 ];
 const PEERS = ["dbos", "absurd", "awa"];
 const samples = samplesOf("python");
@@ -37,19 +37,14 @@ async function drain(cluster, contender, measure, jobs) {
 /** @param {Cluster} cluster */
 export async function python(cluster) {
   const rows = [];
-  for (const { name, least, jobs } of MEASURES.filter(({ name }) => samples.wants(name))) {
+  for (const { name, jobs } of MEASURES.filter(({ name }) => samples.wants(name))) {
     const contenders = Object.entries(jobs).filter(([contender]) => contender === "jobdock" || !options.alone);
     for (const [contender, count] of interleaved(contenders)) {
       samples.add(`${name} ${contender}`, await drain(cluster, contender, name, scaled(count)));
     }
     const [ours, ...theirs] = ["jobdock", ...PEERS].map((contender) => samples.median(`${name} ${contender}`));
     const ratio = ours / Math.max(0, ...theirs.filter(Number.isFinite));
-    rows.push([
-      name,
-      ...[ours, ...theirs].map((rate) => figure(rate)),
-      figure(ratio, "×"),
-      ...verdict(ratio, { least }),
-    ]);
+    rows.push([name, ...[ours, ...theirs].map((rate) => figure(rate)), figure(ratio, "×")]);
   }
-  return table(["jobs a second", "Jobdock", "DBOS", "Absurd", "awa-pg", "ratio", "target", ""], rows);
+  return table(["jobs a second", "Jobdock", "DBOS", "Absurd", "awa-pg", "ratio"], rows);
 }

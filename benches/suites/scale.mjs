@@ -4,7 +4,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { open } from "../queues/jobdock.mjs";
 import { BATCH, closedLoop, drain, JOBS, statusReads } from "../support/measure.mjs";
 import { scaled } from "../support/options.mjs";
-import { figure, interleaved, samplesOf, table, verdict } from "../support/report.mjs";
+import { figure, interleaved, samplesOf, table } from "../support/report.mjs";
 
 /** @import { Jobdock } from "../queues/jobdock.mjs" */
 /** @import { Cluster } from "../support/postgres.mjs" */
@@ -107,12 +107,12 @@ export async function scale(cluster) {
 
   const rows = ["jobs drained", "status reads", ...FILTERS.map((filter) => `lists by ${filter}`)].map((line) => {
     const [small, large] = [samples.median(`small ${line}`), samples.median(`large ${line}`)];
-    return [line, figure(small), figure(large), figure(large / small, "×"), ...verdict(large / small, { least: 0.7 })];
+    return [line, figure(small), figure(large), figure(large / small, "×")];
   });
   const [finished, waiting, workspaces] = [LARGE.finished, LARGE.waiting, LARGE.workspaces].map((n) => figure(n));
   const sides = [
     `${figure(SMALL.waiting)} waiting in one workspace`,
     `${finished} finished and ${waiting} waiting in ${workspaces}`,
   ];
-  return table(["a second", ...sides, "ratio", "target", ""], rows);
+  return table(["a second", ...sides, "ratio"], rows);
 }

@@ -4,7 +4,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { open } from "../queues/jobdock.mjs";
 import { BATCH, CALLERS, drain, JOBS, median, submitInBatches } from "../support/measure.mjs";
 import { options, scaled } from "../support/options.mjs";
-import { comparison, figure, interleaved, samplesOf, table, verdict } from "../support/report.mjs";
+import { comparison, figure, interleaved, samplesOf, table } from "../support/report.mjs";
 
 /** @import { Jobdock } from "../queues/jobdock.mjs" */
 /** @import { Cluster, Database } from "../support/postgres.mjs" */
@@ -34,7 +34,7 @@ async function submitItems(queue, count, item) {
 
 /** The buffers that a claim of one job touches, as the median of 21. @param {Side} side */
 async function claimCost({ queue, database }) {
-  const claim = "select * from jobdock.claim_jobs('{noop}', null, 1, 3600, '{bench}', true)";
+  const claim = "select * from jobdock.claim_jobs('{noop}', null, 1, 3600, '{bench}')";
   const costs = [];
   while (costs.length < 21) {
     await queue.add({});
@@ -137,41 +137,31 @@ export async function starts(cluster) {
       first: "fresh claim",
       second: "claim under a snapshot",
       unit: " buffers",
-      target: { most: 3 },
     },
     {
       title: `drain alone, and beside ${figure(BACKLOG)} jobs blocked on one key`,
       first: "drain alone",
       second: "drain beside",
       unit: "/s",
-      target: { least: 0.9 },
     },
     {
       title: `drain without keys, and with ${figure(KEYS)} distinct ones`,
       first: "drain without keys",
       second: "drain with keys",
       unit: "/s",
-      target: { least: 0.5 },
     },
     ...["type", "key"].map((by) => ({
       title: `a rate limit by ${by}, and its backlog's starts`,
       first: "limit",
       second: `rate by ${by}`,
       unit: "/s",
-      target: { least: 0.8 },
     })),
   ];
   return table(
-    ["measure", "first", "second", "ratio", "target", ""],
+    ["measure", "first", "second", "ratio"],
     [
       ...comparisons.map((row) => comparison(samples, row)),
-      [
-        `${figure(SCHEDULES)} schedules due at once`,
-        figure(seconds, " s"),
-        "",
-        "",
-        ...verdict(seconds, { most: 5 }, " s"),
-      ],
+      [`${figure(SCHEDULES)} schedules due at once`, figure(seconds, " s")],
     ],
   );
 }

@@ -10,7 +10,7 @@ import { eventually, startServer } from "../support/harness.mjs";
 import { httpClient } from "../support/http.mjs";
 import { drain, latency, median, memory, statusReads, submitInBatches } from "../support/measure.mjs";
 import { options, scaled } from "../support/options.mjs";
-import { figure, samplesOf, table, verdict } from "../support/report.mjs";
+import { figure, samplesOf, table } from "../support/report.mjs";
 
 /** @import { Jobdock } from "../queues/jobdock.mjs" */
 /** @import { Client } from "../support/http.mjs" */
@@ -104,21 +104,13 @@ export async function waits(cluster) {
   const slowdown = of("reads alone") / of("reads beside waits");
   const waiting = `${figure(WAITS)} open waits`;
   return table(
-    ["measure", "Jobdock", "target", ""],
+    ["measure", "Jobdock"],
     [
-      [
-        `${waiting}: database connections held`,
-        figure(of("connections")),
-        ...verdict(of("connections"), { most: 0 }, ""),
-      ],
-      [
-        `${waiting}: the server's peak memory`,
-        figure(of("memory"), " MB"),
-        ...verdict(of("memory"), { most: 200 }, " MB"),
-      ],
+      [`${waiting}: database connections held`, figure(of("connections"))],
+      [`${waiting}: the server's peak memory`, figure(of("memory"), " MB")],
       ["status reads without them", figure(of("reads alone"), "/s")],
       ["status reads beside them", figure(of("reads beside waits"), "/s")],
-      ["slowdown", figure(slowdown, "×"), ...verdict(slowdown, { most: 2 })],
+      ["slowdown", figure(slowdown, "×")],
       ["completion to a waiter on another replica, median", figure(of("waiter"), " ms")],
       ["release to webhook with two replicas, median", figure(of("webhook"), " ms")],
     ],

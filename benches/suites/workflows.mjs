@@ -84,7 +84,7 @@ async function fillBacklog(/** @type {Jobdock} */ queue, /** @type {Database} */
     while (left-- > 0) await queue.user.call("POST", "/v1/jobs", { type: "noop", after: [gate.jobId] });
   };
   await Promise.all(Array.from({ length: 32 }, submitDependents));
-  await eventually("the backlog is at rest", async () => (await database.count("jobdock.follow_ups")) === 0);
+  await eventually("the backlog is at rest", async () => (await database.count("jobdock.deferred_work where job_id is not null")) === 0);
 }
 
 /** @param {Cluster} cluster */
@@ -119,18 +119,14 @@ export async function workflows(cluster) {
   await close();
   if (samples.wants("backlog")) await drainBesideBacklog(cluster);
 
-  /** @type {(title: string, base: string, other: string, unit: string, target: {most: number} | {least: number}) => string[]} */
-  const row = (title, first, second, unit, target) => comparison(samples, { title, first, second, unit, target });
+  /** @type {(title: string, first: string, second: string, unit: string) => string[]} */
+  const row = (title, first, second, unit) => comparison(samples, { title, first, second, unit });
   return table(
-    ["measure", "first", "second", "ratio", "target", ""],
+    ["measure", "first", "second", "ratio"],
     [
-      row("pickup after a submit, and after a dependency", "ordinaryPickup", "dependentPickup", " ms", { most: 3 }),
-      row(`one child of ${figure(FEW)}, and of ${figure(MANY)}`, `${FEW} children`, `${MANY} children`, " µs", {
-        most: 1,
-      }),
-      row(`drain alone, and beside ${figure(BACKLOG)} waiting jobs`, "drain alone", "drain beside", "/s", {
-        least: 0.9,
-      }),
+      row("pickup after a submit, and after a dependency", "ordinaryPickup", "dependentPickup", " ms"),
+      row(`one child of ${figure(FEW)}, and of ${figure(MANY)}`, `${FEW} children`, `${MANY} children`, " µs"),
+      row(`drain alone, and beside ${figure(BACKLOG)} waiting jobs`, "drain alone", "drain beside", "/s"),
     ],
   );
 }

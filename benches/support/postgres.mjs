@@ -3,7 +3,7 @@ import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import pg from "pg";
-import { startDatabase } from "./harness.mjs";
+import { eventually, startDatabase } from "./harness.mjs";
 
 /** @typedef {Awaited<ReturnType<typeof startCluster>>} Cluster */
 /** @typedef {Awaited<ReturnType<Cluster["createDatabase"]>>} Database */
@@ -15,6 +15,8 @@ const SETTINGS = {
   max_wal_size: "8GB",
   max_connections: "200",
 };
+
+const SESSIONS = "select from pg_stat_activity where datname = $1 and backend_type = 'client backend'";
 
 /** @param {string} url */
 async function connect(url) {
@@ -71,9 +73,15 @@ export async function startCluster() {
           await client.query("vacuum analyze");
           await client.query("checkpoint");
         },
+        /**
+         * A pool says that it has ended while its connections are still closing. Dropping by force would break those,
+         * and raise an error for which nothing listens any more.
+         */
         async drop() {
           await client.end();
-          await admin.query(`drop database ${name} with (force)`);
+          const isUnused = async () => (await admin.query(SESSIONS, [name])).rowCount === 0;
+          await eventually(`every connection to ${name} is closed`, isUnused);
+          await admin.query(`drop database ${name}`);
         },
       };
     },

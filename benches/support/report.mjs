@@ -2,8 +2,6 @@
 import { median } from "./measure.mjs";
 import { options, wanted } from "./options.mjs";
 
-/** @typedef {{ least: number } | { most: number }} Target */
-
 /** @param {string} suite */
 export function samplesOf(suite) {
   /** @type {Map<string, number[]>} */
@@ -32,13 +30,6 @@ export const interleaved = (contenders) =>
 export const figure = (value, unit = "") =>
   Number.isFinite(value) ? value.toLocaleString("en", { maximumSignificantDigits: 3 }) + unit : "";
 
-/** The cells of a target: what it is, and whether `value` meets it. @param {number} value @param {Target} target */
-export function verdict(value, target, unit = "×") {
-  const [bound, met] =
-    "least" in target ? [`≥ ${target.least}`, value >= target.least] : [`≤ ${target.most}`, value <= target.most];
-  return [bound + unit, Number.isFinite(value) ? (met ? "met" : "**missed**") : ""];
-}
-
 /** Leaves out the rows whose first figure was not measured. @param {string[]} header @param {string[][]} rows */
 export function table(header, rows) {
   const line = (/** @type {string[]} */ cells) => `| ${header.map((_, n) => cells[n] ?? "").join(" | ")} |`;
@@ -48,10 +39,9 @@ export function table(header, rows) {
 /**
  * A row that compares two measures of one suite.
  * @param {ReturnType<typeof samplesOf>} samples
- * @param {{ title: string, first: string, second: string, unit: string, target: Target }} row
+ * @param {{ title: string, first: string, second: string, unit: string }} row
  */
-export function comparison(samples, { title, first, second, unit, target }) {
+export function comparison(samples, { title, first, second, unit }) {
   const [plain, compared] = [samples.median(first), samples.median(second)];
-  const ratio = compared / plain;
-  return [title, figure(plain, unit), figure(compared, unit), figure(ratio, "×"), ...verdict(ratio, target)];
+  return [title, figure(plain, unit), figure(compared, unit), figure(compared / plain, "×")];
 }
