@@ -137,16 +137,26 @@ scenario("a worker rides out a restart of the servers", async ({ startWorker, su
   assert.equal((await run("square", 5)).result, 25);
 });
 
-scenario("a worker that is cut off stops its handlers by its own clock", async (scene, t) => {
+scenario("a worker that was cut off stops its handler once it hears that the lease is lost", async (scene, t) => {
   const cable = await layCable(t, scene.url);
   const worker = scene.startWorker({ leaseSeconds: 2 }, { JOBDOCK_URL: cable.url });
-  await scene.submit("nap", { seconds: 600 }, { maxAttempts: 1 });
+  const jobId = await scene.submit("nap", { seconds: 600 }, { maxAttempts: 1 });
   await worker.reached("asleep");
   cable.mode = "silent";
-  await worker.reached("stopped");
+  assert.equal((await scene.ended(jobId)).status, "interrupted");
   cable.mode = "whole";
   cable.breakAll();
+  await worker.reached("stopped");
   assert.equal((await scene.run("square", 5)).result, 25);
+});
+
+scenario("a busy worker whose token is revoked stops its handler", async ({ startWorker, submit, grant }) => {
+  const { token, tokenId } = await grant(["work"]);
+  const worker = startWorker({ concurrency: 1, leaseSeconds: 2 }, { JOBDOCK_TOKEN: token });
+  await submit("nap", { seconds: 600 });
+  await worker.reached("asleep");
+  await deployment.admin("DELETE", `/v1/tokens/${tokenId}`);
+  await worker.reached("stopped");
 });
 
 scenario("a worker whose token is refused ends, and says why", async ({ startWorker, grant }) => {

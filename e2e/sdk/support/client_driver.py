@@ -15,6 +15,10 @@ def as_python(options):
     return {to_snake(key): as_python(value) if key == "dedupe" else value for key, value in options.items()}
 
 
+def as_bytes_if_buffer(value):
+    return bytes(value["data"]) if isinstance(value, dict) and value.get("type") == "Buffer" else value
+
+
 async def call(function, arguments):
     positional = [p for p in inspect.signature(function).parameters.values() if p.kind <= p.POSITIONAL_OR_KEYWORD]
     options = arguments.pop() if len(arguments) > len(positional) else {}
@@ -38,9 +42,10 @@ async def main(client_class, options):
     for line in sys.stdin:
         name, *arguments = json.loads(line)
         try:
+            arguments = [as_bytes_if_buffer(argument) for argument in arguments]
             function = jobdock.verify_webhook if name == "verifyWebhook" else getattr(client, to_snake(name))
             answer = {"value": await call(function, arguments)}
-        except jobdock.JobdockError as error:
+        except (jobdock.JobdockError, TypeError, ValueError) as error:
             fields = {to_camel(key): value for key, value in vars(error).items()}
             answer = {"error": {"name": type(error).__name__, "message": str(error), **fields}}
         print(to_json(answer, by_alias=True).decode(), flush=True)

@@ -79,6 +79,7 @@ worker.job("nap", async (ctx, input) => {
     throw error;
   }
   mark("awake");
+  return "z".repeat(input.resultBytes ?? 0);
 });
 
 worker.job("block", (_, input) => {
@@ -93,6 +94,12 @@ worker.job("snooze", async (ctx) => {
 worker.job("shout_file", async (ctx) => {
   const content = await ctx.readFile(ctx.inputFileIds[0]);
   await ctx.uploadFile(Buffer.from(String(content).toUpperCase()), { name: "loud.txt" });
+});
+
+worker.job("save_later", async (ctx, input) => {
+  mark("asleep");
+  await setTimeout(input.seconds * 1000);
+  await Promise.all([ctx.uploadFile(Buffer.from("late"), { name: "late.txt" }), ctx.step("saved", () => 1)]);
 });
 
 worker.job("steps", { backoffSeconds: 0 }, async (ctx, input) => {

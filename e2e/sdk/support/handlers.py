@@ -94,6 +94,7 @@ async def nap(ctx, input):
         mark("stopped")
         raise
     mark("awake")
+    return "z" * input.get("resultBytes", 0)
 
 
 @worker.job("block")
@@ -112,6 +113,13 @@ async def snooze(ctx, input):
 async def shout_file(ctx, input):
     content = await ctx.read_file(ctx.input_file_ids[0])
     await ctx.upload_file(content.upper(), name="loud.txt")
+
+
+@worker.job("save_later")
+async def save_later(ctx, input):
+    mark("asleep")
+    await asyncio.sleep(input["seconds"])
+    await asyncio.gather(ctx.upload_file(b"late", name="late.txt"), ctx.step("saved", lambda: 1))
 
 
 @worker.job("steps", backoff_seconds=0)

@@ -3,13 +3,16 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { type EventSourceMessage, EventSourceParserStream } from "eventsource-parser/stream";
 import { ApiError, ConnectionFailed, type Problem, RateLimited, Unavailable } from "./errors.js";
 import { log } from "./log.js";
-import { toJson } from "./wire.js";
+import { toJson } from "./serialization.js";
 
 const DEFAULT_URL = "http://127.0.0.1:8080";
-const ANSWER_SECONDS = 30;
+export const ANSWER_SECONDS = 30;
+/** Long enough for an upgrade, during which no server answers. */
+export const RETRY_SECONDS = 300;
 const FIRST_PAUSE = 0.05;
 /** Short, as the server waits only one lease period for its workers once it is back. */
 export const LONGEST_PAUSE = 0.5;
+const NEVER_CONNECTED = new Set<unknown>(["ECONNREFUSED", "ENOTFOUND", "EAI_AGAIN", "UND_ERR_CONNECT_TIMEOUT"]);
 
 export interface Address {
   /** The default is JOBDOCK_URL. */
@@ -101,10 +104,8 @@ export class Api {
       try {
         return await attempt();
       } catch (error) {
-        if (!(error instanceof ConnectionFailed || error instanceof RateLimited || error instanceof Unavailable)) {
-          throw error;
-        }
-        const wasNotTried = error instanceof RateLimited || codeOf(error.cause) === "ECONNREFUSED";
+        if (!isPassingFault(error)) throw error;
+        const wasNotTried = error instanceof RateLimited || NEVER_CONNECTED.has(codeOf(error.cause));
         const seconds = (error instanceof ApiError && error.retryAfter) || (pause * (1 + Math.random())) / 2;
         const isFirst = giveUpAt === undefined;
         giveUpAt ??= now() + this.#retrySeconds;
@@ -140,6 +141,10 @@ export class Api {
       clearTimeout(timer);
     }
   }
+}
+
+export function isPassingFault(error: unknown): error is ConnectionFailed | RateLimited | Unavailable {
+  return error instanceof ConnectionFailed || error instanceof RateLimited || error instanceof Unavailable;
 }
 
 export async function readJson<T>(response: Response): Promise<T> {

@@ -1,7 +1,18 @@
 // Submitting, following and deciding on jobs.
 import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
-import { type Address, Api, findAddress, LONGEST_PAUSE, now, path } from "./api.js";
+import {
+  type Address,
+  ANSWER_SECONDS,
+  Api,
+  findAddress,
+  isPassingFault,
+  LONGEST_PAUSE,
+  now,
+  path,
+  RETRY_SECONDS,
+  readJson,
+} from "./api.js";
 import { type JobType, nameOf } from "./definition.js";
 import { JobFailed, WaitTimeout } from "./errors.js";
 import * as files from "./files.js";
@@ -24,7 +35,7 @@ import { currentTraceparent } from "./tracing.js";
 const LONGEST_WAIT = 30;
 
 export interface ClientOptions extends Partial<Address> {
-  /** How long a call that meets a passing fault is repeated. No repeat makes a second job. The default is 30. */
+  /** How long a call that meets a passing fault is repeated. No repeat makes a second job. The default is 300. */
   retrySeconds?: number;
 }
 
@@ -38,7 +49,7 @@ export class Client {
   readonly #api: Api;
 
   constructor(options: ClientOptions = {}) {
-    this.#api = new Api(findAddress(options), options.retrySeconds ?? 30);
+    this.#api = new Api(findAddress(options), options.retrySeconds ?? RETRY_SECONDS);
   }
 
   /** Any other call of the REST API, such as `request("GET", "/v1/usage")`. It gives the answer's JSON. */
@@ -77,12 +88,22 @@ export class Client {
   async wait<Result = Untyped>(jobId: string, { timeout = Infinity, signal }: WaitOptions = {}): Promise<Job<Result>> {
     const deadline = now() + timeout;
     while (true) {
-      const wait = Math.max(Math.min(deadline - now(), LONGEST_WAIT), 0);
-      const query = { wait: wait.toFixed(3) };
-      const job = await this.#api.call<Job<Result>>("GET", path("jobs", jobId), { query, wait, signal });
+      const job = await this.#api.retrying(() => this.#poll<Result>(jobId, deadline, signal), { signal });
       if (job.terminal) return job;
       if (now() >= deadline)
         throw new WaitTimeout(`The ${job.type} job ${jobId} is still ${job.status}. ${job.pollHint}`);
+    }
+  }
+
+  /** One try, so that the deadline also holds while the server is away. */
+  async #poll<Result>(jobId: string, deadline: number, signal?: AbortSignal): Promise<Job<Result>> {
+    const wait = Math.max(Math.min(deadline - now(), LONGEST_WAIT), 0);
+    const request = { query: { wait: wait.toFixed(3) }, timeout: wait + ANSWER_SECONDS, signal };
+    try {
+      return await this.#api.send("GET", path("jobs", jobId), request, readJson<Job<Result>>);
+    } catch (error) {
+      if (!isPassingFault(error) || now() < deadline) throw error;
+      throw new WaitTimeout(`The job ${jobId} could not be read in time. ${error.message}`);
     }
   }
 
@@ -93,7 +114,7 @@ export class Client {
     let job = await this.wait(jobId, rest());
     if (job.releaseStatus === "pending" && job.releaseJobId) {
       await this.wait(job.releaseJobId, rest());
-      job = await this.get(jobId);
+      job = await this.wait(jobId, rest());
     }
     if (job.revisedAsJobId) return await this.result(job.revisedAsJobId, rest());
     if (job.status !== "completed") throw new JobFailed(job, job.error ?? `it is ${job.status}.`);

@@ -10,7 +10,7 @@ import type { StoredFile } from "./models.js";
 export type FileSource = Uint8Array | Blob | string;
 
 /** A running job shows its lease, and stops trying once its run is over. */
-export interface OnBehalf {
+export interface JobAccess {
   query?: { jobId: string; lease: string };
   signal?: AbortSignal;
 }
@@ -29,19 +29,18 @@ export async function blobOf(source: FileSource): Promise<Blob> {
   return await openAsBlob(source);
 }
 
-export async function upload(api: Api, source: FileSource, name: string, job: OnBehalf = {}): Promise<StoredFile> {
+export async function upload(api: Api, source: FileSource, name: string, job: JobAccess = {}): Promise<StoredFile> {
   const request = { ...job, body: await blobOf(source), query: { name, ...job.query } };
-  // A spare file that nobody uses expires, but a job would list its output twice.
-  const how = { isRepeatable: !job.query, signal: job.signal };
-  return await api.retrying(() => api.send("POST", path("files"), request, readJson<StoredFile>), how);
+  // If only the answer was lost, a repeat leaves a spare copy. That is better than failing a job's attempt.
+  return await api.retrying(() => api.send("POST", path("files"), request, readJson<StoredFile>), job);
 }
 
-export function read(api: Api, fileId: string, job: OnBehalf = {}): Promise<Buffer> {
+export function read(api: Api, fileId: string, job: JobAccess = {}): Promise<Buffer> {
   const toBuffer = async (response: Response) => Buffer.from(await response.arrayBuffer());
   return api.retrying(() => api.send("GET", path("files", fileId), job, toBuffer), job);
 }
 
-export function download(api: Api, fileId: string, target: string, job: OnBehalf = {}): Promise<void> {
+export function download(api: Api, fileId: string, target: string, job: JobAccess = {}): Promise<void> {
   const save = (response: Response) => pipeline(response.body ?? [], createWriteStream(target));
   return api.retrying(() => api.send("GET", path("files", fileId), job, save), job);
 }

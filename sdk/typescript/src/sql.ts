@@ -1,8 +1,8 @@
 // Submitting a job inside your own transaction, so that it exists only if that commits.
 import { type JobType, nameOf } from "./definition.js";
 import type { SubmitOptions } from "./options.js";
+import { toJson } from "./serialization.js";
 import { currentTraceparent } from "./tracing.js";
-import { toJson } from "./wire.js";
 
 const STATEMENT = "select jobdock.submit($1, $2, $3::jsonb, $4::jsonb)::text as id";
 

@@ -1,38 +1,57 @@
-// Checks a webhook's signature, as Standard Webhooks defines it.
-import { createHmac, timingSafeEqual } from "node:crypto";
+// Verifies a webhook with the Standard Webhooks library, and gives Jobdock's own errors.
+import { Webhook, WebhookVerificationError } from "standardwebhooks";
 import { InvalidWebhook } from "./errors.js";
 import type { Event } from "./models.js";
+
+/** The library's own limit, which cannot be raised. */
+const LONGEST_TOLERANCE = 300;
 
 /** Gives the event, or throws `InvalidWebhook`. `body` must be the request's body as it came, not parsed. */
 export function verifyWebhook(
   body: string | Uint8Array,
   headers: Headers | Record<string, string | string[] | undefined>,
   secret: string,
-  { toleranceSeconds = 300 }: { toleranceSeconds?: number } = {},
+  { toleranceSeconds = LONGEST_TOLERANCE }: { toleranceSeconds?: number } = {},
 ): Event {
   if (typeof body !== "string" && !(body instanceof Uint8Array)) {
     throw new TypeError("verifyWebhook needs the body as it came, as a string or as bytes. This one has been parsed.");
   }
-  const entries = Symbol.iterator in headers ? [...(headers as Headers)] : Object.entries(headers);
-  const header = (wanted: string): string => {
-    const value = entries.find(([name]) => name.toLowerCase() === wanted)?.[1];
-    if (value === undefined) throw new InvalidWebhook(`The request has no header '${wanted}'.`);
-    return String(value);
-  };
-  const [id, sentAt, signatures] = [header("webhook-id"), header("webhook-timestamp"), header("webhook-signature")];
+  if (toleranceSeconds > LONGEST_TOLERANCE) {
+    throw new RangeError(`toleranceSeconds can be at most ${LONGEST_TOLERANCE}, and is ${toleranceSeconds}.`);
+  }
+  const verifier = verifierFor(secret);
 
-  const key = Buffer.from(secret.replace(/^whsec_/, ""), "base64");
-  if (key.length === 0) throw new TypeError("The webhook's secret is empty.");
-  const expected = Buffer.from(
-    `v1,${createHmac("sha256", key).update(`${id}.${sentAt}.`).update(body).digest("base64")}`,
-  );
-  // There are two while a secret is being rotated.
-  const given = signatures.split(" ").map((signature) => Buffer.from(signature));
-  if (!given.some((signature) => signature.length === expected.length && timingSafeEqual(signature, expected))) {
-    throw new InvalidWebhook("The signature does not match the body and the secret.");
+  // The library reads only a plain object of strings.
+  const entries = Symbol.iterator in headers ? [...(headers as Headers)] : Object.entries(headers);
+  const named = Object.fromEntries(entries.map(([name, value]) => [name.toLowerCase(), String(value ?? "")]));
+  for (const name of ["webhook-id", "webhook-timestamp", "webhook-signature"]) {
+    if (!named[name]) throw new InvalidWebhook(`The request has no header '${name}'.`);
   }
-  if (!(Math.abs(Date.now() / 1000 - Number(sentAt)) <= toleranceSeconds)) {
-    throw new InvalidWebhook(`The timestamp is more than ${toleranceSeconds} seconds from now.`);
+  const sentAt = String(named["webhook-timestamp"]);
+  if (!/^[0-9]+$/.test(sentAt) || Math.abs(Date.now() / 1000 - Number(sentAt)) > toleranceSeconds) {
+    throw new InvalidWebhook(`The timestamp is not within ${toleranceSeconds} seconds of now.`);
   }
-  return { ...JSON.parse(Buffer.from(body).toString()), id };
+
+  const event = signedJson(verifier, body, named) as Event | undefined;
+  if (typeof event?.type !== "string") throw new InvalidWebhook("The body is signed, but is not an event.");
+  return { ...event, id: named["webhook-id"] };
+}
+
+function verifierFor(secret: string): Webhook {
+  try {
+    return new Webhook(secret);
+  } catch (cause) {
+    throw new TypeError("The webhook's secret is empty, or is not whsec_ followed by base64.", { cause });
+  }
+}
+
+/** It is undefined if the body is not JSON. */
+function signedJson(verifier: Webhook, body: string | Uint8Array, headers: Record<string, string>): unknown {
+  try {
+    return verifier.verify(body, headers);
+  } catch (cause) {
+    if (cause instanceof SyntaxError) return undefined;
+    if (!(cause instanceof WebhookVerificationError)) throw cause;
+    throw new InvalidWebhook("The signature does not match the body and the secret.", { cause });
+  }
 }

@@ -28,7 +28,7 @@ from .options import BatchItem
 from .webhooks import verify_webhook
 from .worker.blocking_context import BlockingContext
 from .worker.context import Context
-from .worker.threads import Stopped
+from .worker.handler_thread import Stopped
 from .worker.worker import Worker
 
 __all__ = [

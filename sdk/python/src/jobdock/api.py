@@ -13,8 +13,8 @@ from urllib.parse import quote
 import httpx2
 
 from .errors import ERRORS_BY_STATUS, ApiError, ConnectionFailed, RateLimited, Unavailable
+from .serialization import as_json_has_it, to_json
 from .transport import AsyncTransport, BlockingTransport
-from .wire import as_json_has_it, to_json
 
 T = TypeVar("T")
 
@@ -22,9 +22,13 @@ log = logging.getLogger("jobdock")
 
 DEFAULT_URL = "http://127.0.0.1:8080"
 ANSWER_SECONDS = 30.0
+# Long enough for an upgrade, during which no server answers.
+RETRY_SECONDS = 300.0
 FIRST_PAUSE = 0.05
 # Short, as the server waits only one lease period for its workers once it is back.
 LONGEST_PAUSE = 0.5
+PASSING_FAULTS = (ConnectionFailed, RateLimited, Unavailable)
+NEVER_CONNECTED = (httpx2.ConnectError, httpx2.ConnectTimeout)
 
 
 @dataclass(frozen=True)
@@ -104,8 +108,8 @@ class Api:
         while True:
             try:
                 return await attempt()
-            except (ConnectionFailed, RateLimited, Unavailable) as error:
-                was_not_tried = isinstance(error, RateLimited) or isinstance(error.__cause__, httpx2.ConnectError)
+            except PASSING_FAULTS as error:
+                was_not_tried = isinstance(error, RateLimited) or isinstance(error.__cause__, NEVER_CONNECTED)
                 asked_for = error.retry_after if isinstance(error, ApiError) else None
                 seconds = asked_for or pause * random.uniform(0.5, 1)
                 is_first = give_up_at is None

@@ -4,6 +4,7 @@ import functools
 from collections.abc import AsyncGenerator, Callable, Coroutine, Iterator
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
+from .api import RETRY_SECONDS
 from .client import AsyncClient
 from .transport import BlockingTransport
 
@@ -62,7 +63,7 @@ class Client:
         token: str | None = None,
         *,
         workspace: str | None = None,
-        retry_seconds: float = 30,
+        retry_seconds: float = RETRY_SECONDS,
     ) -> None:
         self._inner = _NeverYielding(url, token, workspace=workspace, retry_seconds=retry_seconds)
 

@@ -8,7 +8,7 @@ from contextlib import aclosing
 from typing import Any, Literal, Self, Unpack
 
 from . import files
-from .api import LONGEST_PAUSE, Address, Api, path
+from .api import ANSWER_SECONDS, LONGEST_PAUSE, PASSING_FAULTS, RETRY_SECONDS, Address, Api, path
 from .definition import JobDefinition, name_of
 from .errors import JobFailed, WaitTimeout
 from .files import FilePath
@@ -35,7 +35,7 @@ class AsyncClient:
         token: str | None = None,
         *,
         workspace: str | None = None,
-        retry_seconds: float = 30,
+        retry_seconds: float = RETRY_SECONDS,
     ) -> None:
         self._api = Api(Address.find(url, token, workspace), self._transport_class(), retry_seconds)
 
@@ -94,7 +94,7 @@ class AsyncClient:
         job = await self._wait(job_id, deadline)
         if job.release_status == "pending" and job.release_job_id:
             await self._wait(job.release_job_id, deadline)
-            job = await self.get(job_id)
+            job = await self._wait(job_id, deadline)
         if job.revised_as_job_id:
             return await self.result(job.revised_as_job_id, timeout=max(deadline - time.monotonic(), 0))
         if job.status != "completed":
@@ -105,13 +105,23 @@ class AsyncClient:
 
     async def _wait(self, job_id: str, deadline: float) -> Job:
         while True:
-            wait = max(min(deadline - time.monotonic(), LONGEST_WAIT), 0)
-            answer = await self._api.call("GET", path("jobs", job_id), query={"wait": round(wait, 3)}, wait=wait)
-            job = Job.model_validate(answer)
+            job = await self._api.retrying(lambda: self._poll(job_id, deadline))
             if job.terminal:
                 return job
             if time.monotonic() >= deadline:
-                raise WaitTimeout(f"The {job.type} job {job_id} is still {job.status}. {answer['pollHint']}")
+                raise WaitTimeout(f"The {job.type} job {job_id} is still {job.status}. {job.poll_hint}")
+
+    async def _poll(self, job_id: str, deadline: float) -> Job:
+        """One try, so that the deadline also holds while the server is away."""
+        wait = round(max(min(deadline - time.monotonic(), LONGEST_WAIT), 0), 3)
+        route = path("jobs", job_id)
+        try:
+            response = await self._api.send("GET", route, query={"wait": wait}, timeout=wait + ANSWER_SECONDS)
+        except PASSING_FAULTS as fault:
+            if time.monotonic() >= deadline:
+                raise WaitTimeout(f"The job {job_id} could not be read in time. {fault}") from fault
+            raise
+        return Job.model_validate(response.json())
 
     async def watch(self, job_id: str) -> AsyncGenerator[Job, None]:
         """Gives the job now and after each change, until it has ended. It may skip changes, but not the last."""

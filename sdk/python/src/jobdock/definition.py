@@ -8,7 +8,7 @@ from typing import Any, Generic, TypeVar, get_type_hints
 
 from pydantic import TypeAdapter
 
-from .wire import to_json
+from .serialization import to_json
 
 Input = TypeVar("Input")
 Result = TypeVar("Result")

@@ -28,8 +28,8 @@ async def upload(api: Api, source: bytes | FilePath, name: str, lease: Mapping[s
         query = {"name": name, **lease}
         return await api.send("POST", path("files"), content, query=query, headers={"content-length": str(size)})
 
-    # A spare file that nobody uses expires, but a job would list its output twice.
-    return StoredFile.model_validate((await api.retrying(attempt, is_repeatable=not lease)).json())
+    # If only the answer was lost, a repeat leaves a spare copy. That is better than failing a job's attempt.
+    return StoredFile.model_validate((await api.retrying(attempt)).json())
 
 
 async def read(api: Api, file_id: str, lease: Mapping[str, str]) -> bytes:

@@ -6,8 +6,8 @@ from typing import Any, Unpack
 
 from .definition import JobDefinition, name_of
 from .options import SubmitOptions, as_fields
+from .serialization import to_json
 from .tracing import current_traceparent
-from .wire import to_json
 
 STATEMENT = "select cast(jobdock.submit({workspace}, {type}, cast({input} as jsonb), cast({options} as jsonb)) as text)"
 

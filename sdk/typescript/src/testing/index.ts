@@ -1,10 +1,10 @@
 // Runs a handler in a unit test, with no server and no waiting.
 import type { JobDefinition } from "../definition.js";
 import type { ClaimedJob, Feedback, Untyped } from "../models.js";
-import { type AsJson, asJsonHasIt } from "../wire.js";
+import { type AsJson, asJsonHasIt } from "../serialization.js";
 import { callHandler } from "../worker/handlers.js";
 import { Run } from "../worker/run.js";
-import { Decided, type Given, outcomeOf, StandIn, type Trial } from "./stand-in.js";
+import { Decided, FakeBackend, type Given, outcomeOf, type Trial } from "./fake-backend.js";
 
 export type { Trial };
 
@@ -38,11 +38,11 @@ export async function runJob<Input, Result>(
   input?: NoInfer<Input>,
   options: TrialOptions = {},
 ): Promise<Trial<AsJson<Result>>> {
-  const host = new StandIn(options);
-  const { trial } = host;
+  const backend = new FakeBackend(options);
+  const { trial } = backend;
   trial.steps = asJsonHasIt(options.steps ?? {});
   const dependencies = await Promise.all(
-    (options.dependencies ?? []).map((given, place) => outcomeOf(`dependency-${place}`, "dependency", null, given)),
+    (options.dependencies ?? []).map((given, index) => outcomeOf(`dependency-${index}`, "dependency", null, given)),
   );
 
   while (trial.runs++ < MOST_RUNS) {
@@ -60,11 +60,11 @@ export async function runJob<Input, Result>(
       ref: null,
       metadata: options.metadata ?? null,
       steps: trial.steps,
-      children: Object.fromEntries(host.outcomes),
+      children: Object.fromEntries(backend.outcomes),
       dependencies,
       feedback: options.feedback,
     });
-    const run = new Run(job, host);
+    const run = new Run(job, backend);
     const keepException = (error: unknown) => {
       if (!run.isOver) trial.exception = error;
       throw error;
@@ -75,7 +75,7 @@ export async function runJob<Input, Result>(
       return { ...trial, status: "failed", error: ending.error, willRetry: ending.retry !== false && !trial.committed };
     }
     if (trial.committed) return { ...trial, status: "failed", error: "A job cannot suspend after commit." };
-    if (!(await host.wake(ending))) return trial;
+    if (!(await backend.wake(ending))) return trial;
   }
   throw new Error(`The job has suspended ${MOST_RUNS} times.`);
 }

@@ -5,8 +5,8 @@ import { ChildFailed, PermanentError, ReportRefused, Stopped, WaitTimeout } from
 import { type FileSource, nameFor } from "../files.js";
 import type { Feedback, Item, Outcome, Review, StoredFile, Untyped } from "../models.js";
 import { BatchItem, type ChildOptions } from "../options.js";
-import { type AsJson, asJsonHasIt, shortened } from "../wire.js";
-import type { Fields, Note } from "./messages.js";
+import { type AsJson, asJsonHasIt, shortened } from "../serialization.js";
+import type { Fields, ProgressUpdate } from "./messages.js";
 import { type Branches, runRace, type Winner } from "./race.js";
 import type { Run } from "./run.js";
 import { delayOf, requireSeconds, Waits } from "./waits.js";
@@ -68,12 +68,12 @@ export class Context {
     if (percent !== undefined && !Number.isNaN(percent)) fields.progress = Math.min(100, Math.max(0, percent));
     if (stage) fields.stage = stage.slice(0, 255);
     if (message !== undefined) fields.statusMessage = shortened(message);
-    this.#note({ fields, lines: [] });
+    this.#sendProgress({ fields, lines: [] });
   }
 
   /** Adds a line to the job's log, as `console.log` would write it. Outside a step, each run adds it again. */
   log(...parts: unknown[]): void {
-    this.#note({ fields: {}, lines: [shortened(format(...parts))] });
+    this.#sendProgress({ fields: {}, lines: [shortened(format(...parts))] });
   }
 
   /** Sets what is stored when this run ends. The `credits` of all calls add up, so name them inside a step. */
@@ -100,14 +100,14 @@ export class Context {
 
   /** Suspends the job for this long. It takes up no worker meanwhile. */
   sleep(name: string, seconds: number): Promise<void> {
-    return this.#run.serve(async () => {
+    return this.#run.handleCall(async () => {
       await this.#waits.untilOver(name, "sleep", requireSeconds(seconds));
     });
   }
 
   /** Ends this run, at no cost in attempts. The handler runs again after this long. */
   snooze(seconds: number): Promise<never> {
-    return this.#run.serve(async () => {
+    return this.#run.handleCall(async () => {
       this.#run.suspend({ delaySeconds: delayOf(requireSeconds(seconds)) });
       throw new Stopped();
     });
@@ -134,7 +134,7 @@ export class Context {
    * The others get no further, and the children that they wait for are cancelled. Later runs run only the winner.
    */
   race<Of extends Branches>(name: string, branches: Of): Promise<Winner<Of>> {
-    return this.#run.serve(async () => {
+    return this.#run.handleCall(async () => {
       this.#run.useName(name);
       if (Object.keys(branches).length === 0) throw new PermanentError(`The race '${name}' has no branches.`);
       const saved = Object.entries(branches).find(([key]) => key === this.#run.steps.get(name));
@@ -153,7 +153,7 @@ export class Context {
     input?: NoInfer<Input>,
     options: ChildOptions & Timeout = {},
   ): Promise<AsJson<Result>> {
-    return this.#run.serve(async () => {
+    return this.#run.handleCall(async () => {
       const outcome = await this.#child(name, type, { input: input ?? {} }, options);
       if (!outcome.succeeded) throw new ChildFailed(name, outcome);
       return outcome.result;
@@ -194,14 +194,14 @@ export class Context {
     inputs: Iterable<unknown>,
     { returnExceptions, ...options }: ChildOptions & Timeout & { returnExceptions?: boolean } = {},
   ): Promise<unknown[]> {
-    return this.#run.serve(async () => {
+    return this.#run.handleCall(async () => {
       const items = BatchItem.listOf(inputs);
       if (items.length === 0) {
         this.#run.useName(name);
         return [];
       }
       const batch = await this.#child(name, type, { items }, options);
-      const ended = await this.#waits.reading(() => this.#run.host.items(this.#run, batch.jobId));
+      const ended = await this.#waits.reading(() => this.#run.backend.items(this.#run, batch.jobId));
       return ended.map((item) => {
         const failure = failureOf(name, batch, item);
         if (failure && !returnExceptions) throw failure;
@@ -212,7 +212,7 @@ export class Context {
 
   /** Puts `value` before a person, as the input of a job of a manual type, and gives their decision. */
   review<T>(name: string, type: string, value: T, options: ChildOptions & Timeout = {}): Promise<Review<AsJson<T>>> {
-    return this.#run.serve(async () => {
+    return this.#run.handleCall(async () => {
       const outcome = await this.#child(name, type, { input: value }, options);
       if (!outcome.decision && outcome.succeeded) {
         throw new PermanentError(`No person has decided on '${name}', because the type ${type} is not manual.`);
@@ -235,7 +235,7 @@ export class Context {
     }
     const outcome = this.#waits.children.get(name) as Outcome;
     if (!outcome.truncated || work.items) return outcome;
-    return await this.#waits.reading(() => this.#run.host.outcome(this.#run, outcome.jobId));
+    return await this.#waits.reading(() => this.#run.backend.outcome(this.#run, outcome.jobId));
   }
 
   // Callbacks
@@ -247,7 +247,7 @@ export class Context {
 
   /** Gives the JSON that was posted to `callbackUrl(name)`, also if that came before this call. */
   waitForCallback<T = Untyped>(name: string, { timeout }: Timeout = {}): Promise<T> {
-    return this.#run.serve(async () => {
+    return this.#run.handleCall(async () => {
       if (await this.#waits.untilOver(name, "callback", timeout)) return this.#run.steps.get(name);
       throw new WaitTimeout(`The callback '${name}' did not come in time.`);
     });
@@ -257,25 +257,25 @@ export class Context {
 
   /** An input file, or an output file of this job, of a dependency or of a child. */
   readFile(fileId: string): Promise<Buffer> {
-    return this.#call(() => this.#run.host.readFile(this.#run, fileId));
+    return this.#call(() => this.#run.backend.readFile(this.#run, fileId));
   }
 
   /** Writes such a file to a path, without holding it in memory. */
   downloadFile(fileId: string, target: string): Promise<void> {
-    return this.#call(() => this.#run.host.downloadFile(this.#run, fileId, target));
+    return this.#call(() => this.#run.backend.downloadFile(this.#run, fileId, target));
   }
 
   /** Adds bytes, or the file at a path, to the job's output files. In a workflow, do this inside a step. */
   uploadFile(source: FileSource, { name }: { name?: string } = {}): Promise<StoredFile> {
-    return this.#call(() => this.#run.host.uploadFile(this.#run, source, nameFor(source, name)));
+    return this.#call(() => this.#run.backend.uploadFile(this.#run, source, nameFor(source, name)));
   }
 
   #call<T>(call: () => Promise<T>): Promise<T> {
-    return this.#run.serve(() => this.#waits.busy(call));
+    return this.#run.handleCall(() => this.#waits.busy(call));
   }
 
-  #note(note: Note): void {
-    if (!this.#run.isOver) this.#run.host.note(this.#run.job, note);
+  #sendProgress(update: ProgressUpdate): void {
+    if (!this.#run.isOver) this.#run.backend.sendProgress(this.#run.job, update);
   }
 }
 

@@ -1,7 +1,7 @@
 // How an exception fails an attempt.
 import { inspect } from "node:util";
 import { HandlerError, RetryAfter } from "../errors.js";
-import { shortened } from "../wire.js";
+import { shortened } from "../serialization.js";
 import type { Fields } from "./messages.js";
 
 export function failureReport(error: unknown): Fields {

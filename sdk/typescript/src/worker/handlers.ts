@@ -6,8 +6,8 @@ import type { Run } from "./run.js";
 export async function callHandler(definition: JobDefinition, run: Run): Promise<unknown> {
   const input = await readInput(definition, run.job.input);
   const dependencies = run.job.dependencies ?? [];
-  for (const [place, { truncated, jobId }] of dependencies.entries()) {
-    if (truncated) dependencies[place] = await run.host.outcome(run, jobId);
+  for (const [index, { truncated, jobId }] of dependencies.entries()) {
+    if (truncated) dependencies[index] = await run.backend.outcome(run, jobId);
   }
   run.requireGoing();
   return await definition.handler(new Context(run), input);

@@ -1,8 +1,8 @@
-// What the handlers' thread and the link's thread tell each other.
+// What the handlers' thread and the network thread tell each other.
 import type { Address } from "../api.js";
 import type { Problem } from "../errors.js";
 import type { ClaimedJob, ReportResult } from "../models.js";
-import { toJson } from "../wire.js";
+import { toJson } from "../serialization.js";
 
 export interface Settings {
   address: Address;
@@ -12,23 +12,23 @@ export interface Settings {
   leaseSeconds: number;
 }
 
-export type Held = Pick<ClaimedJob, "jobId" | "lease">;
+export type JobLease = Pick<ClaimedJob, "jobId" | "lease">;
 export type Fields = Record<string, unknown>;
-export type StopReason = "cancel_requested" | "lease_lost" | "cut_off";
+export type StopReason = "cancel_requested" | "lease_lost" | "token_refused";
 
 /** Progress and log lines, for which nobody waits. */
-export interface Note {
+export interface ProgressUpdate {
   fields: Fields;
   lines: string[];
 }
 
-export type ToLink =
-  | { kind: "note"; job: Held; note: Note }
-  | { kind: "report"; job: Held; report: string; id: number }
-  | { kind: "finish"; job: Held; report: string }
+export type ToNetworkThread =
+  | { kind: "progress"; job: JobLease; update: ProgressUpdate }
+  | { kind: "report"; job: JobLease; report: string; id: number }
+  | { kind: "finish"; job: JobLease; report: string }
   | { kind: "drain" };
 
-export type FromLink =
+export type FromNetworkThread =
   | { kind: "jobs"; jobs: ClaimedJob[] }
   | { kind: "result"; id: number; result: ReportResult }
   | { kind: "stop"; lease: string; reason: StopReason }
@@ -36,11 +36,11 @@ export type FromLink =
   | { kind: "warning"; text: string }
   | { kind: "drained" };
 
-export function held({ jobId, lease }: Held): Held {
+export function leaseOf({ jobId, lease }: JobLease): JobLease {
   return { jobId, lease };
 }
 
 /** Each report is written by itself, so that a value which is not JSON fails only its own job. */
-export function encode(job: Held, fields: Fields): string {
-  return toJson({ ...held(job), ...fields });
+export function encode(job: JobLease, fields: Fields): string {
+  return toJson({ ...leaseOf(job), ...fields });
 }

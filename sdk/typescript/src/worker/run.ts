@@ -3,9 +3,9 @@ import { HandlerError, PermanentError, ReportRefused, Stopped } from "../errors.
 import { log } from "../log.js";
 import type { ClaimedJob, ReportResult, Untyped } from "../models.js";
 import { inSpanOfRun } from "../tracing.js";
+import type { Backend } from "./backend.js";
 import { failureReport } from "./failures.js";
 import { Flag } from "./flag.js";
-import type { Host } from "./host.js";
 import { encode, type Fields } from "./messages.js";
 import { currentScope, hasLost, insideStep, type Scope } from "./scope.js";
 
@@ -30,7 +30,7 @@ export class Run {
 
   constructor(
     readonly job: ClaimedJob,
-    readonly host: Host,
+    readonly backend: Backend,
   ) {
     this.steps = new Map(Object.entries(job.steps ?? {}));
   }
@@ -87,7 +87,7 @@ export class Run {
   }
 
   /** Carries out a call of the handler's. */
-  serve<T>(call: () => Promise<T>): Promise<T> {
+  handleCall<T>(call: () => Promise<T>): Promise<T> {
     const { promise, resolve, reject } = Promise.withResolvers<T>();
     // A call that lost a race, or that is awaited only later, must not end the process.
     promise.catch(() => {});
@@ -125,7 +125,7 @@ export class Run {
   /** Returns once the server has stored it. */
   async report(fields: Fields & { steps?: Fields }): Promise<ReportResult> {
     this.requireGoing();
-    const result = await this.host.report(this.job, { action: "heartbeat", ...fields });
+    const result = await this.backend.report(this.job, { action: "heartbeat", ...fields });
     this.requireGoing();
     if (result.outcome === "invalid") throw new ReportRefused(String(result.error), result.code);
     for (const [name, value] of Object.entries(fields.steps ?? {})) this.steps.set(name, value);

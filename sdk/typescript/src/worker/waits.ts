@@ -3,10 +3,10 @@
 // A wait that was over when the job was claimed returns. Any other stays open, and once the handler can do nothing
 // more the job suspends. Waits return one at a time and in the order in which they ended, so every run sees the same
 // order.
-import { setImmediate as nextTurn, setTimeout as sleep } from "node:timers/promises";
+import { setImmediate as nextIteration, setTimeout as sleep } from "node:timers/promises";
 import { PermanentError } from "../errors.js";
 import type { Outcome } from "../models.js";
-import { toJson } from "../wire.js";
+import { toJson } from "../serialization.js";
 import { Flag } from "./flag.js";
 import type { Fields } from "./messages.js";
 import type { Run } from "./run.js";
@@ -19,7 +19,7 @@ const JUST_NOW = Number.MAX_SAFE_INTEGER;
 
 type Kind = "child" | "callback" | "sleep";
 
-interface Standing {
+interface WaitEnd {
   /** Among the waits that are over. Children are ranked by the server, and the others between them. */
   rank: number[];
   inTime: boolean;
@@ -46,7 +46,7 @@ export class Waits {
   readonly #lastOrder: number;
   readonly #started: Set<string>;
   readonly #open = new Set<Wait>();
-  readonly #over: (Standing & { wait: Wait })[] = [];
+  readonly #over: (WaitEnd & { wait: Wait })[] = [];
   readonly #unsent = new Map<Wait, Unsent>();
   readonly #changed = new Flag();
   #busy = 0;
@@ -103,13 +103,13 @@ export class Waits {
     const unsent: Unsent = {};
     let deadline: number | undefined;
     if (seconds !== undefined) {
-      deadline = this.#run.steps.get(`${name}:deadline`) ?? this.#run.host.now() + requireSeconds(seconds);
+      deadline = this.#run.steps.get(`${name}:deadline`) ?? this.#run.backend.now() + requireSeconds(seconds);
       if (!this.#run.steps.has(`${name}:deadline`)) unsent.steps = { [`${name}:deadline`]: deadline };
     }
 
-    const standing = this.#standing(name, kind, deadline);
-    if (kind === "child" && !standing && !this.children.has(name)) unsent.children = [child];
-    else if (kind === "callback" && !standing) unsent.callbacks = [name];
+    const end = this.#endOf(name, kind, deadline);
+    if (kind === "child" && !end && !this.children.has(name)) unsent.children = [child];
+    else if (kind === "callback" && !end) unsent.callbacks = [name];
     // The run that saw the timeout died before the child was cancelled.
     else if (this.#run.steps.has(`${name}:ended`) && this.children.get(name)?.settled === false) {
       unsent.cancelChildren = [name];
@@ -118,7 +118,7 @@ export class Waits {
     const wait = { name, kind, deadline, scope, ...Promise.withResolvers<boolean>() };
     // So that a value which is not JSON throws here, and not among the others.
     if (toJson(unsent) !== "{}") this.#unsent.set(wait, unsent);
-    if (standing) this.#over.push({ ...standing, wait });
+    if (end) this.#over.push({ ...end, wait });
     this.#open.add(wait);
     this.#changed.raise();
     if (!this.#isDriven) this.#drive();
@@ -131,13 +131,13 @@ export class Waits {
   }
 
   /** It is undefined while the wait is open. */
-  #standing(name: string, kind: Kind, deadline = Infinity): Standing | undefined {
-    const { steps, host } = this.#run;
+  #endOf(name: string, kind: Kind, deadline = Infinity): WaitEnd | undefined {
+    const { steps, backend } = this.#run;
     if (steps.has(`${name}:ended`)) return steps.get(`${name}:ended`);
     const order = this.children.get(name)?.settledOrder;
     if (kind === "child" && typeof order === "number") return { rank: [order, 0], inTime: true };
     if (kind === "callback" && steps.has(name)) return { rank: [this.#lastOrder, JUST_NOW, 0], inTime: true };
-    if (deadline <= host.now()) return { rank: [this.#lastOrder, JUST_NOW, deadline], inTime: kind === "sleep" };
+    if (deadline <= backend.now()) return { rank: [this.#lastOrder, JUST_NOW, deadline], inTime: kind === "sleep" };
     return undefined;
   }
 
@@ -146,7 +146,7 @@ export class Waits {
     while (!this.#run.isOver) {
       do {
         this.#changed.lower();
-        await nextTurn();
+        await nextIteration();
       } while (this.#changed.isRaised);
 
       if (this.#unsent.size > 0) await this.#send();
@@ -176,7 +176,7 @@ export class Waits {
 
   async #endNext(): Promise<void> {
     this.#over.sort((one, other) => compareRanks(one.rank, other.rank));
-    const { wait, rank, inTime } = this.#over.shift() as Standing & { wait: Wait };
+    const { wait, rank, inTime } = this.#over.shift() as WaitEnd & { wait: Wait };
     if (!this.#open.has(wait)) return;
     // A timeout must hold even if the answer comes later, and a race must keep its winner.
     if (rank.includes(JUST_NOW) && (this.#open.size > 1 || !inTime)) {
@@ -202,13 +202,13 @@ export class Waits {
     return {
       // `any`, since each branch of the handler can go on when its own wait is over.
       ...(names.length > 0 && { waitFor: names, waitMode: "any" }),
-      ...(soonest < Infinity && { delaySeconds: delayOf(soonest - this.#run.host.now()) }),
+      ...(soonest < Infinity && { delaySeconds: delayOf(soonest - this.#run.backend.now()) }),
     };
   }
 }
 
 function compareRanks(one: number[], other: number[]): number {
-  return one.map((part, place) => part - (other[place] ?? 0)).find((difference) => difference !== 0) ?? 0;
+  return one.map((part, index) => part - (other[index] ?? 0)).find((difference) => difference !== 0) ?? 0;
 }
 
 export function requireSeconds(seconds: number): number {

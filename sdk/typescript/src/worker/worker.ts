@@ -6,8 +6,8 @@ import { Client } from "../client.js";
 import type { Handler, JobDefinition } from "../definition.js";
 import type { Untyped } from "../models.js";
 import type { TypeSettings } from "../options.js";
-import { syncType } from "./catalogue.js";
-import { Shift } from "./shift.js";
+import { Dispatcher } from "./dispatcher.js";
+import { syncType } from "./type-sync.js";
 
 const STOP_SIGNALS = ["SIGTERM", "SIGINT"] as const;
 
@@ -28,7 +28,7 @@ export class Worker {
   readonly #options: WorkerOptions;
   readonly #types = new Map<string, JobSettings<unknown, unknown>>();
   readonly #definitions = new Map<string, JobDefinition>();
-  #shift?: Shift;
+  #dispatcher?: Dispatcher;
 
   /** The environment is read only when it is needed, so that a unit test can import the handlers. */
   constructor(options: WorkerOptions = {}) {
@@ -78,10 +78,10 @@ export class Worker {
     for (const signal of STOP_SIGNALS) process.on(signal, stop);
     try {
       const serving = this.serve();
-      const shift = this.#shift;
+      const dispatcher = this.#dispatcher;
       await serving;
       // A handler that ignores its signal must not run on beside the job's next attempt.
-      if (shift?.hasStragglers) setTimeout(() => process.exit(), 1000).unref();
+      if (dispatcher?.hasUnfinishedHandlers) setTimeout(() => process.exit(), 1000).unref();
     } finally {
       for (const signal of STOP_SIGNALS) process.off(signal, stop);
     }
@@ -90,7 +90,7 @@ export class Worker {
   /** Works until `stop` is called. It leaves signals alone. */
   async serve(): Promise<void> {
     if (this.#definitions.size === 0) throw new Error("The worker has no handlers. Add one with worker.job.");
-    if (this.#shift) throw new Error("The worker is running already.");
+    if (this.#dispatcher) throw new Error("The worker is running already.");
     const { concurrency = 10, leaseSeconds = 30, drainSeconds = 25, name } = this.#options;
     const settings = {
       address: findAddress(this.#options),
@@ -99,16 +99,16 @@ export class Worker {
       concurrency,
       leaseSeconds,
     };
-    this.#shift = new Shift(settings, this.#definitions, drainSeconds);
+    this.#dispatcher = new Dispatcher(settings, this.#definitions, drainSeconds);
     try {
-      await this.#shift.ended();
+      await this.#dispatcher.ended();
     } finally {
-      this.#shift = undefined;
+      this.#dispatcher = undefined;
     }
   }
 
   /** Claims no more jobs, and lets `run` or `serve` return once the others are done. */
   stop(): void {
-    this.#shift?.stop();
+    this.#dispatcher?.stop();
   }
 }

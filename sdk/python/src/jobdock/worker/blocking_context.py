@@ -8,9 +8,9 @@ from collections.abc import Callable, Coroutine
 from typing import Any, Concatenate, ParamSpec, TypeVar, overload
 
 from .context import BaseContext, Context, Plain
-from .reporter import Note
+from .handler_thread import HandlerThread, Stopped
+from .reporter import ProgressUpdate
 from .run import Run
-from .threads import HandlerThread, Stopped
 from .waits import inside_step
 
 P = ParamSpec("P")
@@ -67,11 +67,11 @@ class BlockingContext(BaseContext):
     invoke: Callable[..., Any] = _blocking(Context.invoke)
     map: Callable[..., list[Any]] = _blocking(Context.map)
 
-    def _note(self, note: Note) -> None:
+    def _send_progress(self, update: ProgressUpdate) -> None:
         # A handler that logs while it cleans up must not be stopped a second time.
         if not self._run.is_over:
             with self._thread.shielded():
-                super()._note(note)
+                super()._send_progress(update)
 
     def _on_the_loop(self, call: Callable[[], Coroutine[Any, Any, T]]) -> T:
         async def unless_over() -> T:

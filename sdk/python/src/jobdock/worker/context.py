@@ -14,9 +14,9 @@ from ..errors import ChildFailed, PermanentError, ReportRefused, WaitTimeout
 from ..files import FilePath, name_for
 from ..models import Feedback, Item, Outcome, Review, StoredFile
 from ..options import BatchItem, ChildOptions, as_fields, as_items
-from ..wire import as_json_has_it, shortened, to_json
+from ..serialization import as_json_has_it, shortened, to_json
 from .race import run_race
-from .reporter import Note
+from .reporter import ProgressUpdate
 from .run import Run
 from .waits import Waits, delay_of, inside_step
 
@@ -50,11 +50,11 @@ class BaseContext:
             "stage": stage[:255] if stage else None,
             "statusMessage": None if message is None else shortened(message),
         }
-        self._note(Note(fields={name: value for name, value in fields.items() if value is not None}))
+        self._send_progress(ProgressUpdate(fields={name: value for name, value in fields.items() if value is not None}))
 
     def log(self, message: object) -> None:
         """Adds a line to the job's log. Outside a step, each run adds it again."""
-        self._note(Note(lines=[shortened(str(message))]))
+        self._send_progress(ProgressUpdate(lines=[shortened(str(message))]))
 
     def annotate(
         self, *, metrics: Mapping[str, Any] | None = None, credits: float | None = None, degraded: bool | None = None
@@ -65,9 +65,9 @@ class BaseContext:
         fields = {"metrics": metrics, "creditsCharged": credits, "degraded": degraded}
         self._run.annotations |= {name: value for name, value in fields.items() if value is not None}
 
-    def _note(self, note: Note) -> None:
+    def _send_progress(self, update: ProgressUpdate) -> None:
         if not self._run.is_over:
-            self._run.host.note(self._run.job, note)
+            self._run.backend.send_progress(self._run.job, update)
 
 
 class Context(BaseContext):
@@ -235,7 +235,7 @@ class Context(BaseContext):
             return []
         batch = await self._child({"step": name, "type": name_of(type), "items": items, **as_fields(options)}, timeout)
         results = []
-        for item in await self._waits.reading(self._run.host.items(self._run.job, batch.job_id)):
+        for item in await self._waits.reading(self._run.backend.items(self._run.job, batch.job_id)):
             failure = _failure_of(name, name_of(type), item)
             if failure and not return_exceptions:
                 raise failure
@@ -265,7 +265,7 @@ class Context(BaseContext):
             raise WaitTimeout(f"The step {name!r} did not end in time, so its job was cancelled.")
         outcome = (self._run.job.children or {})[name]
         if outcome.truncated and "items" not in child:
-            return await self._waits.reading(self._run.host.outcome(self._run.job, outcome.job_id))
+            return await self._waits.reading(self._run.backend.outcome(self._run.job, outcome.job_id))
         return outcome
 
     # Callbacks
@@ -284,15 +284,15 @@ class Context(BaseContext):
 
     async def read_file(self, file_id: str) -> bytes:
         """An input file, or an output file of this job, of a dependency or of a child."""
-        return await self._call(self._run.host.read_file(self._run.job, file_id))
+        return await self._call(self._run.backend.read_file(self._run.job, file_id))
 
     async def download_file(self, file_id: str, target: FilePath) -> None:
         """Writes such a file to a path, without holding it in memory."""
-        await self._call(self._run.host.download_file(self._run.job, file_id, target))
+        await self._call(self._run.backend.download_file(self._run.job, file_id, target))
 
     async def upload_file(self, source: bytes | FilePath, *, name: str | None = None) -> StoredFile:
         """Adds bytes, or the file at a path, to the job's output files. In a workflow, do this inside a step."""
-        return await self._call(self._run.host.upload_file(self._run.job, source, name_for(source, name)))
+        return await self._call(self._run.backend.upload_file(self._run.job, source, name_for(source, name)))
 
     async def _call(self, call: Awaitable[T]) -> T:
         with self._waits.busy():

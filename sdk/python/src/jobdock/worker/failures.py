@@ -4,7 +4,7 @@ import traceback
 from typing import Any
 
 from ..errors import HandlerError, RetryAfter
-from ..wire import shortened
+from ..serialization import shortened
 
 
 def failure_report(error: BaseException) -> dict[str, Any]:

@@ -10,15 +10,15 @@ from ..definition import JobDefinition
 from ..errors import PermanentError
 from .blocking_context import BlockingContext
 from .context import Context
+from .handler_thread import HandlerThread
 from .run import Run
-from .threads import HandlerThread
 
 
 async def call_handler(definition: JobDefinition[Any, Any], run: Run) -> Any:
     input = _read_input(definition, run.job.input)
-    for place, dependency in enumerate(dependencies := run.job.dependencies or []):
+    for index, dependency in enumerate(dependencies := run.job.dependencies or []):
         if dependency.truncated:
-            dependencies[place] = await run.host.outcome(run.job, dependency.job_id)
+            dependencies[index] = await run.backend.outcome(run.job, dependency.job_id)
     if definition.is_async:
         return await definition.handler(Context(run), input)
 

@@ -1,4 +1,7 @@
-"""Keeps the leases of running jobs alive, and says when a job must stop."""
+"""Keeps the leases of running jobs alive, and says when a job must stop.
+
+Only the server's answer ends a lease. Silence does not, since a server that has been away extends every lease.
+"""
 
 import asyncio
 import time
@@ -7,21 +10,21 @@ from dataclasses import dataclass
 from typing import Literal
 
 from ..api import Api, path
-from ..errors import JobdockError
+from ..errors import Forbidden, JobdockError, Unauthorized
 from ..models import ClaimedJob
-from ..wire import to_json
+from ..serialization import to_json
 
-StopReason = Literal["cancel_requested", "lease_lost", "cut_off"]
+StopReason = Literal["cancel_requested", "lease_lost", "token_refused"]
 
-# The server answers a held heartbeat as soon as any of its jobs ends, and the others must then beat again.
-MOST_JOBS_IN_A_BEAT = 100
+# The server answers a held heartbeat as soon as any of its jobs ends, and the others must then send theirs again.
+MOST_HEARTBEATS_IN_A_REQUEST = 100
 
 
 @dataclass(slots=True)
 class Lease:
     job: ClaimedJob
     renewed_at: float
-    is_beating: bool = False
+    is_renewing: bool = False
     is_lost: bool = False
 
 
@@ -43,7 +46,7 @@ class Leases:
     def remove(self, job: ClaimedJob) -> None:
         del self._held[job.lease]
 
-    def heed(self, job: ClaimedJob, outcome: str) -> None:
+    def handle_outcome(self, job: ClaimedJob, outcome: str) -> None:
         """Takes the outcome of any report."""
         if outcome == "cancel_requested":
             self._on_stop(job, "cancel_requested")
@@ -52,34 +55,34 @@ class Leases:
             self._on_stop(job, "lease_lost")
 
     async def run(self) -> None:
-        async with asyncio.TaskGroup() as beats:
+        async with asyncio.TaskGroup() as heartbeats:
             while True:
                 await asyncio.sleep(self._pause / 4)
                 now = time.monotonic()
                 old = [lease for lease in self._held.values() if now - lease.renewed_at >= self._pause]
-                for lease in old:
-                    if now - lease.renewed_at >= self._seconds:
-                        self._on_stop(lease.job, "cut_off")
-                due = [lease for lease in old if not lease.is_beating and not lease.is_lost]
-                for first in range(0, len(due), MOST_JOBS_IN_A_BEAT):
-                    beats.create_task(self._beat(due[first : first + MOST_JOBS_IN_A_BEAT]))
+                due = [lease for lease in old if not lease.is_renewing and not lease.is_lost]
+                for first in range(0, len(due), MOST_HEARTBEATS_IN_A_REQUEST):
+                    heartbeats.create_task(self._send_heartbeats(due[first : first + MOST_HEARTBEATS_IN_A_REQUEST]))
 
-    async def _beat(self, leases: list[Lease]) -> None:
+    async def _send_heartbeats(self, leases: list[Lease]) -> None:
         """The server holds the answer until one of the jobs is cancelled, so the handler hears of that at once."""
         wait = min(self._seconds / 4, 30)
         reports = [{"jobId": lease.job.job_id, "lease": lease.job.lease, "action": "heartbeat"} for lease in leases]
         body = to_json({"reports": reports, "wait": wait})
         sent_at = time.monotonic()
         for lease in leases:
-            lease.is_beating = True
+            lease.is_renewing = True
         try:
             response = await self._api.send("POST", path("workers", "report"), body, timeout=wait + self._seconds / 4)
-        except JobdockError:
-            # The next tick tries again, until the lease has run out.
+        except JobdockError as error:
+            # After anything else, a proxy's refusal included, the next tick tries again.
+            if isinstance(error, Unauthorized | Forbidden) and error.code:
+                for lease in leases:
+                    self._on_stop(lease.job, "token_refused")
             return
         finally:
             for lease in leases:
-                lease.is_beating = False
+                lease.is_renewing = False
         for lease, result in zip(leases, response.json()["results"], strict=True):
             lease.renewed_at = sent_at
-            self.heed(lease.job, result["outcome"])
+            self.handle_outcome(lease.job, result["outcome"])

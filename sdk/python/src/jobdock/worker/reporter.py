@@ -11,13 +11,13 @@ from typing import Any, NamedTuple
 from ..api import Api, log, path
 from ..errors import ApiError, ConnectionFailed, InvalidRequest, Unavailable
 from ..models import ClaimedJob
-from ..wire import to_json
+from ..serialization import to_json
 
 MOST_REPORTS = 1000
 MOST_BYTES = 4 << 20
 # The most that a server takes by default.
 LARGEST_REQUEST = 16 << 20
-NOTE_SECONDS = 0.2
+PROGRESS_SECONDS = 0.2
 # As much as the server keeps by default. Further lines are dropped while it is away.
 MOST_UNSENT_LOG_BYTES = 1 << 20
 
@@ -25,14 +25,14 @@ OnResult = Callable[[dict[str, Any]], None]
 
 
 @dataclass
-class Note:
+class ProgressUpdate:
     """Progress and log lines, for which nobody waits."""
 
     fields: dict[str, Any] = field(default_factory=dict)
     lines: list[str] = field(default_factory=list)
     log_bytes: int = 0
 
-    def add(self, newer: "Note") -> None:
+    def add(self, newer: "ProgressUpdate") -> None:
         self.fields |= newer.fields
         if self.log_bytes < MOST_UNSENT_LOG_BYTES:
             self.lines += newer.lines
@@ -53,17 +53,17 @@ class Reporter:
     def __init__(self, api: Api) -> None:
         self._api = api
         self._unsent: deque[Unsent] = deque()
-        self._notes: dict[str, tuple[ClaimedJob, Note]] = {}
+        self._progress: dict[str, tuple[ClaimedJob, ProgressUpdate]] = {}
         self._has_work = asyncio.Event()
 
-    def note(self, job: ClaimedJob, note: Note) -> None:
-        if not self._notes:
-            asyncio.get_running_loop().call_later(NOTE_SECONDS, self._has_work.set)
-        self._notes.setdefault(job.lease, (job, Note()))[1].add(note)
+    def send_progress(self, job: ClaimedJob, update: ProgressUpdate) -> None:
+        if not self._progress:
+            asyncio.get_running_loop().call_later(PROGRESS_SECONDS, self._has_work.set)
+        self._progress.setdefault(job.lease, (job, ProgressUpdate()))[1].add(update)
 
     def send(self, job: ClaimedJob, report: str, on_result: OnResult) -> None:
-        if job.lease in self._notes:
-            self._queue_note(job.lease)
+        if job.lease in self._progress:
+            self._queue_progress(job.lease)
         self._unsent.append(Unsent(report, on_result))
         self._has_work.set()
 
@@ -71,14 +71,14 @@ class Reporter:
         while True:
             await self._has_work.wait()
             self._has_work.clear()
-            for lease in list(self._notes):
-                self._queue_note(lease)
+            for lease in list(self._progress):
+                self._queue_progress(lease)
             while self._unsent:
                 await self._deliver(self._next_batch())
 
-    def _queue_note(self, lease: str) -> None:
-        job, note = self._notes.pop(lease)
-        report = encode(job, {"action": "heartbeat", "logs": note.lines, **note.fields})
+    def _queue_progress(self, lease: str) -> None:
+        job, update = self._progress.pop(lease)
+        report = encode(job, {"action": "heartbeat", "logs": update.lines, **update.fields})
         self._unsent.append(Unsent(report, partial(_warn_if_refused, job)))
 
     def _next_batch(self) -> list[Unsent]:
@@ -111,6 +111,8 @@ class Reporter:
             with suppress(ConnectionFailed, Unavailable):
                 is_repeatable = len(body) <= LARGEST_REQUEST
                 return await self._api.call("POST", path("workers", "report"), body, is_repeatable=is_repeatable)
+            # This returns once the server answers, so its absence does not use up the tries.
+            await self._api.call("POST", path("workers", "report"), {"reports": []})
         raise InvalidRequest(
             413, {"code": "too_large", "detail": f"A report of {len(body)} bytes does not get through."}
         )

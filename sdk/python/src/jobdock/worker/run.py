@@ -9,8 +9,8 @@ from ..api import log
 from ..errors import HandlerError, PermanentError, ReportRefused
 from ..models import ClaimedJob
 from ..tracing import span_of_run
+from .backend import Backend
 from .failures import failure_report
-from .host import Host
 from .reporter import encode
 
 CANCELLED = {"action": "cancelled"}
@@ -20,9 +20,9 @@ LONGEST_NAME = 240
 
 
 class Run:
-    def __init__(self, job: ClaimedJob, host: Host) -> None:
+    def __init__(self, job: ClaimedJob, backend: Backend) -> None:
         self.job = job
-        self.host = host
+        self.backend = backend
         self.steps: dict[str, Any] = dict(job.steps or {})
         self.commit: Literal["sent", "accepted"] | None = None
         # What the report that ends the run carries besides.
@@ -123,7 +123,7 @@ class Run:
     async def report(self, fields: Mapping[str, Any]) -> dict[str, Any]:
         """Returns once the server has stored it."""
         self.require_going()
-        result = await self.host.report(self.job, {"action": "heartbeat", **fields})
+        result = await self.backend.report(self.job, {"action": "heartbeat", **fields})
         self.require_going()
         if result["outcome"] == "invalid":
             raise ReportRefused(result["error"], result["code"])

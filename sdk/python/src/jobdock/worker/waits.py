@@ -15,13 +15,13 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, TypeVar
 
 from ..errors import PermanentError
-from ..wire import to_json
+from ..serialization import to_json
 from .run import Run
 
 T = TypeVar("T")
 
-# Turns of the event loop without a call to the context, after which the handler's tasks count as waiting.
-CALM_TURNS = 10
+# Iterations of the event loop without a call to the context, after which the handler's tasks count as waiting.
+IDLE_ITERATIONS = 10
 # For tasks that are about to make such a call.
 GRACE_SECONDS = 0.005
 
@@ -120,10 +120,10 @@ class Waits:
         unsent: dict[str, Any] = {}
         deadline = self._run.steps.get(f"{name}:deadline") if seconds is not None else None
         if seconds is not None and deadline is None:
-            deadline = self._run.host.now() + seconds
+            deadline = self._run.backend.now() + seconds
             unsent["steps"] = {f"{name}:deadline": deadline}
 
-        rank, is_in_time = self._standing(name, kind, deadline)
+        rank, is_in_time = self._end_of(name, kind, deadline)
         if kind == "child" and not rank and name not in self._children:
             unsent["children"] = [child]
         elif kind == "callback" and not rank:
@@ -148,7 +148,7 @@ class Waits:
             del self._open[name]
             self._changed.set()
 
-    def _standing(self, name: str, kind: str, deadline: float | None) -> tuple[tuple[float, ...], bool]:
+    def _end_of(self, name: str, kind: str, deadline: float | None) -> tuple[tuple[float, ...], bool]:
         """The wait's rank, which is empty while it is open, and whether it ended before its deadline."""
         if ended := self._run.steps.get(f"{name}:ended"):
             return tuple(ended["rank"]), ended["inTime"]
@@ -157,13 +157,13 @@ class Waits:
             return (child.settled_order, 0), True
         if kind == "callback" and name in self._run.steps:
             return (self._last_order, math.inf, 0), True
-        if deadline is not None and deadline <= self._run.host.now():
+        if deadline is not None and deadline <= self._run.backend.now():
             return (self._last_order, math.inf, deadline), kind == "sleep"
         return (), False
 
     async def _drive(self) -> None:
         while True:
-            await self._until_calm()
+            await self._until_idle()
             if self._unsent:
                 await self._send()
             elif self._over and not self._reading:
@@ -176,12 +176,12 @@ class Waits:
                     self._run.wind_down(self._suspension())
                     return
 
-    async def _until_calm(self) -> None:
-        calm_turns = 0
-        while calm_turns < CALM_TURNS:
+    async def _until_idle(self) -> None:
+        idle_iterations = 0
+        while idle_iterations < IDLE_ITERATIONS:
             self._changed.clear()
             await asyncio.sleep(0)
-            calm_turns = 0 if self._changed.is_set() else calm_turns + 1
+            idle_iterations = 0 if self._changed.is_set() else idle_iterations + 1
 
     async def _send(self) -> None:
         """In one report, so that children start side by side. If it is refused, all of its waits raise."""
@@ -222,7 +222,7 @@ class Waits:
         if names := [wait.name for wait in waits if wait.kind != "sleep"]:
             report |= {"waitFor": names, "waitMode": "any"}
         if deadlines := [wait.deadline for wait in waits if wait.deadline is not None]:
-            report["delaySeconds"] = delay_of(min(deadlines) - self._run.host.now())
+            report["delaySeconds"] = delay_of(min(deadlines) - self._run.backend.now())
         return report
 
     def _abandon(self) -> None:

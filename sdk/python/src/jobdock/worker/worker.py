@@ -14,10 +14,10 @@ from ..blocking_client import Client
 from ..definition import Input, JobDefinition, Result
 from ..options import TypeSettings
 from .blocking_context import BlockingContext
-from .catalogue import sync_type
 from .context import Context
-from .link import Settings
-from .shift import Shift
+from .dispatcher import Dispatcher
+from .network_thread import Settings
+from .type_sync import sync_type
 
 
 class Decorator(Protocol):
@@ -57,7 +57,7 @@ class Worker:
         self._url, self._token, self._workspace = url, token, workspace
         self._types: dict[str, TypeSettings] = {}
         self._definitions: dict[str, JobDefinition[Any, Any]] = {}
-        self._shift: Shift | None = None
+        self._dispatcher: Dispatcher | None = None
         self._is_stopping = False
 
     def job(self, type: str, **settings: Unpack[TypeSettings]) -> Decorator:
@@ -90,7 +90,7 @@ class Worker:
             raise RuntimeError("An event loop is running already, so use `await worker.serve()`.")
         stop_signals = [signal.SIGTERM, signal.SIGINT] if threading.current_thread() is threading.main_thread() else []
         earlier = {number: signal.signal(number, lambda *_: self.stop()) for number in stop_signals}
-        watchdog = threading.Timer(1, _exit_without_stragglers)
+        watchdog = threading.Timer(1, _exit_despite_unfinished_handlers)
         try:
             with asyncio.Runner() as runner:
                 runner.run(self.serve())
@@ -109,22 +109,22 @@ class Worker:
         name = self._name or f"{socket.gethostname()}:{os.getpid()}"
         address = Address.find(self._url, self._token, self._workspace)
         settings = Settings(address, list(self._definitions), name, self._concurrency, self._lease_seconds)
-        self._shift = Shift(settings, self._definitions, self._drain_seconds)
+        self._dispatcher = Dispatcher(settings, self._definitions, self._drain_seconds)
         if self._is_stopping:
-            self._shift.stop()
+            self._dispatcher.stop()
         try:
-            await self._shift.serve()
+            await self._dispatcher.serve()
         finally:
-            self._shift, self._is_stopping = None, False
+            self._dispatcher, self._is_stopping = None, False
 
     def stop(self) -> None:
         """Claims no more jobs, and lets `run` or `serve` return once the others are done. Any thread may call it."""
         self._is_stopping = True
-        if self._shift:
-            self._shift.stop()
+        if self._dispatcher:
+            self._dispatcher.stop()
 
 
-def _exit_without_stragglers() -> None:
+def _exit_despite_unfinished_handlers() -> None:
     log.warning("Exiting at once, as a handler's work would run on beside the next attempt of its job.")
     sys.stdout.flush()
     os._exit(0)

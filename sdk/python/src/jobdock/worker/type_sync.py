@@ -23,5 +23,5 @@ def sync_type(client: Client, name: str, settings: TypeSettings, definition: Job
     if definition and (docstring := inspect.getdoc(definition.handler)) and not (stored and stored["description"]):
         fields["description"] = docstring
     saved = client.request("PATCH" if stored else "PUT", route, fields | as_fields(settings))
-    for warning in saved.get("warnings", []):
+    for warning in saved["warnings"]:
         log.warning("%s", warning)

@@ -1,4 +1,4 @@
-"""What a running job needs from outside. In `jobdock.testing`, a stand-in gives the same."""
+"""What a running job needs from outside. In `jobdock.testing`, `FakeBackend` gives the same."""
 
 import asyncio
 import time
@@ -9,13 +9,13 @@ from .. import files
 from ..api import Api, path
 from ..files import FilePath
 from ..models import ClaimedJob, Item, Outcome, StoredFile
-from .link import Link
-from .reporter import Note, encode
+from .network_thread import NetworkThread
+from .reporter import ProgressUpdate, encode
 
 
-class Host(Protocol):
+class Backend(Protocol):
     def now(self) -> float: ...
-    def note(self, job: ClaimedJob, note: Note) -> None: ...
+    def send_progress(self, job: ClaimedJob, update: ProgressUpdate) -> None: ...
     async def report(self, job: ClaimedJob, fields: Mapping[str, Any]) -> dict[str, Any]: ...
     async def outcome(self, job: ClaimedJob, other_id: str) -> Outcome: ...
     async def items(self, job: ClaimedJob, batch_id: str) -> list[Item]: ...
@@ -24,16 +24,16 @@ class Host(Protocol):
     async def upload_file(self, job: ClaimedJob, source: bytes | FilePath, name: str) -> StoredFile: ...
 
 
-class ServerHost:
-    def __init__(self, api: Api, link: Link) -> None:
+class ServerBackend:
+    def __init__(self, api: Api, network: NetworkThread) -> None:
         self._api = api
-        self._link = link
+        self._network = network
 
     def now(self) -> float:
         return time.time()
 
-    def note(self, job: ClaimedJob, note: Note) -> None:
-        self._link.note(job, note)
+    def send_progress(self, job: ClaimedJob, update: ProgressUpdate) -> None:
+        self._network.send_progress(job, update)
 
     async def report(self, job: ClaimedJob, fields: Mapping[str, Any]) -> dict[str, Any]:
         answer: asyncio.Future[dict[str, Any]] = asyncio.get_running_loop().create_future()
@@ -42,7 +42,7 @@ class ServerHost:
             if not answer.cancelled():
                 answer.set_result(result)
 
-        self._link.report(job, encode(job, fields), on_result)
+        self._network.report(job, encode(job, fields), on_result)
         return await answer
 
     async def outcome(self, job: ClaimedJob, other_id: str) -> Outcome:

@@ -22,10 +22,10 @@ export async function syncType(
   if (input && fields.inputSchema === undefined) {
     log.warn(`The input schema of ${name} cannot write JSON Schema, so only the worker checks it. Add inputSchema.`);
   }
-  const save = (method: string) => client.request<{ warnings?: string[] }>(method, path("job-types", name), fields);
+  const save = (method: string) => client.request<{ warnings: string[] }>(method, path("job-types", name), fields);
   const saved = await save("PATCH").catch((error) => {
     if (!(error instanceof NotFound)) throw error;
     return save("PUT");
   });
-  for (const warning of saved.warnings ?? []) log.warn(warning);
+  for (const warning of saved.warnings) log.warn(warning);
 }

@@ -1,4 +1,4 @@
-"""The worker's side that talks to the server. Its public methods are for the handlers' thread."""
+"""The thread that claims, reports and renews leases. Its public methods are for the handlers' thread."""
 
 import asyncio
 import math
@@ -13,12 +13,12 @@ from typing import Any
 from ..api import ANSWER_SECONDS, Address, Api, log, path
 from ..errors import ApiError, ReportRefused
 from ..models import Claimed, ClaimedJob
+from ..serialization import to_json
 from ..transport import AsyncTransport
-from ..wire import to_json
+from .call_queue import CallQueue
 from .failures import failure_report
 from .leases import Leases, StopReason
-from .mailbox import Mailbox
-from .reporter import Note, OnResult, Reporter, encode
+from .reporter import OnResult, ProgressUpdate, Reporter, encode
 
 CLAIM_WAIT = 20
 # A worker with more room claims again while it runs these.
@@ -38,20 +38,20 @@ class Settings:
 
 @dataclass(frozen=True)
 class Listener:
-    """Its functions are called through the mailbox, on the handlers' thread."""
+    """Its functions are called through `calls`, on the handlers' thread."""
 
-    mailbox: Mailbox
+    calls: CallQueue
     on_job: Callable[[ClaimedJob], None]
     on_stop: Callable[[ClaimedJob, StopReason], None]
     on_refusal: Callable[[ApiError], None]
 
 
-class Link:
+class NetworkThread:
     def __init__(self, settings: Settings, listener: Listener) -> None:
         self._settings = settings
         self._listener = listener
         self._loop = asyncio.new_event_loop()
-        self._mailbox = Mailbox(self._loop)
+        self._calls = CallQueue(self._loop)
         self._api = Api(settings.address, AsyncTransport(), retry_seconds=math.inf)
         self._reporter = Reporter(self._api)
         self._leases = Leases(self._api, settings.lease_seconds, self._tell_to_stop)
@@ -61,7 +61,7 @@ class Link:
         self._claimed_at = -math.inf
 
     def start(self) -> Future[None]:
-        """The future is done once the link has drained and its last job has been reported."""
+        """The future is done once the thread has drained and its last job has been reported."""
         ended: Future[None] = Future()
         ended.set_running_or_notify_cancel()
 
@@ -74,30 +74,30 @@ class Link:
             else:
                 ended.set_result(None)
 
-        threading.Thread(target=serve, name="jobdock-link", daemon=True).start()
+        threading.Thread(target=serve, name="jobdock-network", daemon=True).start()
         return ended
 
-    def note(self, job: ClaimedJob, note: Note) -> None:
-        self._mailbox.post(self._reporter.note, job, note)
+    def send_progress(self, job: ClaimedJob, update: ProgressUpdate) -> None:
+        self._calls.post(self._reporter.send_progress, job, update)
 
     def report(self, job: ClaimedJob, report: str, on_result: OnResult) -> None:
         def answer(result: dict[str, Any]) -> None:
             # In this order, so that the handler is stopped before it can go on.
-            self._leases.heed(job, result["outcome"])
-            self._listener.mailbox.post(on_result, result)
+            self._leases.handle_outcome(job, result["outcome"])
+            self._listener.calls.post(on_result, result)
 
-        self._mailbox.post(self._reporter.send, job, report, answer)
+        self._calls.post(self._reporter.send, job, report, answer)
 
     def finish(self, job: ClaimedJob, report: str) -> None:
         """Sends the report that ends a run. The job keeps its slot until the server has that."""
-        self._mailbox.post(self._finish, job, report, True)
+        self._calls.post(self._finish, job, report, True)
 
     def drain(self) -> None:
-        self._mailbox.post(self._draining.set)
+        self._calls.post(self._draining.set)
 
     def abandon(self) -> None:
         """Ends at once. The leases that are left will lapse."""
-        self._mailbox.post(self._abandoned.set)
+        self._calls.post(self._abandoned.set)
 
     async def _serve(self) -> None:
         async with asyncio.TaskGroup() as group:
@@ -132,14 +132,14 @@ class Link:
                 jobs = await self._post_claim(to_json({**claim, "max": room, "wait": CLAIM_WAIT}))
             except ApiError as refusal:
                 if refusal.status < 500:
-                    self._listener.mailbox.post(self._listener.on_refusal, refusal)
+                    self._listener.calls.post(self._listener.on_refusal, refusal)
                     return
                 log.warning("A claim failed: %s", refusal)
                 await asyncio.sleep(1)
                 continue
             for job in jobs:
                 self._leases.add(job)
-                self._listener.mailbox.post(self._listener.on_job, job)
+                self._listener.calls.post(self._listener.on_job, job)
 
     async def _post_claim(self, body: str) -> list[ClaimedJob]:
         send = partial(self._api.send, "POST", path("workers", "claim"), body, timeout=CLAIM_WAIT + ANSWER_SECONDS)
@@ -163,4 +163,4 @@ class Link:
         self._reporter.send(job, report, on_result)
 
     def _tell_to_stop(self, job: ClaimedJob, reason: StopReason) -> None:
-        self._listener.mailbox.post(self._listener.on_stop, job, reason)
+        self._listener.calls.post(self._listener.on_stop, job, reason)

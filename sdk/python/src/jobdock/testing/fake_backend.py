@@ -1,24 +1,18 @@
-"""Runs a handler in a unit test, with no server and no waiting."""
+"""Plays the server in a unit test."""
 
-import asyncio
 import hashlib
-import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 from typing import Any, Generic, Literal
 
-from .definition import Input, JobDefinition, Result
-from .files import FilePath
-from .models import ClaimedJob, Decision, Feedback, Item, Outcome, Review, StoredFile
-from .wire import as_json_has_it
-from .worker.handlers import call_handler
-from .worker.reporter import Note
-from .worker.run import Run
-
-MOST_RUNS = 10_000
+from ..definition import Result
+from ..files import FilePath
+from ..models import ClaimedJob, Decision, Item, Outcome, Review, StoredFile
+from ..serialization import as_json_has_it
+from ..worker.reporter import ProgressUpdate
 
 
 @dataclass
@@ -42,86 +36,7 @@ class Trial(Generic[Result]):
     seconds_slept: float = 0
 
 
-def approved(value: Any = None, *, note: str | None = None, by: str = "reviewer") -> Review:
-    """A person's decision, among the `children`. `value` is their edit."""
-    return Review(approved=True, value=value, note=note, by=by)
-
-
-def rejected(note: str | None = None, *, by: str = "reviewer") -> Review:
-    return Review(approved=False, note=note, by=by)
-
-
-def changes_requested(note: str, *, by: str = "reviewer") -> Review:
-    return Review(approved=False, changes_requested=True, note=note, by=by)
-
-
-def run_job(definition: JobDefinition[Input, Result], input: Input | Any = None, **given: Any) -> Trial[Result]:
-    """`run_job_async`, for a test that has no event loop."""
-    return asyncio.run(run_job_async(definition, input, **given))
-
-
-async def run_job_async(
-    definition: JobDefinition[Input, Result],
-    input: Input | Any = None,
-    *,
-    steps: Mapping[str, Any] | None = None,
-    children: Mapping[str, Any] | None = None,
-    callbacks: Mapping[str, Any] | None = None,
-    files: Mapping[str, bytes] | None = None,
-    dependencies: Iterable[Any] = (),
-    feedback: Iterable[Feedback] = (),
-    metadata: Mapping[str, Any] | None = None,
-) -> Trial[Result]:
-    """Runs one attempt. As on a server, the handler starts again after each wait, but time passes at once.
-
-    `steps` count as saved already. `children` has each child's result by step, or a function of its input, or an
-    exception for a failure, or a decision. For a `map` it has a list of those, or one function. `callbacks` has what is
-    posted to each. `files` are the input files by id, and `dependencies` are their results.
-    """
-    trial: Trial[Result] = Trial(steps=as_json_has_it(dict(steps or {})))
-    host = _StandIn(trial, children or {}, callbacks or {}, files or {})
-    outcomes = [_outcome_of(f"dependency-{n}", "dependency", None, given) for n, given in enumerate(dependencies)]
-
-    async def call_and_keep_exception(run: Run) -> Any:
-        try:
-            return await call_handler(definition, run)
-        except Exception as error:
-            trial.exception = error
-            raise
-
-    while trial.runs < MOST_RUNS:
-        trial.runs += 1
-        job = ClaimedJob(
-            job_id="test",
-            workspace_id="workspace",
-            type=definition.type,
-            input=as_json_has_it({} if input is None else input),
-            input_file_ids=list(files or {}),
-            attempt=1,
-            lease="lease",
-            metadata=dict(metadata or {}),
-            steps=as_json_has_it(trial.steps),
-            children={step: outcome.model_copy(deep=True) for step, outcome in host.outcomes.items()},
-            dependencies=outcomes,
-            feedback=list(feedback),
-        )
-        ending = json.loads(await asyncio.create_task(Run(job, host).execute(call_and_keep_exception)))
-        if ending["action"] == "complete":
-            trial.status, trial.result = "completed", definition.read_result(ending["result"])
-        elif ending["action"] == "fail":
-            trial.status, trial.error, trial.will_retry = "failed", ending["error"], ending.get("retry", True)
-            trial.will_retry &= not trial.committed
-        elif trial.committed:
-            trial.status, trial.error = "failed", "A job cannot suspend after commit."
-        elif host.wake(ending):
-            continue
-        return trial
-    raise AssertionError(f"The job has suspended {MOST_RUNS} times.")
-
-
-class _StandIn:
-    """Plays the server."""
-
+class FakeBackend:
     def __init__(
         self, trial: Trial[Any], children: Mapping[str, Any], callbacks: Mapping[str, Any], files: Mapping[str, bytes]
     ) -> None:
@@ -154,23 +69,23 @@ class _StandIn:
             each = given if isinstance(given, list) else [given] * len(child["items"])
             if len(each) != len(child["items"]):
                 raise ValueError(f"The step {step!r} has {len(child['items'])} items, and the test gives {len(each)}.")
-            ended = partial(_outcome_of, step, child["type"])
+            ended = partial(outcome_of, step, child["type"])
             outcomes = [ended(item["input"], one) for item, one in zip(child["items"], each, strict=True)]
             self._items[step] = [
                 Item(index=index, job_id=step, status=one.status, result=one.result, error=one.error)
                 for index, one in enumerate(outcomes)
             ]
             given = None
-        outcome = _outcome_of(step, child["type"], child.get("input"), given)
+        outcome = outcome_of(step, child["type"], child.get("input"), given)
         outcome.settled_order = 1 + sum(other.settled for other in self.outcomes.values())
         self.outcomes[step] = outcome
 
     def now(self) -> float:
         return self._trial.seconds_slept
 
-    def note(self, job: ClaimedJob, note: Note) -> None:
-        self._trial.logs += note.lines
-        self._trial.progress |= note.fields
+    def send_progress(self, job: ClaimedJob, update: ProgressUpdate) -> None:
+        self._trial.logs += update.lines
+        self._trial.progress |= update.fields
 
     async def report(self, job: ClaimedJob, fields: Mapping[str, Any]) -> dict[str, Any]:
         report = as_json_has_it(fields)
@@ -201,7 +116,7 @@ class _StandIn:
         return StoredFile(file_id=name, name=name, size=len(content), sha256=hashlib.sha256(content).hexdigest())
 
 
-def _outcome_of(job_id: str, type: str, input: Any, given: Any) -> Outcome:
+def outcome_of(job_id: str, type: str, input: Any, given: Any) -> Outcome:
     try:
         value = given(input) if callable(given) else given
     except Exception as error:

@@ -1,14 +1,14 @@
-// The link's thread. It claims jobs, and passes on what the handlers' thread has to report.
+// What the network thread runs. It claims jobs, and passes on what the handlers' thread has to report.
 import { setTimeout as sleep } from "node:timers/promises";
 import { parentPort, workerData } from "node:worker_threads";
-import { Api, now, path } from "../../api.js";
-import { ApiError, ReportRefused } from "../../errors.js";
-import { log } from "../../log.js";
-import type { ClaimedJob } from "../../models.js";
-import { failureReport } from "../failures.js";
-import { Flag } from "../flag.js";
-import { encode, type FromLink, type Held, type Settings, type ToLink } from "../messages.js";
+import { Api, now, path } from "../api.js";
+import { ApiError, ReportRefused } from "../errors.js";
+import { log } from "../log.js";
+import type { ClaimedJob } from "../models.js";
+import { failureReport } from "./failures.js";
+import { Flag } from "./flag.js";
 import { Leases } from "./leases.js";
+import { encode, type FromNetworkThread, type JobLease, type Settings, type ToNetworkThread } from "./messages.js";
 import { Reporter } from "./reporter.js";
 
 const CLAIM_WAIT = 20;
@@ -26,19 +26,19 @@ const dropClaim = new AbortController();
 let isDraining = false;
 let claimedAt = -Infinity;
 
-function post(message: FromLink): void {
+function post(message: FromNetworkThread): void {
   parentPort?.postMessage(message);
 }
 
-function receive(message: ToLink): void {
+function receive(message: ToNetworkThread): void {
   switch (message.kind) {
-    case "note":
-      reporter.note(message.job, message.note);
+    case "progress":
+      reporter.sendProgress(message.job, message.update);
       break;
     case "report":
       reporter.send(message.job, message.report, (result) => {
         // In this order, so that the handler is stopped before it can go on.
-        leases.heed(message.job, result.outcome);
+        leases.handleOutcome(message.job, result.outcome);
         post({ kind: "result", id: message.id, result });
       });
       break;
@@ -52,7 +52,7 @@ function receive(message: ToLink): void {
   }
 }
 
-function finish(job: Held, report: string, mayFailInstead: boolean): void {
+function finish(job: JobLease, report: string, mayFailInstead: boolean): void {
   reporter.send(job, report, ({ outcome, error, code }) => {
     if (outcome === "invalid" && mayFailInstead) {
       const refusal = new ReportRefused(`The server refused the job's ending: ${error}`, code);

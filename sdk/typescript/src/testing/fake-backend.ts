@@ -3,9 +3,9 @@ import { createHash } from "node:crypto";
 import { writeFile } from "node:fs/promises";
 import { blobOf, type FileSource } from "../files.js";
 import type { Item, Outcome, ReportResult, StoredFile, Untyped } from "../models.js";
-import { asJsonHasIt } from "../wire.js";
-import type { Host } from "../worker/host.js";
-import type { Fields, Note } from "../worker/messages.js";
+import { asJsonHasIt } from "../serialization.js";
+import type { Backend } from "../worker/backend.js";
+import type { Fields, ProgressUpdate } from "../worker/messages.js";
 
 /** What became of a job. */
 export class Trial<Result = Untyped> {
@@ -48,7 +48,7 @@ export class Decided {
   ) {}
 }
 
-export class StandIn implements Host {
+export class FakeBackend implements Backend {
   readonly trial = new Trial();
   readonly outcomes = new Map<string, Outcome>();
   readonly #children: Map<string, unknown>;
@@ -95,7 +95,7 @@ export class StandIn implements Host {
     return this.trial.secondsSlept;
   }
 
-  note(_: unknown, { fields, lines }: Note): void {
+  sendProgress(_: unknown, { fields, lines }: ProgressUpdate): void {
     this.trial.logs.push(...lines);
     Object.assign(this.trial.progress, fields);
   }

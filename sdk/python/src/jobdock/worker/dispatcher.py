@@ -1,4 +1,4 @@
-"""A worker at work, from its first claim until it has drained."""
+"""Starts a `Run` for each claimed job, stops runs, and drains the worker."""
 
 import asyncio
 import math
@@ -11,18 +11,18 @@ from ..definition import JobDefinition
 from ..errors import ApiError
 from ..models import ClaimedJob
 from ..transport import AsyncTransport
+from .backend import ServerBackend
+from .call_queue import CallQueue
 from .handlers import call_handler
-from .host import ServerHost
 from .leases import StopReason
-from .link import Link, Listener, Settings
-from .mailbox import Mailbox
+from .network_thread import Listener, NetworkThread, Settings
 from .run import CANCELLED, HANDED_BACK, Run
 
 # For handlers to stop and for their reports to arrive, once the time for draining is up.
 LAST_SECONDS = 4
 
 
-class Shift:
+class Dispatcher:
     def __init__(
         self, settings: Settings, definitions: Mapping[str, JobDefinition[Any, Any]], drain_seconds: float
     ) -> None:
@@ -30,17 +30,19 @@ class Shift:
         self._definitions = definitions
         self._drain_seconds = drain_seconds
         self._loop = asyncio.get_running_loop()
-        self._mailbox = Mailbox(self._loop)
-        self._link = Link(settings, Listener(self._mailbox, self._start, self._stop_run, self._give_up))
+        self._calls = CallQueue(self._loop)
+        self._network = NetworkThread(
+            settings, Listener(self._calls, self._start, self._stop_run, self._stop_on_refusal)
+        )
         self._api = Api(settings.address, AsyncTransport(), retry_seconds=math.inf)
-        self._host = ServerHost(self._api, self._link)
+        self._backend = ServerBackend(self._api, self._network)
         self._runs: dict[str, tuple[Run, asyncio.Task[None]]] = {}
         self._timer: asyncio.TimerHandle | None = None
         self._refusal: ApiError | None = None
 
     async def serve(self) -> None:
         log.info("%s is waiting for jobs of %s", self._settings.name, ", ".join(self._settings.types))
-        ended = asyncio.wrap_future(self._link.start())
+        ended = asyncio.wrap_future(self._network.start())
         try:
             await asyncio.shield(ended)
         except asyncio.CancelledError:
@@ -48,7 +50,7 @@ class Shift:
             await asyncio.shield(ended)
             raise
         finally:
-            self._link.abandon()
+            self._network.abandon()
             if self._timer:
                 self._timer.cancel()
             for run, _ in self._runs.values():
@@ -59,8 +61,8 @@ class Shift:
 
     def stop(self) -> None:
         """Any thread may call this. A second call ends the time for draining."""
-        self._link.drain()
-        self._mailbox.post(self._drain)
+        self._network.drain()
+        self._calls.post(self._drain)
 
     def _drain(self) -> None:
         if self._timer:
@@ -74,23 +76,23 @@ class Shift:
         for run, _ in self._runs.values():
             if not run.commit:
                 run.stop(HANDED_BACK)
-        self._timer = self._loop.call_later(LAST_SECONDS, self._leave)
+        self._timer = self._loop.call_later(LAST_SECONDS, self._exit_unless_committed)
 
-    def _leave(self) -> None:
+    def _exit_unless_committed(self) -> None:
         # A job that has committed can get no other attempt, so it must finish here.
         if any(run.commit == "accepted" and not run.is_over for run, _ in self._runs.values()):
             self._timer = self._loop.call_later(LAST_SECONDS, self._hand_back)
         else:
-            self._link.abandon()
+            self._network.abandon()
 
-    def _give_up(self, refusal: ApiError) -> None:
+    def _stop_on_refusal(self, refusal: ApiError) -> None:
         if refusal.code == "unknown_type":
             refusal.add_note("Call worker.sync_types() once, to create the worker's types.")
         self._refusal = refusal
         self.stop()
 
     def _start(self, job: ClaimedJob) -> None:
-        run = Run(job, self._host)
+        run = Run(job, self._backend)
         # The last claim may be answered after the draining has begun.
         if self._timer:
             run.stop(HANDED_BACK)
@@ -99,12 +101,11 @@ class Shift:
     async def _execute(self, run: Run) -> None:
         report = await run.execute(partial(call_handler, self._definitions[run.job.type]))
         del self._runs[run.job.lease]
-        self._link.finish(run.job, report)
+        self._network.finish(run.job, report)
 
     def _stop_run(self, job: ClaimedJob, reason: StopReason) -> None:
         run, _ = self._runs.get(job.lease, (None, None))
         # A job that has committed gets no other attempt, so nothing can come to run beside it.
-        if run and not run.is_over and not (run.commit and reason == "cut_off"):
+        if run and not run.is_over and not (run.commit and reason == "token_refused"):
             log.info("Stopping the %s job %s: %s", job.type, job.job_id, reason)
-            # After an outage the lease may still be good, and then the job loses no attempt.
             run.stop(CANCELLED if reason == "cancel_requested" else HANDED_BACK)

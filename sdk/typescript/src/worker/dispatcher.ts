@@ -1,23 +1,23 @@
-// A worker at work, from its first claim until it has drained.
+// Starts a `Run` for each claimed job, stops runs, and drains the worker.
 import { Api } from "../api.js";
 import type { JobDefinition } from "../definition.js";
 import type { ApiError } from "../errors.js";
 import { log } from "../log.js";
 import type { ClaimedJob } from "../models.js";
+import { type Backend, serverBackend } from "./backend.js";
 import { callHandler } from "./handlers.js";
-import { type Host, serverHost } from "./host.js";
-import { Link } from "./link.js";
 import type { Settings, StopReason } from "./messages.js";
+import { NetworkThread } from "./network-thread.js";
 import { CANCELLED, HANDED_BACK, Run } from "./run.js";
 
 /** For handlers to stop and for their reports to arrive, once the time for draining is up. */
 const LAST_SECONDS = 4;
 
-export class Shift {
+export class Dispatcher {
   readonly #definitions: ReadonlyMap<string, JobDefinition>;
   readonly #drainSeconds: number;
-  readonly #link: Link;
-  readonly #host: Host;
+  readonly #network: NetworkThread;
+  readonly #backend: Backend;
   readonly #runs = new Map<string, Run>();
   #timer?: NodeJS.Timeout;
   #refusal?: ApiError;
@@ -25,22 +25,22 @@ export class Shift {
   constructor(settings: Settings, definitions: ReadonlyMap<string, JobDefinition>, drainSeconds: number) {
     this.#definitions = definitions;
     this.#drainSeconds = drainSeconds;
-    this.#link = new Link(settings, {
+    this.#network = new NetworkThread(settings, {
       onJob: (job) => this.#execute(job),
       onStop: (lease, reason) => this.#stopRun(lease, reason),
-      onRefusal: (refusal) => this.#giveUp(refusal),
+      onRefusal: (refusal) => this.#stopOnRefusal(refusal),
     });
-    this.#host = serverHost(new Api(settings.address, Infinity), this.#link);
+    this.#backend = serverBackend(new Api(settings.address, Infinity), this.#network);
   }
 
-  /** Whether a handler has not returned, although the shift has ended. */
-  get hasStragglers(): boolean {
+  /** Whether a handler has not returned, although the worker has stopped. */
+  get hasUnfinishedHandlers(): boolean {
     return this.#runs.size > 0;
   }
 
   async ended(): Promise<void> {
     try {
-      await this.#link.ended;
+      await this.#network.ended;
     } finally {
       clearTimeout(this.#timer);
       for (const run of this.#runs.values()) run.stop(HANDED_BACK);
@@ -50,7 +50,7 @@ export class Shift {
 
   /** A second call ends the time for draining. */
   stop(): void {
-    this.#link.drain();
+    this.#network.drain();
     if (this.#timer) this.#handBack();
     else this.#after(this.#drainSeconds, () => this.#handBack());
   }
@@ -59,14 +59,14 @@ export class Shift {
     for (const run of this.#runs.values()) {
       if (!run.commit) run.stop(HANDED_BACK);
     }
-    this.#after(LAST_SECONDS, () => this.#leave());
+    this.#after(LAST_SECONDS, () => this.#exitUnlessCommitted());
   }
 
-  #leave(): void {
+  #exitUnlessCommitted(): void {
     // A job that has committed can get no other attempt, so it must finish here.
     const mustStay = [...this.#runs.values()].some((run) => run.commit === "accepted" && !run.isOver);
     if (mustStay) this.#after(LAST_SECONDS, () => this.#handBack());
-    else this.#link.abandon();
+    else this.#network.abandon();
   }
 
   #after(seconds: number, next: () => void): void {
@@ -74,28 +74,27 @@ export class Shift {
     this.#timer = setTimeout(next, Math.min(seconds * 1000, 2 ** 31 - 1));
   }
 
-  #giveUp(refusal: ApiError): void {
+  #stopOnRefusal(refusal: ApiError): void {
     if (refusal.code === "unknown_type") refusal.message += " Call worker.syncTypes() to create the worker's types.";
     this.#refusal = refusal;
     this.stop();
   }
 
   async #execute(job: ClaimedJob): Promise<void> {
-    const run = new Run(job, this.#host);
+    const run = new Run(job, this.#backend);
     // The last claim may be answered after the draining has begun.
     if (this.#timer) run.stop(HANDED_BACK);
     this.#runs.set(job.lease, run);
     const report = await run.execute(() => callHandler(this.#definitions.get(job.type) as JobDefinition, run));
     this.#runs.delete(job.lease);
-    this.#link.finish(job, report);
+    this.#network.finish(job, report);
   }
 
   #stopRun(lease: string, reason: StopReason): void {
     const run = this.#runs.get(lease);
     // A job that has committed gets no other attempt, so nothing can come to run beside it.
-    if (!run || run.isOver || (run.commit && reason === "cut_off")) return;
+    if (!run || run.isOver || (run.commit && reason === "token_refused")) return;
     log.debug("Stopping the %s job %s: %s", run.job.type, run.job.jobId, reason);
-    // After an outage the lease may still be good, and then the job loses no attempt.
     run.stop(reason === "cancel_requested" ? CANCELLED : HANDED_BACK);
   }
 }

@@ -1,16 +1,18 @@
 // Keeps the leases of running jobs alive, and says when a job must stop.
-import { type Api, now, path, readJson } from "../../api.js";
-import { JobdockError } from "../../errors.js";
-import type { ReportResult } from "../../models.js";
-import { type Held, held, type StopReason } from "../messages.js";
+//
+// Only the server's answer ends a lease. Silence does not, since a server that has been away extends every lease.
+import { type Api, now, path, readJson } from "../api.js";
+import { Forbidden, JobdockError, Unauthorized } from "../errors.js";
+import type { ReportResult } from "../models.js";
+import { type JobLease, leaseOf, type StopReason } from "./messages.js";
 
-/** The server answers a held heartbeat as soon as any of its jobs ends, and the others must then beat again. */
-const MOST_JOBS_IN_A_BEAT = 100;
+/** The server answers a held heartbeat as soon as any of its jobs ends, and the others must then send theirs again. */
+const MOST_HEARTBEATS_IN_A_REQUEST = 100;
 
 interface Lease {
-  job: Held;
+  job: JobLease;
   renewedAt: number;
-  isBeating?: boolean;
+  isRenewing?: boolean;
   isLost?: boolean;
 }
 
@@ -34,16 +36,16 @@ export class Leases {
     return this.#held.size;
   }
 
-  add(job: Held): void {
-    this.#held.set(job.lease, { job: held(job), renewedAt: now() });
+  add(job: JobLease): void {
+    this.#held.set(job.lease, { job: leaseOf(job), renewedAt: now() });
   }
 
-  remove(job: Held): void {
+  remove(job: JobLease): void {
     this.#held.delete(job.lease);
   }
 
   /** Takes the outcome of any report. */
-  heed(job: Held, outcome: ReportResult["outcome"]): void {
+  handleOutcome(job: JobLease, outcome: ReportResult["outcome"]): void {
     const lease = this.#held.get(job.lease);
     if (lease && outcome === "lease_lost") lease.isLost = true;
     if (outcome === "lease_lost" || outcome === "cancel_requested") this.#onStop(job.lease, outcome);
@@ -51,32 +53,32 @@ export class Leases {
 
   #tick(): void {
     const old = [...this.#held.values()].filter((lease) => now() - lease.renewedAt >= this.#pause);
-    for (const lease of old) {
-      if (now() - lease.renewedAt >= this.#seconds) this.#onStop(lease.job.lease, "cut_off");
-    }
-    const due = old.filter((lease) => !lease.isBeating && !lease.isLost);
-    while (due.length > 0) this.#beat(due.splice(0, MOST_JOBS_IN_A_BEAT));
+    const due = old.filter((lease) => !lease.isRenewing && !lease.isLost);
+    while (due.length > 0) this.#sendHeartbeats(due.splice(0, MOST_HEARTBEATS_IN_A_REQUEST));
   }
 
   /** The server holds the answer until one of the jobs is cancelled, so the handler hears of that at once. */
-  async #beat(leases: Lease[]): Promise<void> {
+  async #sendHeartbeats(leases: Lease[]): Promise<void> {
     const wait = Math.min(this.#seconds / 4, 30);
     const body = JSON.stringify({ reports: leases.map(({ job }) => ({ ...job, action: "heartbeat" })), wait });
     const request = { body, timeout: wait + this.#seconds / 4 };
     const sentAt = now();
-    for (const lease of leases) lease.isBeating = true;
+    for (const lease of leases) lease.isRenewing = true;
     try {
       const read = readJson<{ results: ReportResult[] }>;
       const { results } = await this.#api.send("POST", path("workers", "report"), request, read);
-      leases.forEach((lease, place) => {
+      leases.forEach((lease, index) => {
         lease.renewedAt = sentAt;
-        this.heed(lease.job, (results[place] as ReportResult).outcome);
+        this.handleOutcome(lease.job, (results[index] as ReportResult).outcome);
       });
     } catch (error) {
-      // The next tick tries again, until the lease has run out.
       if (!(error instanceof JobdockError)) throw error;
+      // After anything else, a proxy's refusal included, the next tick tries again.
+      if ((error instanceof Unauthorized || error instanceof Forbidden) && error.code) {
+        for (const { job } of leases) this.#onStop(job.lease, "token_refused");
+      }
     } finally {
-      for (const lease of leases) lease.isBeating = false;
+      for (const lease of leases) lease.isRenewing = false;
     }
   }
 }

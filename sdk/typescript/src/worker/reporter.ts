@@ -1,16 +1,16 @@
 // Sends reports in order. Each request takes all that gathered during the last, so a busy worker makes few.
-import { setImmediate as nextTurn } from "node:timers/promises";
-import { type Api, path } from "../../api.js";
-import { ApiError, ConnectionFailed, InvalidRequest, Unavailable } from "../../errors.js";
-import { log } from "../../log.js";
-import type { ReportResult } from "../../models.js";
-import { encode, type Held, type Note } from "../messages.js";
+import { setImmediate as nextIteration } from "node:timers/promises";
+import { type Api, path } from "../api.js";
+import { ApiError, ConnectionFailed, InvalidRequest, Unavailable } from "../errors.js";
+import { log } from "../log.js";
+import type { ReportResult } from "../models.js";
+import { encode, type JobLease, type ProgressUpdate } from "./messages.js";
 
 const MOST_REPORTS = 1000;
 const MOST_BYTES = 4 << 20;
 /** The most that a server takes by default. */
 const LARGEST_REQUEST = 16 << 20;
-const NOTE_SECONDS = 0.2;
+const PROGRESS_SECONDS = 0.2;
 /** As much as the server keeps by default. Further lines are dropped while it is away. */
 const MOST_UNSENT_LOG_BYTES = 1 << 20;
 
@@ -22,26 +22,26 @@ interface Unsent {
 export class Reporter {
   readonly #api: Api;
   readonly #unsent: Unsent[] = [];
-  readonly #notes = new Map<string, Note & { job: Held; logBytes: number }>();
+  readonly #progress = new Map<string, ProgressUpdate & { job: JobLease; logBytes: number }>();
   #isSending = false;
 
   constructor(api: Api) {
     this.#api = api;
   }
 
-  note(job: Held, { fields, lines }: Note): void {
-    if (this.#notes.size === 0) setTimeout(() => this.#sendAll(), NOTE_SECONDS * 1000);
-    const note = this.#notes.get(job.lease) ?? { job, fields: {}, lines: [], logBytes: 0 };
-    this.#notes.set(job.lease, note);
-    Object.assign(note.fields, fields);
-    if (note.logBytes < MOST_UNSENT_LOG_BYTES) {
-      note.lines.push(...lines);
-      for (const line of lines) note.logBytes += line.length + 1;
+  sendProgress(job: JobLease, { fields, lines }: ProgressUpdate): void {
+    if (this.#progress.size === 0) setTimeout(() => this.#sendAll(), PROGRESS_SECONDS * 1000);
+    const update = this.#progress.get(job.lease) ?? { job, fields: {}, lines: [], logBytes: 0 };
+    this.#progress.set(job.lease, update);
+    Object.assign(update.fields, fields);
+    if (update.logBytes < MOST_UNSENT_LOG_BYTES) {
+      update.lines.push(...lines);
+      for (const line of lines) update.logBytes += line.length + 1;
     }
   }
 
-  send(job: Held, report: string, onResult: Unsent["onResult"]): void {
-    this.#queueNote(job.lease);
+  send(job: JobLease, report: string, onResult: Unsent["onResult"]): void {
+    this.#queueProgress(job.lease);
     this.#unsent.push({ report, onResult });
     this.#sendAll();
   }
@@ -50,31 +50,31 @@ export class Reporter {
     if (this.#isSending) return;
     this.#isSending = true;
     // More reports may be among the messages that have arrived.
-    await nextTurn();
-    for (const lease of this.#notes.keys()) this.#queueNote(lease);
+    await nextIteration();
+    for (const lease of this.#progress.keys()) this.#queueProgress(lease);
     if (this.#unsent.length > 0) await this.#deliver(this.#nextBatch());
     this.#isSending = false;
     if (this.#unsent.length > 0) this.#sendAll();
-    else if (this.#notes.size > 0) setTimeout(() => this.#sendAll(), NOTE_SECONDS * 1000);
+    else if (this.#progress.size > 0) setTimeout(() => this.#sendAll(), PROGRESS_SECONDS * 1000);
   }
 
-  #queueNote(lease: string): void {
-    const note = this.#notes.get(lease);
-    if (!note) return;
-    this.#notes.delete(lease);
+  #queueProgress(lease: string): void {
+    const update = this.#progress.get(lease);
+    if (!update) return;
+    this.#progress.delete(lease);
     this.#unsent.push({
-      report: encode(note.job, { action: "heartbeat", logs: note.lines, ...note.fields }),
+      report: encode(update.job, { action: "heartbeat", logs: update.lines, ...update.fields }),
       onResult({ outcome, error }) {
-        if (outcome === "invalid") log.warn(`The progress of job ${note.job.jobId} was refused: ${error}`);
+        if (outcome === "invalid") log.warn(`The progress of job ${update.job.jobId} was refused: ${error}`);
       },
     });
   }
 
   #nextBatch(): Unsent[] {
     let size = 0;
-    const firstLeftOut = this.#unsent.findIndex(({ report }, place) => {
+    const firstLeftOut = this.#unsent.findIndex(({ report }, index) => {
       size += report.length;
-      return place > 0 && (place === MOST_REPORTS || size > MOST_BYTES);
+      return index > 0 && (index === MOST_REPORTS || size > MOST_BYTES);
     });
     return this.#unsent.splice(0, firstLeftOut < 0 ? this.#unsent.length : firstLeftOut);
   }
@@ -94,8 +94,8 @@ export class Reporter {
       }
       results = batch.map(() => ({ jobId: null, outcome: "invalid", error: refusal.message, code: refusal.code }));
     }
-    batch.forEach(({ onResult }, place) => {
-      onResult(results[place] as ReportResult);
+    batch.forEach(({ onResult }, index) => {
+      onResult(results[index] as ReportResult);
     });
   }
 
@@ -111,6 +111,8 @@ export class Reporter {
       } catch (error) {
         if (!(error instanceof ConnectionFailed || error instanceof Unavailable)) throw error;
       }
+      // This returns once the server answers, so its absence does not use up the tries.
+      await this.#api.call("POST", path("workers", "report"), { body: { reports: [] } });
     }
     throw new InvalidRequest(413, { code: "too_large", detail: `A report of ${bytes} bytes does not get through.` });
   }

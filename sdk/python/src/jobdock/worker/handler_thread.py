@@ -22,7 +22,7 @@ class HandlerThread:
         self.stopping = threading.Event()
         self._is_stopped = False
         # Set while the thread runs the handler's own code. Jobdock's is never interrupted.
-        self._exposed_id: int | None = None
+        self._interruptible_id: int | None = None
 
     async def call(self, function: Callable[[], T]) -> T:
         """Even if this is cancelled, it returns only once the function has ended."""
@@ -31,10 +31,10 @@ class HandlerThread:
         def serve() -> None:
             try:
                 try:
-                    self._expose()
+                    self._allow_interrupts()
                     result = function()
                 finally:
-                    self._cover()
+                    self._forbid_interrupts()
             except BaseException as error:
                 # A future of asyncio's would never wake its waiter with a StopIteration.
                 ended.set_exception(RuntimeError(repr(error)) if isinstance(error, StopIteration) else error)
@@ -54,24 +54,24 @@ class HandlerThread:
     @contextmanager
     def shielded(self) -> Iterator[None]:
         """`Stopped` is raised after this, and not in the middle of it."""
-        if threading.get_ident() != self._exposed_id:
+        if threading.get_ident() != self._interruptible_id:
             yield
             return
-        self._cover()
+        self._forbid_interrupts()
         try:
             yield
         finally:
-            self._expose()
+            self._allow_interrupts()
 
-    def _expose(self) -> None:
+    def _allow_interrupts(self) -> None:
         with self._lock:
             if self._is_stopped:
                 raise Stopped
-            self._exposed_id = threading.get_ident()
+            self._interruptible_id = threading.get_ident()
 
-    def _cover(self) -> None:
+    def _forbid_interrupts(self) -> None:
         with self._lock:
-            self._exposed_id = None
+            self._interruptible_id = None
             if self._is_stopped:
                 _raise_in(threading.get_ident(), None)
 
@@ -79,8 +79,8 @@ class HandlerThread:
         """Raises `Stopped` in the function."""
         with self._lock:
             self._is_stopped = True
-            if self._exposed_id is not None:
-                _raise_in(self._exposed_id, ctypes.py_object(Stopped))
+            if self._interruptible_id is not None:
+                _raise_in(self._interruptible_id, ctypes.py_object(Stopped))
         # Only now, or the function could begin to clean up and be interrupted in that.
         self.stopping.set()
 

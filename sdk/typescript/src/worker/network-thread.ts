@@ -1,10 +1,18 @@
-// The way to the thread that talks to the server. It is a thread so that heartbeats go on while a handler blocks.
+// Starts and controls the thread that claims, reports and renews leases, so that goes on while a handler blocks.
 import { once } from "node:events";
 import { Worker as Thread } from "node:worker_threads";
 import { ApiError } from "../errors.js";
 import { log } from "../log.js";
 import type { ClaimedJob, ReportResult } from "../models.js";
-import { type FromLink, type Held, held, type Note, type Settings, type StopReason, type ToLink } from "./messages.js";
+import {
+  type FromNetworkThread,
+  type JobLease,
+  leaseOf,
+  type ProgressUpdate,
+  type Settings,
+  type StopReason,
+  type ToNetworkThread,
+} from "./messages.js";
 
 export interface Listener {
   onJob(job: ClaimedJob): void;
@@ -12,8 +20,8 @@ export interface Listener {
   onRefusal(refusal: ApiError): void;
 }
 
-export class Link {
-  /** Settles once the link has drained and its last job has been reported. */
+export class NetworkThread {
+  /** Settles once the thread has drained and its last job has been reported. */
   readonly ended: Promise<unknown>;
   readonly #thread: Thread;
   readonly #listener: Listener;
@@ -23,24 +31,27 @@ export class Link {
   constructor(settings: Settings, listener: Listener) {
     this.#listener = listener;
     // The program's own flags, such as --import, are not meant for this thread.
-    this.#thread = new Thread(new URL("./link/thread.js", import.meta.url), { workerData: settings, execArgv: [] });
-    this.#thread.on("message", (message: FromLink) => this.#receive(message));
+    this.#thread = new Thread(new URL("./network-thread-main.js", import.meta.url), {
+      workerData: settings,
+      execArgv: [],
+    });
+    this.#thread.on("message", (message: FromNetworkThread) => this.#receive(message));
     this.ended = once(this.#thread, "exit");
   }
 
-  note(job: Held, note: Note): void {
-    this.#post({ kind: "note", job: held(job), note });
+  sendProgress(job: JobLease, update: ProgressUpdate): void {
+    this.#post({ kind: "progress", job: leaseOf(job), update });
   }
 
-  report(job: Held, report: string): Promise<ReportResult> {
+  report(job: JobLease, report: string): Promise<ReportResult> {
     const id = this.#reports++;
-    this.#post({ kind: "report", job: held(job), report, id });
+    this.#post({ kind: "report", job: leaseOf(job), report, id });
     return new Promise((resolve) => this.#unanswered.set(id, resolve));
   }
 
   /** Sends the report that ends a run. The job keeps its slot until the server has that. */
-  finish(job: Held, report: string): void {
-    this.#post({ kind: "finish", job: held(job), report });
+  finish(job: JobLease, report: string): void {
+    this.#post({ kind: "finish", job: leaseOf(job), report });
   }
 
   drain(): void {
@@ -52,11 +63,11 @@ export class Link {
     this.#thread.terminate();
   }
 
-  #post(message: ToLink): void {
+  #post(message: ToNetworkThread): void {
     this.#thread.postMessage(message);
   }
 
-  #receive(message: FromLink): void {
+  #receive(message: FromNetworkThread): void {
     switch (message.kind) {
       case "jobs":
         for (const job of message.jobs) this.#listener.onJob(job);

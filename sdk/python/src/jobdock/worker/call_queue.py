@@ -9,16 +9,16 @@ from typing import Any, TypeVarTuple
 Arguments = TypeVarTuple("Arguments")
 
 
-class Mailbox:
+class CallQueue:
     """Unlike `call_soon_threadsafe`, it wakes the loop once for a whole burst. A signal handler may use it too."""
 
     def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
         self._loop = loop
-        self._calls: deque[tuple[Callable[..., object], tuple[Any, ...]]] = deque()
+        self._pending: deque[tuple[Callable[..., object], tuple[Any, ...]]] = deque()
         self._is_due = False
 
     def post(self, call: Callable[[*Arguments], object], *arguments: *Arguments) -> None:
-        self._calls.append((call, arguments))
+        self._pending.append((call, arguments))
         if not self._is_due:
             self._is_due = True
             # The loop is closed once the worker has stopped.
@@ -27,6 +27,6 @@ class Mailbox:
 
     def _deliver(self) -> None:
         self._is_due = False
-        for _ in range(len(self._calls)):
-            call, arguments = self._calls.popleft()
+        for _ in range(len(self._pending)):
+            call, arguments = self._pending.popleft()
             call(*arguments)
