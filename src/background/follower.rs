@@ -12,7 +12,7 @@ use crate::{
 const PAUSE_FOR_A_LOCK: Duration = Duration::from_millis(20);
 
 pub async fn run(service: Arc<Service>) {
-    repeat(&service, Some(Signal::FollowUps), || async {
+    repeat(&service, Some(Signal::RelatedJobs), || async {
         Ok(match service.follow_up().await? {
             FollowUps::MayRemain => Duration::ZERO,
             FollowUps::Stuck => {

@@ -11,6 +11,7 @@ mod scheduler;
 mod sender;
 mod sweeper;
 mod timers;
+mod upgrade_watcher;
 
 use std::{sync::Arc, time::Duration};
 
@@ -40,6 +41,7 @@ pub fn start(service: &Arc<Service>, data: &Arc<Data>, deliverer: Deliverer, tas
     tasks.spawn(sweeper::run(service.clone()));
     tasks.spawn(fan_out::run(service.clone()));
     tasks.spawn(deliverer.run());
+    tasks.spawn(upgrade_watcher::run(service.clone()));
 }
 
 /// Runs `step` until the server stops. Each step says how long to pause; the signal cuts a pause short.

@@ -12,7 +12,7 @@ pub async fn stager(service: Arc<Service>) {
 
 /// Moves up the lines for keys and rates that others have left to it, or that a rate limit has room for again.
 pub async fn usher(service: Arc<Service>) {
-    whenever_due(&service, Signal::Lines, Duration::from_millis(5), || service.follow_line_notes()).await;
+    whenever_due(&service, Signal::Waitlists, Duration::from_millis(5), || service.follow_line_notes()).await;
 }
 
 /// Each step says how soon more will be due. `shortest_pause` lets work gather, and keeps the loop from spinning.

@@ -30,7 +30,7 @@ pub async fn run(args: Args) -> Exit {
         tracing::info!("the private PostgreSQL is at {}", opened.url);
     }
     say(format_args!("Jobdock is listening on {}", server.local_url));
-    stopped.await;
+    server.service.stopping.run_until_cancelled(stopped).await;
     tracing::info!("stopping");
     server.stop().await;
     DONE

@@ -10,7 +10,7 @@ use url::Url;
 
 use crate::{
     auth::Secret,
-    database::{self, ConnectionString, Connector},
+    database::{self, ConnectionString, Connector, RunningServers},
     embedded::Embedded,
     model::{address::AddressGuard, limits::Limits},
     server::{Config, make_service, open_database},
@@ -109,7 +109,7 @@ impl DatabaseSettings {
 
     pub async fn migrate(&self) -> anyhow::Result<()> {
         let opened = self.open().await?;
-        open_database(opened.database.clone()).await?.close().await;
+        open_database(opened.database.clone(), RunningServers::Replace).await?.close().await;
         Ok(())
     }
 
@@ -130,7 +130,7 @@ impl DatabaseSettings {
             traces: Traces::default(),
             bucket: self.bucket()?,
         };
-        let database = open_database(opened.database.clone()).await?;
+        let database = open_database(opened.database.clone(), RunningServers::LeaveAlone).await?;
         let outcome = operate(&make_service(&database, settings, &secret, None)).await;
         database.close().await;
         outcome

@@ -25,6 +25,7 @@ use super::{
     Connector, Health, Hub, Signal,
     change::{self, CHANNEL, Change, Changes, PULSE_CHANNEL},
     errors::is_lock_timeout,
+    upgrade::introduce,
 };
 use crate::model::{error::Result, json::Json};
 
@@ -167,7 +168,11 @@ async fn send(
 ) -> sqlx::Result<Access> {
     let connection = match connection {
         Some(connection) => connection,
-        None => connection.insert(connector.connect().await?),
+        None => {
+            let mut fresh = connector.connect().await?;
+            introduce(&mut fresh).await?;
+            connection.insert(fresh)
+        }
     };
     let (channels, payloads): (Vec<_>, Vec<_>) = messages.into_iter().unzip();
     let query = sqlx::query_scalar(

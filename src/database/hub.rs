@@ -30,9 +30,9 @@ pub enum Topic {
     SignalIn(Option<WorkspaceId>, String),
 }
 
-/// Wakes a loop or a claim. SQL spells these the same way.
+/// Wakes a background task or a claim. SQL spells these the same way.
 #[derive(Clone, Copy, strum::Display, strum::IntoStaticStr)]
-#[strum(serialize_all = "lowercase")]
+#[strum(serialize_all = "snake_case")]
 pub enum Signal<'a> {
     /// A job of this type can be claimed.
     #[strum(to_string = "work:{0}")]
@@ -44,13 +44,11 @@ pub enum Signal<'a> {
     /// A job waits for its input to be checked.
     Checks,
     /// A job's ending concerns other jobs.
-    #[strum(to_string = "follow_ups")]
-    FollowUps,
-    /// A line for a key or a rate is to be moved up.
-    Lines,
+    RelatedJobs,
+    /// A concurrency key or a rate limit may have room for the jobs that wait for it.
+    Waitlists,
     Deliveries,
     /// Events wait to be turned into deliveries.
-    #[strum(to_string = "bulk_events")]
     BulkEvents,
     /// A token, member, workspace or job type has changed.
     Catalogue,

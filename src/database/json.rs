@@ -5,7 +5,7 @@ use sqlx::{
     Decode, Encode, Postgres, Type,
     encode::IsNull,
     error::BoxDynError,
-    postgres::{PgArgumentBuffer, PgTypeInfo, PgValueRef},
+    postgres::{PgArgumentBuffer, PgHasArrayType, PgTypeInfo, PgValueRef},
 };
 
 use crate::model::json::Json;
@@ -30,5 +30,11 @@ impl Encode<'_, Postgres> for Json {
 impl<'row> Decode<'row, Postgres> for Json {
     fn decode(value: PgValueRef<'row>) -> Result<Self, BoxDynError> {
         <Box<RawValue> as Decode<Postgres>>::decode(value).map(Self)
+    }
+}
+
+impl PgHasArrayType for Json {
+    fn array_type_info() -> PgTypeInfo {
+        <String as PgHasArrayType>::array_type_info()
     }
 }

@@ -1,5 +1,5 @@
 //! The way to PostgreSQL: connecting, upgrading, and passing on the news of what has changed. The queries themselves
-//! are in the two stores, `service/store` and `data/store`.
+//! are in each feature's `store`.
 
 mod announcer;
 mod change;
@@ -18,15 +18,15 @@ mod upgrade;
 
 use std::{sync::Arc, time::Duration};
 
-use include_dir::Dir;
+use chrono::{DateTime, Utc};
 use sqlx::{
-    Execute, FromRow, PgConnection, Postgres,
+    Execute, FromRow, PgConnection, PgTransaction, Postgres,
     postgres::{PgArguments, PgRow},
     query::QueryAs,
 };
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-use self::coalescer::SharedStatement;
+pub(crate) use self::upgrade::scripts;
 pub use self::{
     announcer::Announcer,
     change::{Change, Changes},
@@ -37,7 +37,9 @@ pub use self::{
     health::Health,
     hub::{Hub, Signal, Subscription, Topic, Unread},
     pool::{Pool, Turn},
+    upgrade::{RunningServers, Script},
 };
+use self::{coalescer::SharedStatement, upgrade::Installation};
 use crate::{
     budget,
     model::error::{Error, Result},
@@ -53,8 +55,17 @@ pub struct Settings {
     pub pool_size: u32,
 }
 
+/// Another version that takes the database over.
+pub enum Successor {
+    /// It waits for this server to leave.
+    Waiting(String),
+    Installed(String),
+}
+
 pub struct Database {
     settings: Settings,
+    /// When this version's functions were installed.
+    installed_at: DateTime<Utc>,
     pool: Pool,
     hub: Arc<Hub>,
     announcer: Arc<Announcer>,
@@ -63,15 +74,27 @@ pub struct Database {
 }
 
 impl Database {
-    /// Upgrades the database, installs the functions and views in the `sql` folders, and starts announcing changes.
-    pub async fn open(settings: Settings, sql: &[&'static Dir<'static>]) -> anyhow::Result<Arc<Self>> {
-        upgrade::run(&settings.connector, sql).await?;
+    /// Upgrades the database, and starts announcing changes.
+    pub async fn open(
+        settings: Settings,
+        scripts: &[&'static [Script]],
+        running_servers: RunningServers,
+    ) -> anyhow::Result<Arc<Self>> {
+        let installed_at = upgrade::run(&settings.connector, scripts, running_servers).await?.installed_at;
         let (closing, tasks) = (CancellationToken::new(), TaskTracker::new());
         let hub = Arc::new(Hub::default());
         let announcer = Arc::new(Announcer::new(hub.clone()));
         tasks.spawn(announcer.clone().run(settings.connector.clone(), closing.clone()));
         let pool = Pool::open(&settings.connector, settings.pool_size, &announcer);
-        Ok(Arc::new(Self { settings, pool, hub, announcer, closing, tasks }))
+        Ok(Arc::new(Self { settings, installed_at, pool, hub, announcer, closing, tasks }))
+    }
+
+    pub async fn successor(&self) -> Result<Option<Successor>> {
+        let now = Installation::read(&self.pool).await?;
+        Ok(match now.installed_at == self.installed_at {
+            true => now.upgrade_to.map(Successor::Waiting),
+            false => Some(Successor::Installed(now.version)),
+        })
     }
 
     /// Starts passing other processes' changes to the hub.
@@ -115,6 +138,27 @@ impl Database {
         statement: SharedStatement<Request, Answer>,
     ) -> Coalescer<Request, Answer> {
         Coalescer::new(&self.settings.connector, &self.announcer, statement)
+    }
+
+    /// What this transaction changes goes into the audit log in the name of `actor`.
+    pub async fn begin_as(&self, actor: &str) -> Result<(Turn, PgTransaction<'static>)> {
+        let (turn, mut transaction) = self.pool.begin("begin").await?;
+        sqlx::query("select set_config('jobdock.actor', $1, true)")
+            .bind(actor)
+            .execute(&mut *transaction)
+            .await?;
+        Ok((turn, transaction))
+    }
+
+    /// The same for one statement, which answers at most one row.
+    pub async fn run_as<Row>(&self, actor: &str, query: Query<'_, Row>) -> Result<Option<Row>>
+    where
+        Row: for<'row> FromRow<'row, PgRow> + Send + Unpin,
+    {
+        let (_turn, mut transaction) = self.begin_as(actor).await?;
+        let row = query.fetch_all(&mut *transaction).await?.pop();
+        transaction.commit().await?;
+        Ok(row)
     }
 
     /// Runs a statement that changes something, and announces its changes. It runs on a task of its own, so that a

@@ -122,7 +122,6 @@ fn waiting_hint(waiting: Waiting, job: &JobSummary, until_due: TimeDelta) -> &'s
         WaitReason::Source => "This waits for its source job to complete, then for a person to release it.",
         WaitReason::Decision => "This waits for a person to release it, which may take days.",
         WaitReason::StartDecision => "This waits for a person to approve the start, which may take days.",
-        WaitReason::Unknown => "It is waiting.",
     }
 }
 

@@ -17,6 +17,7 @@ use super::{
     Clone,
     Copy,
     Debug,
+    Default,
     PartialEq,
     Eq,
     Serialize,
@@ -32,6 +33,7 @@ use super::{
 #[sqlx(type_name = "text", rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum JobStatus {
+    #[default]
     Pending,
     Processing,
     Completed,

@@ -7,79 +7,46 @@ use utoipa::{IntoParams, ToSchema};
 use super::{
     id::{FileId, JobId},
     job::{JobStatus, OnDependencyFailure},
+    job_options::{JobOptions, with_job_options},
     json::Json,
     scalar::{Attempts, Count, Limit, Name, Priority, Seconds, Time, TimeoutSeconds, Wait},
 };
 
-/// A job to run.
-// Serialized only for its fingerprint, so a new field must be an `Option`.
-#[derive(Serialize, Deserialize, ToSchema)]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
-#[schema(example = json!({"type": "report", "input": {"month": "2030-01"}, "idempotencyKey": "report-2030-01"}))]
-pub struct SubmitJob {
-    /// The name of a job type.
-    #[serde(rename = "type")]
-    pub job_type: Name,
-    /// What the worker gets. It must fit the type's `inputSchema`. `{}` by default.
-    pub input: Option<Json>,
-    /// Files in this workspace that the worker may read.
-    pub input_file_ids: Option<Vec<FileId>>,
-    /// Your own name for the job.
-    #[serde(rename = "ref")]
-    pub reference: Option<Name>,
-    /// A small object that comes back in every document and webhook.
-    #[schema(value_type = Option<Object>)]
-    pub metadata: Option<Json>,
-    /// Holds the result until a person releases it.
-    pub requires_release: Option<bool>,
-    /// It starts only once a person has approved it.
-    pub requires_approval: Option<bool>,
-    /// Up to 1,000 jobs that must end, and be released if they are held, before it starts.
-    pub after: Option<Vec<JobId>>,
-    /// If one of those does not succeed: `cancel` (the default) or `run` anyway.
-    pub on_dependency_failure: Option<OnDependencyFailure>,
-    /// Higher runs first, within the workspace. 0 by default.
-    pub priority: Option<Priority>,
-    /// It does not start before this time.
-    pub run_at: Option<Time>,
-    /// It fails if it has not started by this time.
-    pub start_by: Option<Time>,
-    /// Jobs of one type with the same key run one at a time, or as many as the type's `maxRunningPerKey`.
-    pub concurrency_key: Option<Name>,
-    /// What it counts against, if its type's `rateLimit` is by key.
-    pub rate_key: Option<Name>,
-    /// No more than its type's.
-    pub max_attempts: Option<Attempts>,
-    /// No more than its type's.
-    pub timeout_seconds: Option<TimeoutSeconds>,
-    /// Answers an earlier job with this key that is still to start or to end, and makes no other.
-    pub dedupe: Option<Dedupe>,
-    /// Sending the same request with the same key again gives the same job.
-    pub idempotency_key: Option<Name>,
-    /// Seconds to hold the answer until the job has ended.
-    pub wait: Option<Wait>,
+with_job_options! {
+    /// A job to run.
+    // Serialized only for its fingerprint, so a new field must be an `Option`.
+    #[derive(Serialize, Deserialize, ToSchema)]
+    #[serde(rename_all = "camelCase", deny_unknown_fields)]
+    #[schema(example = json!({"type": "report", "input": {"month": "2030-01"}, "idempotencyKey": "report-2030-01"}))]
+    pub struct SubmitJob {
+        /// The name of a job type.
+        #[serde(rename = "type")]
+        pub job_type: Name,
+        /// What the worker gets. It must fit the type's `inputSchema`. `{}` by default.
+        pub input: Option<Json>,
+        /// Files in this workspace that the worker may read.
+        pub input_file_ids: Option<Vec<FileId>>,
+        /// Up to 1,000 jobs that must end, and be released if they are held, before it starts.
+        pub after: Option<Vec<JobId>>,
+        /// If one of those does not succeed: `cancel` (the default) or `run` anyway.
+        pub on_dependency_failure: Option<OnDependencyFailure>,
+        /// Answers an earlier job with this key that is still to start or to end, and makes no other.
+        pub dedupe: Option<Dedupe>,
+        /// Sending the same request with the same key again gives the same job.
+        pub idempotency_key: Option<Name>,
+        /// Seconds to hold the answer until the job has ended.
+        pub wait: Option<Wait>,
+    }
 }
 
-/// An item takes each option that it leaves out from its batch.
-#[derive(Serialize, Deserialize, ToSchema)]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
-pub struct BatchItem {
-    /// Your own name for the item. `failedIds` uses it.
-    #[serde(rename = "ref")]
-    pub reference: Option<Name>,
-    pub input: Option<Json>,
-    pub input_file_ids: Option<Vec<FileId>>,
-    #[schema(value_type = Option<Object>)]
-    pub metadata: Option<Json>,
-    pub requires_release: Option<bool>,
-    pub requires_approval: Option<bool>,
-    pub priority: Option<Priority>,
-    pub run_at: Option<Time>,
-    pub start_by: Option<Time>,
-    pub concurrency_key: Option<Name>,
-    pub rate_key: Option<Name>,
-    pub max_attempts: Option<Attempts>,
-    pub timeout_seconds: Option<TimeoutSeconds>,
+with_job_options! {
+    /// An item takes each option that it leaves out from its batch, apart from `ref`. `failedIds` uses an item's own.
+    #[derive(Serialize, Deserialize, ToSchema)]
+    #[serde(rename_all = "camelCase", deny_unknown_fields)]
+    pub struct BatchItem {
+        pub input: Option<Json>,
+        pub input_file_ids: Option<Vec<FileId>>,
+    }
 }
 
 /// Keeps a submit from making a second job while the first is still to come.
@@ -115,50 +82,29 @@ pub enum OnError {
     Abort,
 }
 
-#[derive(Serialize, Deserialize, ToSchema)]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
-#[schema(example = json!({"type": "report", "items": [{"ref": "jan", "input": {"month": "2030-01"}}]}))]
-pub struct SubmitBatch {
-    /// The job type of every item.
-    #[serde(rename = "type")]
-    pub job_type: Name,
-    /// All are created, or none.
-    pub items: Vec<BatchItem>,
-    pub on_error: Option<OnError>,
-    /// Your own name for the batch.
-    #[serde(rename = "ref")]
-    pub reference: Option<Name>,
-    /// A small object that comes back in every document and webhook.
-    #[schema(value_type = Option<Object>)]
-    pub metadata: Option<Json>,
-    /// Gives each item a release job.
-    pub requires_release: Option<bool>,
-    /// Each item starts only once a person has approved it.
-    pub requires_approval: Option<bool>,
-    /// Up to 1,000 jobs that must end, and be released if they are held, before any item starts.
-    pub after: Option<Vec<JobId>>,
-    /// If one of those does not succeed: `cancel` (the default) or `run` anyway.
-    pub on_dependency_failure: Option<OnDependencyFailure>,
-    /// Higher runs first, within the workspace.
-    pub priority: Option<Priority>,
-    /// No item starts before this time.
-    pub run_at: Option<Time>,
-    /// An item fails if it has not started by this time.
-    pub start_by: Option<Time>,
-    /// Items of one type with the same key run one at a time, or as many as the type's `maxRunningPerKey`.
-    pub concurrency_key: Option<Name>,
-    /// What each item counts against, if its type's `rateLimit` is by key.
-    pub rate_key: Option<Name>,
-    /// No more than the items' type's.
-    pub max_attempts: Option<Attempts>,
-    /// No more than the items' type's.
-    pub timeout_seconds: Option<TimeoutSeconds>,
-    /// Answers an earlier batch with this key that is still to start or to end, and makes no other.
-    pub dedupe: Option<Dedupe>,
-    /// Sending the same request with the same key again gives the same batch.
-    pub idempotency_key: Option<Name>,
-    /// Seconds to hold the answer until the batch has ended.
-    pub wait: Option<Wait>,
+with_job_options! {
+    /// Many jobs of one type, followed as one. Its options apply to each item.
+    #[derive(Serialize, Deserialize, ToSchema)]
+    #[serde(rename_all = "camelCase", deny_unknown_fields)]
+    #[schema(example = json!({"type": "report", "items": [{"ref": "jan", "input": {"month": "2030-01"}}]}))]
+    pub struct SubmitBatch {
+        /// The job type of every item.
+        #[serde(rename = "type")]
+        pub job_type: Name,
+        /// All are created, or none.
+        pub items: Vec<BatchItem>,
+        pub on_error: Option<OnError>,
+        /// Up to 1,000 jobs that must end, and be released if they are held, before any item starts.
+        pub after: Option<Vec<JobId>>,
+        /// If one of those does not succeed: `cancel` (the default) or `run` anyway.
+        pub on_dependency_failure: Option<OnDependencyFailure>,
+        /// Answers an earlier batch with this key that is still to start or to end, and makes no other.
+        pub dedupe: Option<Dedupe>,
+        /// Sending the same request with the same key again gives the same batch.
+        pub idempotency_key: Option<Name>,
+        /// Seconds to hold the answer until the batch has ended.
+        pub wait: Option<Wait>,
+    }
 }
 
 #[derive(Default, Deserialize, ToSchema, IntoParams)]

@@ -1,15 +1,10 @@
 //! The parts of a job's state that its document does not show. Each has a CHECK constraint with the same values.
 
-use sqlx::{
-    Decode, Postgres, Type,
-    error::BoxDynError,
-    postgres::{PgTypeInfo, PgValueRef},
-};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, sqlx::Type)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, sqlx::Type)]
 #[sqlx(type_name = "text", rename_all = "lowercase")]
 pub enum JobKind {
     /// A worker runs it, unless its type is manual.
+    #[default]
     Work,
     /// It follows its items.
     Batch,
@@ -17,8 +12,9 @@ pub enum JobKind {
     Release,
 }
 
-/// What a pending job waits for. `4_wait_reasons.sql` says what ends each wait.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumString, strum::IntoStaticStr)]
+/// What a pending job waits for. `wait_reasons.sql` says what ends each wait.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, sqlx::Type, strum::IntoStaticStr)]
+#[sqlx(type_name = "text", rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum WaitReason {
     /// The service, to check its input.
@@ -47,8 +43,6 @@ pub enum WaitReason {
     Decision,
     /// A release job waits for a person to let its source start.
     StartDecision,
-    /// A reason that a newer server has added.
-    Unknown,
 }
 
 impl WaitReason {
@@ -59,17 +53,5 @@ impl WaitReason {
             Self::StartDecision => Self::Decision.into(),
             _ => self.into(),
         }
-    }
-}
-
-impl Type<Postgres> for WaitReason {
-    fn type_info() -> PgTypeInfo {
-        <str as Type<Postgres>>::type_info()
-    }
-}
-
-impl Decode<'_, Postgres> for WaitReason {
-    fn decode(value: PgValueRef<'_>) -> Result<Self, BoxDynError> {
-        Ok(value.as_str()?.parse().unwrap_or(Self::Unknown))
     }
 }

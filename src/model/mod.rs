@@ -15,6 +15,7 @@ pub mod id;
 pub mod inspection;
 pub mod job;
 pub mod job_filter;
+pub mod job_options;
 pub mod job_request;
 pub mod job_state;
 pub mod job_type;

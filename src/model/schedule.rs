@@ -6,7 +6,8 @@ use utoipa::{IntoParams, ToSchema};
 
 use super::{
     id::{FileId, JobId, WorkspaceId},
-    job_request::{Dedupe, SubmitJob},
+    job_options::{JobOptions, with_job_options},
+    job_request::Dedupe,
     json::Json,
     scalar::{Attempts, Limit, Name, Priority, Time, TimeoutSeconds},
 };
@@ -78,63 +79,21 @@ pub struct Skip {
     pub message: String,
 }
 
-/// The job that a schedule makes. Its fields are those of a submit.
-#[derive(Clone, Serialize, Deserialize, ToSchema)]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
-pub struct ScheduledJob {
-    #[serde(rename = "type")]
-    pub job_type: Name,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub input: Option<Json>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub input_file_ids: Option<Vec<FileId>>,
-    #[serde(rename = "ref", skip_serializing_if = "Option::is_none")]
-    pub reference: Option<Name>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    #[schema(value_type = Option<Object>)]
-    pub metadata: Option<Json>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub requires_release: Option<bool>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub requires_approval: Option<bool>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub priority: Option<Priority>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub concurrency_key: Option<Name>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub rate_key: Option<Name>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub max_attempts: Option<Attempts>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub timeout_seconds: Option<TimeoutSeconds>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub dedupe: Option<Dedupe>,
-}
-
-impl From<ScheduledJob> for SubmitJob {
-    fn from(job: ScheduledJob) -> Self {
-        Self {
-            job_type: job.job_type,
-            input: job.input,
-            input_file_ids: job.input_file_ids,
-            reference: job.reference,
-            metadata: job.metadata,
-            requires_release: job.requires_release,
-            requires_approval: job.requires_approval,
-            priority: job.priority,
-            concurrency_key: job.concurrency_key,
-            rate_key: job.rate_key,
-            max_attempts: job.max_attempts,
-            timeout_seconds: job.timeout_seconds,
-            dedupe: job.dedupe,
-            after: None,
-            on_dependency_failure: None,
-            run_at: None,
-            start_by: None,
-            idempotency_key: None,
-            wait: None,
-        }
+with_job_options! {
+    /// The job that a schedule makes. Its fields are those of a submit.
+    #[derive(Clone, Serialize, Deserialize, ToSchema)]
+    #[serde(rename_all = "camelCase", deny_unknown_fields)]
+    pub struct ScheduledJob {
+        #[serde(rename = "type")]
+        pub job_type: Name,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub input: Option<Json>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub input_file_ids: Option<Vec<FileId>>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub dedupe: Option<Dedupe>,
     }
+    times {}
 }
 
 /// Replaces the schedule: a key that is left out returns to its default.

@@ -7,45 +7,34 @@ use utoipa::{IntoParams, ToSchema};
 use super::{
     id::{FileId, JobId},
     job::{Decision, JobStatus, OnDependencyFailure, OutputFile},
+    job_options::{JobOptions, with_job_options},
     job_request::{BatchItem, OnError, Statuses},
     json::Json,
     scalar::{Attempts, Limit, Name, Priority, Time, TimeoutSeconds},
 };
 
-/// A job that a running job starts, or a batch if it has `items`. Its fields are those of a submit.
-#[derive(Deserialize, ToSchema)]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
-pub struct Child {
-    /// Its name within its parent. A name starts one child, however often it is sent.
-    pub step: Name,
-    /// One of the parent's `childTypes`.
-    #[serde(rename = "type")]
-    pub job_type: Name,
-    pub input: Option<Json>,
-    /// Files that the parent can read.
-    pub input_file_ids: Option<Vec<FileId>>,
-    pub items: Option<Vec<BatchItem>>,
-    pub on_error: Option<OnError>,
-    #[serde(rename = "ref")]
-    pub reference: Option<Name>,
-    /// Laid over the parent's.
-    #[schema(value_type = Option<Object>)]
-    pub metadata: Option<Json>,
-    pub requires_release: Option<bool>,
-    pub requires_approval: Option<bool>,
-    pub priority: Option<Priority>,
-    pub run_at: Option<Time>,
-    pub start_by: Option<Time>,
-    /// It cannot have both the type and the key of a job above it.
-    pub concurrency_key: Option<Name>,
-    pub rate_key: Option<Name>,
-    pub max_attempts: Option<Attempts>,
-    pub timeout_seconds: Option<TimeoutSeconds>,
-    /// The steps of earlier children that must settle first.
-    pub after: Option<Vec<Name>>,
-    pub on_dependency_failure: Option<OnDependencyFailure>,
-    /// It goes on when its parent ends.
-    pub detached: Option<bool>,
+with_job_options! {
+    /// A job that a running job starts, or a batch if it has `items`. Its fields are those of a submit, and its
+    /// `metadata` is laid over its parent's. It cannot have both the type and the `concurrencyKey` of a job above it.
+    #[derive(Deserialize, ToSchema)]
+    #[serde(rename_all = "camelCase", deny_unknown_fields)]
+    pub struct Child {
+        /// Its name within its parent. A name starts one child, however often it is sent.
+        pub step: Name,
+        /// One of the parent's `childTypes`.
+        #[serde(rename = "type")]
+        pub job_type: Name,
+        pub input: Option<Json>,
+        /// Files that the parent can read.
+        pub input_file_ids: Option<Vec<FileId>>,
+        pub items: Option<Vec<BatchItem>>,
+        pub on_error: Option<OnError>,
+        /// The steps of earlier children that must settle first.
+        pub after: Option<Vec<Name>>,
+        pub on_dependency_failure: Option<OnDependencyFailure>,
+        /// It goes on when its parent ends.
+        pub detached: Option<bool>,
+    }
 }
 
 /// How a dependency or a child stands, as the `read` scope sees it.

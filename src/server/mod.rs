@@ -24,7 +24,7 @@ use crate::{
     background::{self, Deliverer},
     dashboard,
     data::{self, Data},
-    database::{self, Database},
+    database::{self, Database, RunningServers},
     mcp,
     model::{address::AddressGuard, error::Error, limits::Limits},
     rest::{self, Context, Metrics},
@@ -61,8 +61,11 @@ pub struct Server {
 }
 
 /// Upgrades the database with all the SQL there is.
-pub async fn open_database(settings: database::Settings) -> anyhow::Result<Arc<Database>> {
-    Database::open(settings, &[&service::SQL, &data::SQL]).await
+pub async fn open_database(
+    settings: database::Settings,
+    running_servers: RunningServers,
+) -> anyhow::Result<Arc<Database>> {
+    Database::open(settings, &[service::SQL, data::SQL], running_servers).await
 }
 
 pub fn make_service(
@@ -103,7 +106,7 @@ impl Server {
             .map(|issuer| Oidc::new(OidcSettings { issuer, audiences, scopes, dashboard }))
             .transpose()?;
 
-        let database = open_database(database).await?;
+        let database = open_database(database, RunningServers::Replace).await?;
         database.listen();
         let settings = Settings {
             public_url: base,

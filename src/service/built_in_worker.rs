@@ -62,7 +62,7 @@ impl Service {
             .apply_reports(
                 &caller,
                 &reach,
-                vec![Ok(ReadReport { report: self.check_report(report)?, workflow: None })],
+                vec![Ok(ReadReport { report: self.check_report(report)?, relatives: None })],
                 wait,
             )
             .await?;

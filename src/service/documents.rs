@@ -8,7 +8,7 @@ use crate::{
         error::{Code, Error, Result},
         guidance::{Situation, Waiting, guide_job},
         id::{JobId, WorkspaceId},
-        job::{Decision, Gate, Item, Job, JobStatus, JobSummary, ReleaseStatus, WebhookStatus},
+        job::{Decision, Gate, Item, Job, JobStatus, JobSummary, WebhookStatus},
         job_request::{ListItems, Statuses},
         job_state::{JobKind, WaitReason},
         json::Json,
@@ -40,25 +40,13 @@ impl<'a> Viewer<'a> {
     }
 }
 
-/// A source is held from its creation until it is released. Any other ending holds it for good. A job that needs
-/// approval meets its gate before it has any output, and is never held.
-fn is_held(
-    release_job: Option<JobId>,
-    release_status: Option<ReleaseStatus>,
-    requires_approval: bool,
-) -> bool {
-    release_job.is_some() && release_status != Some(ReleaseStatus::Released) && !requires_approval
-}
-
 pub(super) fn is_hidden(row: &JobRow, scopes: Scopes) -> bool {
-    is_held(row.release_id, row.release_status, row.requires_approval) && !scopes.has(Scope::Release)
+    row.is_held && !scopes.has(Scope::Release)
 }
 
 /// Whether the job's document has links to held files, which rest on the rights of the caller that gets them.
 pub(super) fn has_personal_links(row: &JobRow, scopes: Scopes) -> bool {
-    is_held(row.release_id, row.release_status, row.requires_approval)
-        && scopes.has(Scope::Release)
-        && row.output_files.is_some()
+    row.is_held && scopes.has(Scope::Release) && row.output_files.is_some()
 }
 
 /// A job's log and steps may show its result, or the one that a reviewer replaced.
@@ -142,8 +130,7 @@ impl Service {
         let rows = self.store.items(tenant, batch, Statuses::or_all(&request.status), &window).await?;
         let fitting = rows.iter().position(|row| row.overflows).unwrap_or(usize::MAX);
         Ok(window.page_cut_at(rows, fitting, |row| row.item_index).map(|row| {
-            let shown = !is_held(row.release_id, row.release_status, row.requires_approval)
-                || scopes.has(Scope::Release);
+            let shown = !row.is_held || scopes.has(Scope::Release);
             Item {
                 index: row.item_index,
                 reference: row.reference,
@@ -159,7 +146,7 @@ impl Service {
 
     pub(super) fn view(&self, viewer: Viewer, mut row: JobRow, waiting: Option<Waiting>) -> Job {
         let scopes = viewer.scopes;
-        let held = is_held(row.release_id, row.release_status, row.requires_approval);
+        let held = row.is_held;
         if is_hidden(&row, scopes) {
             hide_output(&mut row);
         }

@@ -1,7 +1,6 @@
 //! Tells whether a request with a used idempotency key is the same one as before.
 //!
-//! Fingerprints are stored, and servers of different releases compare each other's. So the fingerprint of a request
-//! must never change, even when its type gains a field.
+//! Fingerprints are stored, so that of a request must never change, even when its type gains a field.
 
 use std::collections::BTreeMap;
 
@@ -17,25 +16,15 @@ use crate::{
     },
 };
 
-/// The first release hashed these keys even when they were left out, as null. Any other key counts only when given.
-const ALWAYS_HASHED: [&str; 12] = [
-    "type",
-    "input",
-    "inputFileIds",
-    "items",
-    "onError",
-    "ref",
-    "metadata",
-    "requiresRelease",
-    "priority",
-    "runAt",
-    "startBy",
-    "wait",
-];
+/// Stored fingerprints have these keys even where they were left out, as null. Any other key counts only when given.
+const ALWAYS_HASHED_OPTIONS: [&str; 6] =
+    ["ref", "metadata", "requiresRelease", "priority", "runAt", "startBy"];
+/// The same, in the kinds of request that have them.
+const ALWAYS_HASHED: [&str; 6] = ["type", "input", "inputFileIds", "items", "onError", "wait"];
 
 /// Two SHA-256 hashes, of which neither depends on spacing or on the order of keys. The first reads long numbers
-/// rounded, and is all that the first release stores and compares. The second keeps every digit.
-#[derive(Debug, PartialEq, sqlx::Type)]
+/// rounded, and is all that a key stored by version 0.1.0 has. The second keeps every digit.
+#[derive(Clone, Debug, PartialEq, sqlx::Type)]
 #[sqlx(transparent)]
 pub struct Fingerprint(Vec<u8>);
 
@@ -71,6 +60,9 @@ impl Hashes {
     fn add_request(&mut self, request: &RawValue) -> Result<(), Unhashed> {
         let mut fields: BTreeMap<String, &RawValue> = serde_json::from_str(request.get())?;
         fields.retain(|key, value| value.get() != "null" || ALWAYS_HASHED.contains(&key.as_str()));
+        for option in ALWAYS_HASHED_OPTIONS {
+            fields.entry(option.into()).or_insert(RawValue::NULL);
+        }
         self.add("{");
         for (place, (key, value)) in fields.into_iter().enumerate() {
             self.add(&format!("{}\"{key}\":", if place > 0 { "," } else { "" }));

@@ -14,6 +14,7 @@ use crate::{
     model::{
         access::Scope,
         error::{Code, Error, Result},
+        job_options::JobOptions,
         job_type::{JobType, two_gates},
     },
 };
@@ -145,8 +146,7 @@ impl Service {
             match self.check_stored_job(row).await {
                 Ok(job) => passed.push((id, job)),
                 Err(error) if error.code == Code::Unavailable => return Err(error),
-                // A built-in type of a newer server, which will check the job itself.
-                Err(error) if error.code == Code::UnknownType => {}
+
                 Err(error) => refused.push((id, error.message.replace('\0', ""))),
             }
         }
@@ -161,7 +161,7 @@ impl Service {
         let system = Caller::system("jobdock");
         let tenant = self.enter(&system, row.workspace_id, Scope::Write).await?;
         let known = self.known_type(system.types(), &row.job_type, "type").await?;
-        let mut job = NewJob::new(tenant, &row.job_type, &row.created_by, row.input.unwrap_or_default());
+        let mut job = NewJob::new(tenant, &row.job_type, &row.created_by, row.input, JobOptions::default());
         job.input_file_ids = row.input_file_ids;
         job.metadata = row.metadata;
         self.check_job(Submitter::Caller(&system), tenant, &known, &mut job).await?;
@@ -199,7 +199,7 @@ fn check_options(job_type: &JobType, job: &NewJob) -> Result<()> {
             "cannot be used on a job that needs approval or is manual, as it would replace what a person is reviewing",
         ));
     }
-    let Some(options) = job.options() else { return Ok(()) };
+    let Some(options) = job.options().map(|options| &options.asked) else { return Ok(()) };
     for (field, asked, most) in [
         ("maxAttempts", options.max_attempts.map(|attempts| attempts.0), job_type.max_attempts),
         ("timeoutSeconds", options.timeout_seconds.map(|seconds| seconds.0), job_type.timeout_seconds),

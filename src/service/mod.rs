@@ -38,6 +38,8 @@ mod reviews;
 mod rounds;
 mod schedule_runs;
 mod schedules;
+#[path = "../queue/sql.rs"]
+mod sql;
 mod staffing;
 mod store;
 mod stream_event;
@@ -67,7 +69,8 @@ pub use self::{
     downloads::Download,
     job_types::KnownType,
     objects::MovedFile,
-    store::{DueDelivery, FollowUps, JobTransaction, ReapRequest, Reaped, SQL, TransactionHandle},
+    sql::SQL,
+    store::{DueDelivery, FollowUps, JobTransaction, ReapRequest, Reaped, TransactionHandle},
     stream_event::StreamEvent,
     streams::EventStream,
     submit::Submission,
@@ -121,6 +124,8 @@ pub struct Service {
     feeds: Feeds,
     readings: Readings,
     last_ready: LastReady,
+    /// Why this server is about to stop.
+    farewell: std::sync::OnceLock<String>,
 }
 
 impl Service {
@@ -153,6 +158,7 @@ impl Service {
             quotas: Quotas::default(),
             claimers: Claimers::default(),
             last_ready: LastReady::default(),
+            farewell: Default::default(),
         })
     }
 

@@ -13,18 +13,25 @@ use super::{
 };
 use crate::{
     auth::Reach,
-    model::error::{Error, Result},
+    database::Successor,
+    model::error::{Code, Error, Result},
 };
 
 /// Anyone may ask, so a success is reused for this long.
 const FRESH_FOR: Duration = Duration::from_millis(500);
 const LONGEST_PROBE: Duration = Duration::from_secs(30);
 
+/// For so long before it leaves for an upgrade, a server still serves but is not ready.
+const NOTICE: Duration = Duration::from_secs(2);
+
 /// When the last probe succeeded. It is locked while one is under way.
 pub(super) type LastReady = Arc<Mutex<Option<Instant>>>;
 
 impl Service {
     pub async fn check_ready(self: Arc<Self>) -> Result<()> {
+        if let Some(farewell) = self.farewell.get() {
+            return Err(Error::new(Code::Unavailable, farewell.clone()));
+        }
         let mut last_ready = self.last_ready.clone().lock_owned().await;
         if last_ready.is_some_and(|at| at.elapsed() < FRESH_FOR) {
             return Ok(());
@@ -38,6 +45,23 @@ impl Service {
             Ok(())
         });
         probing.await.map_err(Error::internal)?
+    }
+
+    /// Stops this server if another version takes the database over.
+    pub async fn leave_for_successor(&self) -> Result<()> {
+        let (news, notice) = match self.database.successor().await? {
+            None => return Ok(()),
+            Some(Successor::Waiting(version)) => {
+                (format!("Jobdock {version} waits to upgrade the database"), NOTICE)
+            }
+            Some(Successor::Installed(version)) => {
+                (format!("Jobdock {version} has upgraded the database"), Duration::ZERO)
+            }
+        };
+        tracing::warn!("{}", self.farewell.get_or_init(|| format!("{news}, so this server stops.")));
+        tokio::time::sleep(notice).await;
+        self.stopping.cancel();
+        Ok(())
     }
 
     async fn probe(&self) -> Result<()> {

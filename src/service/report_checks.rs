@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use serde_json::Value;
 
-use super::{Service, store::CheckedReport, workflow_reports::WorkflowParts};
+use super::{Service, store::CheckedReport, workflow_reports::Relatives};
 use crate::model::{
     arguments::from_part,
     error::{Error, Result},
@@ -19,15 +19,16 @@ const OVERHEAD_OF_A_LINE: i64 = 16;
 
 pub(super) struct ReadReport {
     pub report: CheckedReport,
-    pub workflow: Option<Box<WorkflowParts>>,
+    pub relatives: Option<Box<Relatives>>,
 }
 
 impl Service {
     /// A report that is not valid gets its result here, and spoils no other.
     pub(super) fn read_report(&self, report: &Json) -> Result<ReadReport, Box<ReportResult>> {
         let read = from_part("report", report).and_then(|mut report| {
-            let workflow = self.take_workflow_parts(&mut report)?;
-            Ok(ReadReport { report: self.check_report(report)?, workflow })
+            let workflow = self.take_workflow_part(&mut report)?;
+            let relatives = Relatives::take_from(&mut report);
+            Ok(ReadReport { report: CheckedReport { workflow, ..self.check_report(report)? }, relatives })
         });
         read.map_err(|refusal| {
             let fields = report.parse::<HashMap<String, Json>>().unwrap_or_default();
@@ -81,6 +82,7 @@ impl Service {
             error_details,
             failed_ids: report.failed_ids.map(|ids| ids.into_iter().take(MOST_FAILED_IDS).collect()),
             retry: report.retry.unwrap_or(true),
+            workflow: None,
         })
     }
 

@@ -1,6 +1,6 @@
 //! Applying what workers report.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
 use futures_util::{StreamExt, TryStreamExt, stream};
 use uuid::Uuid;
@@ -8,9 +8,8 @@ use uuid::Uuid;
 use super::{
     Caller, Service,
     report_checks::ReadReport,
-    store::{CheckedReport, ReportVerdict, StepReports},
+    store::{CheckedReport, ReportVerdict},
     waiter::Waiter,
-    workflow_reports::WorkflowParts,
 };
 use crate::{
     auth::Reach,
@@ -27,7 +26,7 @@ use crate::{
 
 const MOST_REPORTS: usize = 1_000;
 /// Each takes a connection, and one call must not take them all.
-const WORKFLOW_REPORTS_AT_ONCE: usize = 4;
+const ALONE_AT_ONCE: usize = 4;
 
 struct Heartbeat {
     /// Among the results.
@@ -36,15 +35,14 @@ struct Heartbeat {
     lease: Option<Uuid>,
 }
 
-/// Reports on distinct jobs. A statement changes a row once, so a job's second report goes into a second round.
+/// A statement changes a row once, so a job's second report goes into a second one of these.
 #[derive(Default)]
-struct Round {
+struct OnDistinctJobs {
+    /// Among the results. They go with `reports`, which share a statement.
     places: Vec<usize>,
     reports: Vec<CheckedReport>,
-    workflow_reports: Vec<PlacedWorkflowReport>,
+    alone: Vec<(usize, ReadReport)>,
 }
-
-type PlacedWorkflowReport = (usize, CheckedReport, Box<WorkflowParts>);
 
 impl Service {
     pub async fn report(&self, caller: &Caller, request: Reports) -> Result<Reported> {
@@ -99,10 +97,10 @@ impl Service {
     ) -> Result<Vec<ReportResult>> {
         let mut results = Vec::with_capacity(reports.len());
         let mut heartbeats = Vec::new();
-        let mut rounds: Vec<Round> = Vec::new();
-        let mut last_round_of = HashMap::new();
+        let mut groups: Vec<OnDistinctJobs> = Vec::new();
+        let mut last_group_of = HashMap::new();
         for (place, report) in reports.into_iter().enumerate() {
-            let ReadReport { report, workflow } = match report {
+            let ReadReport { report, relatives } = match report {
                 Ok(report) => report,
                 Err(refusal) => {
                     results.push(*refusal);
@@ -113,20 +111,20 @@ impl Service {
             if report.action == Action::Heartbeat {
                 heartbeats.push(Heartbeat { place, job: report.job_id, lease: report.lease });
             }
-            let round = *last_round_of.entry(report.job_id).and_modify(|round| *round += 1).or_insert(0);
-            rounds.resize_with(rounds.len().max(round + 1), Round::default);
-            if let Some(parts) = workflow {
-                rounds[round].workflow_reports.push((place, report, parts));
+            let group = *last_group_of.entry(report.job_id).and_modify(|group| *group += 1).or_insert(0);
+            groups.resize_with(groups.len().max(group + 1), OnDistinctJobs::default);
+            if relatives.is_some() {
+                groups[group].alone.push((place, ReadReport { report, relatives }));
             } else {
-                rounds[round].places.push(place);
-                rounds[round].reports.push(report);
+                groups[group].places.push(place);
+                groups[group].reports.push(report);
             }
         }
 
         let topics = heartbeats.iter().map(|heartbeat| Topic::Job(heartbeat.job));
         let waiter = self.waiter(caller, topics, Wait::duration(wait));
-        for round in rounds {
-            self.apply_round(caller, reach, round, &mut results).await?;
+        for group in groups {
+            self.apply_on_distinct_jobs(caller, reach, group, &mut results).await?;
         }
         if wait.is_some() && !heartbeats.is_empty() && are_all_ok(&results) {
             Box::pin(self.hold_heartbeats(waiter, reach, &heartbeats, &mut results)).await?;
@@ -134,66 +132,53 @@ impl Service {
         Ok(results)
     }
 
-    async fn apply_round(
+    async fn apply_on_distinct_jobs(
         &self,
         caller: &Caller,
         reach: &Reach,
-        round: Round,
+        OnDistinctJobs { places, reports, mut alone }: OnDistinctJobs,
         results: &mut [ReportResult],
     ) -> Result<()> {
-        if !round.reports.is_empty() {
-            let verdicts = self.store.report(reach, &round.reports).await?;
-            for ((place, report), verdict) in round.places.into_iter().zip(&round.reports).zip(verdicts) {
-                results[place] = result_of(report.job_id, verdict);
+        if !reports.is_empty() {
+            match self.store.report(reach, &reports).await {
+                Ok(verdicts) => {
+                    for ((place, report), verdict) in places.into_iter().zip(&reports).zip(verdicts) {
+                        results[place] = result_of(report.job_id, verdict);
+                    }
+                }
+                // One of them has undone them all, and must spoil no other.
+                Err(error) if is_refusal(&error) => alone.extend(
+                    places
+                        .into_iter()
+                        .zip(reports.into_iter().map(|report| ReadReport { report, relatives: None })),
+                ),
+                Err(error) => return Err(error),
             }
         }
+
+        let apply =
+            async |(place, report)| Ok::<_, Error>((place, self.apply_alone(caller, reach, report).await?));
         let mut applied =
-            stream::iter(self.save_steps_together(reach, round.workflow_reports, results).await?)
-                .map(|(place, report, parts)| {
-                    Box::pin(async move {
-                        Ok::<_, Error>((
-                            place,
-                            self.apply_workflow_report(caller, reach, report, *parts).await?,
-                        ))
-                    })
-                })
-                .buffer_unordered(WORKFLOW_REPORTS_AT_ONCE);
+            stream::iter(alone).map(|placed| Box::pin(apply(placed))).buffer_unordered(ALONE_AT_ONCE);
         while let Some((place, result)) = applied.try_next().await? {
             results[place] = result;
         }
         Ok(())
     }
 
-    /// Most workflow reports only save a step, and those share a statement. It gives back the others.
-    async fn save_steps_together(
-        &self,
-        reach: &Reach,
-        mut reports: Vec<PlacedWorkflowReport>,
-        results: &mut [ReportResult],
-    ) -> Result<Vec<PlacedWorkflowReport>> {
-        let (mut together, mut places) = (StepReports::default(), Vec::new());
-        for (place, report, parts) in &reports {
-            if let Some((name, value)) = parts.only_step(report.action) {
-                together.reports.push(report.clone());
-                together.names.push(name);
-                together.values.push(value.text());
-                places.push((*place, report.job_id));
+    /// Fails only if the server does. A refusal is the report's result.
+    async fn apply_alone(&self, caller: &Caller, reach: &Reach, read: ReadReport) -> Result<ReportResult> {
+        let job = read.report.job_id;
+        let applied = match read.relatives {
+            Some(relatives) => self.apply_with_relatives(caller, reach, read.report, *relatives).await,
+            None => {
+                self.store.report(reach, &[read.report]).await.map(|verdicts| result_of(job, verdicts[0]))
             }
+        };
+        match applied {
+            Err(refusal) if is_refusal(&refusal) => Ok(ReportResult::invalid(Some(job), refusal)),
+            applied => applied,
         }
-        if places.is_empty() {
-            return Ok(reports);
-        }
-        let mut done = HashSet::new();
-        for ((place, job), verdict) in
-            places.into_iter().zip(self.store.report_steps(reach, &together).await?)
-        {
-            if let Some(verdict) = verdict {
-                results[place] = result_of(job, verdict);
-                done.insert(place);
-            }
-        }
-        reports.retain(|(place, ..)| !done.contains(place));
-        Ok(reports)
     }
 
     /// Holds the answer until one of the jobs is cancelled or lost, for half the shortest lease at most.
@@ -221,6 +206,10 @@ impl Service {
         }
         Ok(())
     }
+}
+
+fn is_refusal(error: &Error) -> bool {
+    error.code.status() < 500 && !error.will_pass()
 }
 
 fn are_all_ok(results: &[ReportResult]) -> bool {

@@ -7,7 +7,6 @@ use chrono::{DateTime, SubsecRound, TimeDelta, Utc};
 use super::{
     Caller, Service,
     input_checks::Submitter,
-    new_jobs::new_job,
     store::{NewJob, PlannedRun, ScheduleRow},
 };
 use crate::{
@@ -64,7 +63,7 @@ impl Service {
                     runs.extend(key.is_none_or(|key| dedupe_keys.insert(key)).then_some(run));
                 }
                 Err(error) if error.code == Code::Unavailable => return Err(error),
-                // It has been logged. A newer server may have stored what this one cannot read, and will run it.
+                // It has been logged, and must not hold up the others.
                 Err(_) => self.store.put_off_schedule(*workspace_id, name).await?,
             }
         }
@@ -148,10 +147,13 @@ impl Service {
         caller: &Caller,
         tenant: Tenant,
         created_by: &str,
-        request: ScheduledJob,
+        mut request: ScheduledJob,
     ) -> Result<NewJob> {
         let known = self.known_type(caller.types(), &request.job_type, "type").await?;
-        let mut job = new_job(tenant, created_by, request.into())?;
+        let options = request.take_options();
+        let mut job = NewJob::new(tenant, &request.job_type, created_by, request.input, options);
+        job.input_file_ids = request.input_file_ids;
+        job.deduplicate(request.dedupe)?;
         self.check_job(Submitter::Caller(caller), tenant, &known, &mut job).await?;
         Ok(job)
     }

@@ -4,7 +4,7 @@ use super::{
     Caller, Service,
     fingerprint::Fingerprint,
     input_checks::Submitter,
-    new_jobs::{in_item, new_job},
+    new_jobs::{NewBatch, in_item},
     store::{Admission, JobRow, NewJob, Submitted},
     traces::Span,
 };
@@ -52,9 +52,13 @@ impl Service {
         let known = self.known_type(caller.types(), &request.job_type, "type").await?;
         let wait = request.wait.take();
         let fingerprint = request.idempotency_key.as_ref().map_or(Ok(None), |_| Fingerprint::of(&request))?;
-        let after = request.after.clone().unwrap_or_default();
-        let mut job = new_job(tenant, caller.subject(), request)?;
-        job.fingerprint = fingerprint;
+        let after = request.after.take().unwrap_or_default();
+        let options = request.take_options();
+        let mut job = NewJob::new(tenant, &request.job_type, caller.subject(), request.input, options);
+        job.input_file_ids = request.input_file_ids;
+        job.deduplicate(request.dedupe)?;
+        job.depend_on(after.clone(), request.on_dependency_failure)?;
+        (job.idempotency_key, job.fingerprint) = (request.idempotency_key, fingerprint);
 
         let span = self.settings.traces.submit(caller.traceparent.as_deref(), &mut job);
         let checked = self.check_job(Submitter::Caller(caller), tenant, &known, &mut job).await;
@@ -71,9 +75,20 @@ impl Service {
         let known = self.known_type(caller.types(), &request.job_type, "type").await?;
         let wait = request.wait.take();
         let fingerprint = request.idempotency_key.as_ref().map_or(Ok(None), |_| Fingerprint::of(&request))?;
-        let after = request.after.clone().unwrap_or_default();
-        let (mut batch, mut items) = self.new_batch(tenant, caller.subject(), request)?;
-        batch.fingerprint = fingerprint;
+        let after = request.after.take().unwrap_or_default();
+        let options = request.take_options();
+        let mut made = self.new_batch(
+            tenant,
+            &request.job_type,
+            caller.subject(),
+            request.items,
+            request.on_error,
+            options,
+        )?;
+        made.deduplicate(request.dedupe)?;
+        let NewBatch { mut batch, mut items } = made;
+        batch.depend_on(after.clone(), request.on_dependency_failure)?;
+        (batch.idempotency_key, batch.fingerprint) = (request.idempotency_key, fingerprint);
 
         let span = self.settings.traces.submit(caller.traceparent.as_deref(), &mut batch);
         let checked = self.check_jobs(Submitter::Caller(caller), tenant, &known, &mut items, in_item).await;

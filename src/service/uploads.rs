@@ -168,7 +168,10 @@ impl IncomingFile {
             size: self.size as i64,
             sha256: hex::encode(self.digest.finish()),
         };
-        store.finish_file(*tenant, &stored, self.most_stored, self.output_of, object).await?;
+        let kept = store.finish_file(*tenant, &stored, self.most_stored, self.output_of, object).await?;
+        if kept != *file {
+            return Ok(StoredFile { file_id: kept, ..stored });
+        }
         *finished = true;
         self.object.into_iter().for_each(ObjectWriter::keep);
         Ok(stored)

@@ -5,7 +5,7 @@ use sqlx::{AssertSqlSafe, Connection, PgConnection};
 
 use crate::support::*;
 
-const CLAIM: &str = "select * from jobdock.claim_jobs('{echo}', null, 1, 600, '{worker}', true)";
+const CLAIM: &str = "select * from jobdock.claim_jobs('{echo}', null, 1, 600, '{worker}')";
 
 async fn execute(connection: &mut PgConnection, statements: &str) {
     sqlx::raw_sql(AssertSqlSafe(statements)).execute(connection).await.unwrap();
@@ -44,7 +44,7 @@ async fn under_an_old_snapshot_a_claim_and_a_reap_cost_about_what_they_did_befor
     for _ in 0..30 {
         let drain = "select batch(1000);
             select jobdock.apply_reports(array_agg(report(job_id, lease, 'complete')), null)
-            from jobdock.claim('{echo}', null, 1000, 0, 'worker')";
+            from claim('{echo}', null, 1000, 0, 'worker')";
         execute(&mut connection, drain).await;
     }
     let held =
@@ -53,7 +53,7 @@ async fn under_an_old_snapshot_a_claim_and_a_reap_cost_about_what_they_did_befor
 }
 
 #[tokio::test]
-async fn a_job_that_comes_in_behind_the_head_of_its_queue_is_claimed_in_its_place() {
+async fn a_job_that_comes_in_behind_the_bookmark_of_its_queue_is_claimed_in_its_place() {
     let world = World::new().await;
     let tidy = "select jobdock.tidy_queues(array(select id from jobdock.workspaces), '{echo}')";
     world.submit(json!({"ref": "requeued"})).await;
@@ -74,23 +74,13 @@ async fn a_job_that_comes_in_behind_the_head_of_its_queue_is_claimed_in_its_plac
 }
 
 #[tokio::test]
-async fn a_job_whose_head_has_been_lost_is_found_again() {
-    let world = World::new().await;
-    world.submit(json!({"priority": 1})).await;
-    world.workspace("other").await.submit_batch(2, json!({})).await;
-    world.submit(json!({})).await;
-    world.execute("delete from jobdock.queue_heads; select jobdock.repair_queue_heads()").await;
-    assert_eq!(world.root.claim_with(json!({"max": 10})).await.len(), 4);
-}
-
-#[tokio::test]
 async fn an_empty_claim_does_not_keep_visiting_workspaces_that_are_at_their_cap() {
     let (_database, mut connection) = bare_queue().await;
     let fill = "update jobdock.settings set max_running_jobs = 1;
         insert into jobdock.workspaces (id, name) select jobdock.new_id(), n from generate_series(1, 500) n;
         select count(*) from jobdock.create_jobs(checked => true, requests => array(
             select jobdock.job_request(id, 'echo', 'tester', '{}') from jobdock.workspaces, generate_series(1, 2)));
-        select count(*) from jobdock.claim('{echo}', null, 1000, 600, 'worker')";
+        select count(*) from claim('{echo}', null, 1000, 600, 'worker')";
     execute(&mut connection, fill).await;
     let cost = usual_cost(&mut connection, "", CLAIM).await;
     assert!(cost < 50, "{cost} buffers");
@@ -104,7 +94,7 @@ async fn a_workspace_that_was_set_aside_is_served_once_a_slot_is_freed_or_its_ca
     let mut running = world.claim().await;
     for action in ["complete", "requeue", "raise"] {
         world.execute("select jobdock.tidy_queues(array(select id from jobdock.workspaces), '{echo}')").await;
-        assert_eq!(world.count("jobdock.queue_heads where not is_set_aside").await, 0);
+        assert_eq!(world.count("jobdock.queue_bookmarks where not is_set_aside").await, 0);
         match action {
             "raise" => world.set_limits(json!({"maxRunningJobs": 2})).await,
             _ => assert_eq!(world.report(&running, action, json!({})).await, "ok"),
@@ -120,11 +110,11 @@ async fn a_submit_wakes_no_worker_of_another_workspace() {
     for n in 0..20 {
         strangers.push(world.workspace(&format!("w{n}")).await);
     }
-    // Every claim reads its turn once.
+    // Every claim reads who was served last, once.
     let count_claims = "create sequence public.claims;
-        alter function jobdock.read_turn rename to read_turn_uncounted;
-        create function jobdock.read_turn(cursor_key int, is_large boolean) returns uuid language plpgsql as $$
-        begin perform nextval('public.claims'); return jobdock.read_turn_uncounted(cursor_key, is_large); end $$";
+        alter function jobdock.read_last_served rename to read_last_served_uncounted;
+        create function jobdock.read_last_served(cursor_key int, is_large boolean) returns uuid language plpgsql as $$
+        begin perform nextval('public.claims'); return jobdock.read_last_served_uncounted(cursor_key, is_large); end $$";
     world.execute(count_claims).await;
     let claims = async || world.sql("select last_value from public.claims").await[0].as_i64().unwrap();
     let submit = async {
@@ -151,7 +141,7 @@ async fn a_claim_of_one_job_from_two_types_locks_only_that_job() {
     execute(&mut first, r#"select jobdock.create_jobs(array[request(), request('{"type": "flow"}')], true)"#)
         .await;
     let mut second = PgConnection::connect(&database.url).await.unwrap();
-    let claim = "select type from jobdock.claim('{echo, flow}', null, 1, 30, 'worker')";
+    let claim = "select type from claim('{echo, flow}', null, 1, 30, 'worker')";
     execute(&mut first, "begin").await;
     for (connection, expected) in [(&mut first, "echo"), (&mut second, "flow")] {
         assert_eq!(sqlx::query_scalar::<_, String>(claim).fetch_one(connection).await.unwrap(), expected);
@@ -180,7 +170,7 @@ async fn a_flood_of_due_jobs_does_not_keep_another_workspaces_job_from_the_first
             request('{"run_at": "2999-01-02"}'), jsonb_build_object('workspace_id', id))], true)
         from jobdock.workspaces where name = 'other';
         update jobdock.pending_jobs set run_at = run_at - interval '1000 years';
-        select jobdock.stage_due_jobs(100)"#;
+        select jobdock.wake_due_jobs(100)"#;
     execute(&mut connection, fill).await;
     let staged = "select awaits from jobdock.pending_jobs where workspace_id <> main()";
     assert_eq!(sqlx::query_scalar::<_, String>(staged).fetch_one(&mut connection).await.unwrap(), "worker");
@@ -204,7 +194,7 @@ async fn jobs_that_each_have_their_own_priority_are_claimed_in_order_from_few_he
     let items: Value =
         (-1500..1500).map(|priority| json!({"priority": priority, "input": priority})).collect();
     world.post("/v1/batches", json!({"type": "echo", "items": items})).await.ok();
-    assert_eq!(world.count("jobdock.queue_heads").await, 203);
+    assert_eq!(world.count("jobdock.queue_bookmarks").await, 203);
     let mut inputs = Vec::new();
     for _ in 0..4 {
         inputs.extend(

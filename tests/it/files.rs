@@ -96,3 +96,18 @@ async fn a_job_without_a_lease_lets_no_worker_upload() {
         .await
         .refused(409, "lease_lost");
 }
+
+#[tokio::test]
+async fn an_output_that_is_sent_again_is_listed_once() {
+    let world = World::new().await;
+    world.submit(json!({})).await;
+    let claimed = world.claim().await;
+    let mut ids = Vec::new();
+    for (name, bytes) in [("a", "one"), ("a", "one"), ("a", "two"), ("b", "one")] {
+        let path = format!("/v1/files?name={name}&{}", as_worker(&claimed));
+        ids.push(world.send("POST", &path, bytes).await.ok()["fileId"].take());
+    }
+    assert_eq!(ids.remove(0), ids[0]);
+    assert_eq!(pluck(&world.job(&claimed).await["outputFiles"], "fileId"), Value::from(ids));
+    eventually("the repeat is gone", async || world.count("jobdock.files").await == 3).await;
+}

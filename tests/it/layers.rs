@@ -1,4 +1,4 @@
-//! The source is arranged as `docs/architecture.md` says.
+//! The source is arranged as `docs/develop/architecture.md` says.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -41,7 +41,7 @@ fn is_rust(file: &Path) -> bool {
 
 #[test]
 fn a_folder_imports_only_those_below_it_on_the_architecture_page() {
-    let page = include_str!("../../docs/architecture.md");
+    let page = include_str!("../../docs/develop/architecture.md");
     let layers: Vec<_> =
         page.lines().filter_map(|row| Some(row.strip_prefix("| `src/")?.split_once("/` |")?.0)).collect();
     let folders = fs::read_dir(source("")).unwrap().filter(|entry| entry.as_ref().unwrap().path().is_dir());

@@ -99,7 +99,7 @@ async fn listen_shows_every_changed_id_in_payloads_that_fit() {
 
 #[tokio::test]
 async fn a_role_can_do_only_what_it_is_granted_and_is_recorded_by_name() {
-    let world = World::new().await;
+    let mut world = World::new().await;
     let role = format!("app_{}", uuid::Uuid::new_v4().simple());
     world.execute(&format!("create role {role} login; grant usage on schema jobdock to {role}")).await;
     let app = sqlx::PgPool::connect(&world.database.url.replace("user=jobdock", &format!("user={role}")))
@@ -126,9 +126,8 @@ async fn a_role_can_do_only_what_it_is_granted_and_is_recorded_by_name() {
             views.join(", ")
         ))
         .await;
-    // As an upgrade would, which must keep the grants.
-    world.execute("update jobdock.routines set checksum = 'older'").await;
-    drop(world.replica());
+    // An upgrade must keep the grants.
+    world.upgrade().await;
     app.execute(submit).await.unwrap();
     assert_eq!(world.job(&world.claim().await).await["createdBy"], role);
     for view in views {
@@ -193,18 +192,6 @@ async fn replicas_that_start_together_migrate_safely_and_keep_to_their_schema() 
 
     drop(servers);
     world.execute(&format!("drop database {name} with (force)")).await;
-}
-
-#[tokio::test]
-async fn an_older_binary_leaves_a_newer_ones_functions_and_migrations_alone() {
-    let world = World::new().await;
-    world.execute(
-        "update jobdock.routines set revision = 999, checksum = 'newer'; comment on view jobdock.job_overview is 'newer';
-        insert into jobdock.migrations (version, description, success, checksum, execution_time) values (9999, 'newer', true, '', 0)",
-    ).await;
-    let (_server, api) = world.replica();
-    api.submit(json!({})).await;
-    assert_eq!(world.sql("select obj_description('jobdock.job_overview'::regclass)").await, ["newer"]);
 }
 
 #[tokio::test]

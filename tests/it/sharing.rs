@@ -101,7 +101,7 @@ async fn claims_that_share_a_statement_each_get_their_own_jobs_name_and_lease() 
     let request =
         |n: usize| json!({"max": 1 + n % 3, "worker": format!("w{n}"), "leaseSeconds": 100 + n % 5 / 4});
     let claims = join_all((0..24).map(|n| [&world.api, &other][n % 2].claim_with(request(n))));
-    let answers = behind_a_lock(&world, "claim_turns", claims).await;
+    let answers = behind_a_lock(&world, "last_served_workspaces", claims).await;
     for (n, claimed) in answers.iter().enumerate() {
         assert_eq!(claimed.len(), 1 + n % 3);
         for job in claimed {

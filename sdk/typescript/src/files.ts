@@ -31,7 +31,7 @@ export async function blobOf(source: FileSource): Promise<Blob> {
 
 export async function upload(api: Api, source: FileSource, name: string, job: JobAccess = {}): Promise<StoredFile> {
   const request = { ...job, body: await blobOf(source), query: { name, ...job.query } };
-  // If only the answer was lost, a repeat leaves a spare copy. That is better than failing a job's attempt.
+  // A repeat does no harm: a spare file that nobody uses expires, and a job lists the same output only once.
   return await api.retrying(() => api.send("POST", path("files"), request, readJson<StoredFile>), job);
 }
 

@@ -64,8 +64,9 @@ pub async fn run(args: Args) -> Exit {
         std::future::pending().await
     };
     let exit = tokio::select! {
-        exit = shown => exit,
-        () = stopped => DONE,
+            exit = shown => exit,
+            () = stopped => DONE,
+    () = server.service.stopping.cancelled() => DONE,
     };
     server.stop().await;
     exit

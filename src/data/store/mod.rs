@@ -1,4 +1,4 @@
-//! The data feature's queries. The rules that must hold inside a transaction are functions in `sql/`.
+//! The data feature's queries. The rules that must hold inside a transaction are in the SQL files beside them.
 
 mod origins;
 mod queries;
@@ -11,8 +11,6 @@ mod tables;
 
 use std::sync::Arc;
 
-use include_dir::{Dir, include_dir};
-
 pub use self::{
     origins::{RowOrigin, SoleLoad},
     search::{Search, SearchIndex},
@@ -21,9 +19,13 @@ pub use self::{
     table_writer::{Access, Copy, TableWriter},
     tables::{Cells, ROWS_PER_STEP, Table},
 };
-use crate::{budget::Shares, database::Database};
+use crate::{
+    budget::Shares,
+    database::{Database, Script, scripts},
+};
 
-pub static SQL: Dir = include_dir!("$CARGO_MANIFEST_DIR/src/data/store/sql");
+pub const SQL: &[Script] =
+    scripts!["spec_rows.sql", "analyses.sql", "cleanup.sql", "origins.sql", "staging.sql"];
 
 pub struct Store {
     database: Arc<Database>,

@@ -1,11 +1,12 @@
-//! Brings a database up to date while older servers go on using it.
+//! Brings a database up to date. One version of Jobdock serves it at a time.
 //!
-//! An upgrade is a row of steps. Each is one transaction that locks at most one table or view against other users, so
-//! it cannot deadlock with them. Everyone queues behind a step that waits for its lock, so a step waits only briefly,
-//! and tries again later. Any number of servers can upgrade at once, and an upgrade that is cut off is taken up again.
+//! An upgrade waits until the other servers have left. It is then one transaction, so the database is always wholly of
+//! one version: it drops the internal functions and views, applies the migrations, and installs today's functions.
 
+mod installation;
+mod migrations;
 mod routines;
-mod steps;
+mod sessions;
 
 use std::{
     error::Error,
@@ -13,40 +14,95 @@ use std::{
 };
 
 use anyhow::{Context, bail, ensure};
-use include_dir::Dir;
-use sqlx::{Connection, PgConnection, migrate::MigrateError};
+use sqlx::{Connection, PgConnection, migrate::MigrateError, postgres::PgDatabaseError};
 
-use self::{routines::Routines, steps::Step};
+pub use self::routines::Script;
+pub(crate) use self::routines::scripts;
+pub(super) use self::{installation::Installation, sessions::introduce};
+use self::{
+    installation::VERSION,
+    routines::{Grants, Routines},
+    sessions::{LockHolder, Sessions},
+};
 use super::{
     Connector,
     errors::{LOCK_TIMEOUT_OR_DEADLOCK, has_state},
 };
 
-const SHORTEST_LOCK_WAIT: Duration = Duration::from_millis(50);
-/// Well under PostgreSQL's `deadlock_timeout`, so that it is always the upgrade that gives way.
-const LONGEST_LOCK_WAIT: Duration = Duration::from_millis(400);
-/// A pause is this many times as long as the wait before it, so others are held up for a small part of the time.
-const PAUSE_PER_WAIT: u32 = 8;
+const PAUSE: Duration = Duration::from_millis(250);
+/// Users' own calls queue behind an upgrade that waits for a lock, so it lets them through in between.
+const PAUSE_FOR_A_LOCK: Duration = Duration::from_secs(1);
 const COMPLAINT_INTERVAL: Duration = Duration::from_secs(15);
+/// Longer than the sessions of a process that has just ended go on counting as a server's.
+const PATIENCE_WITH_SERVERS: Duration = Duration::from_secs(4);
 
-pub(super) async fn run(connector: &Connector, sql: &[&'static Dir<'static>]) -> anyhow::Result<()> {
+/// What to do about the servers that are running on a database that needs an upgrade.
+#[derive(Clone, Copy, PartialEq)]
+pub enum RunningServers {
+    Replace,
+    /// For a command that is not meant to stop them, and fails instead.
+    LeaveAlone,
+}
+
+struct Upgrade {
+    routines: Routines,
+    sessions: Sessions,
+    running_servers: RunningServers,
+    began: Instant,
+    /// Servers are asked to leave only once these have ended, or a backup could keep all of them away for hours.
+    earlier_transactions: Option<Vec<String>>,
+}
+
+enum Progress {
+    Done(Installation),
+    WaitingFor(String),
+}
+
+pub(super) async fn run(
+    connector: &Connector,
+    scripts: &[&'static [Script]],
+    running_servers: RunningServers,
+) -> anyhow::Result<Installation> {
     let connected = connector.connect().await.map_err(|error| match error {
         sqlx::Error::Io(cause) => anyhow::Error::from(cause),
         error => error.into(),
     });
     let mut connection = connected.context("cannot connect to PostgreSQL")?;
+    let mut upgrade = Upgrade {
+        routines: Routines::gather(scripts),
+        sessions: Sessions::watch(&mut connection).await?,
+        running_servers,
+        began: Instant::now(),
+        earlier_transactions: None,
+    };
     check_server(&mut connection).await?;
 
-    let routines = Routines::gather(sql);
-    take(&Step::Prepare, &mut connection).await?;
-    for step in steps::pending_migrations(&mut connection).await? {
-        take(&step, &mut connection).await?;
+    let mut next_complaint = Instant::now() + PAUSE;
+    loop {
+        let mut transaction = connection.begin().await?;
+        let (obstacle, pause) = match upgrade.attempt(&mut transaction).await {
+            Ok(Progress::Done(installation)) => {
+                transaction.commit().await?;
+                connection.close().await?;
+                return Ok(installation);
+            }
+            Ok(Progress::WaitingFor(obstacle)) => {
+                transaction.commit().await?;
+                (obstacle, PAUSE)
+            }
+            Err(error) if is_about_a_lock(&error) => {
+                transaction.rollback().await?;
+                let holders = upgrade.sessions.lock_holders(&mut connection).await?;
+                (transaction_of(holders.first()), PAUSE_FOR_A_LOCK)
+            }
+            Err(error) => bail!(explain(&error)),
+        };
+        if Instant::now() >= next_complaint {
+            tracing::warn!("the upgrade to {VERSION} waits for {obstacle}");
+            next_complaint = Instant::now() + COMPLAINT_INTERVAL;
+        }
+        tokio::time::sleep(pause).await;
     }
-    for step in steps::pending_routines(&routines, &mut connection).await? {
-        take(&step, &mut connection).await?;
-    }
-    take(&Step::Repair, &mut connection).await?;
-    Ok(connection.close().await?)
 }
 
 async fn check_server(connection: &mut PgConnection) -> anyhow::Result<()> {
@@ -65,37 +121,96 @@ async fn check_server(connection: &mut PgConnection) -> anyhow::Result<()> {
     Ok(())
 }
 
-/// Tries the step until it gets its lock.
-async fn take(step: &Step<'_>, connection: &mut PgConnection) -> anyhow::Result<()> {
-    let mut lock_wait = SHORTEST_LOCK_WAIT;
-    let mut next_complaint = Instant::now() + Duration::from_secs(1);
-    loop {
-        let mut transaction = connection.begin().await?;
-        begin_step(&mut transaction, lock_wait).await?;
-        match step.run(&mut transaction).await {
-            Ok(()) => return Ok(transaction.commit().await?),
-            Err(error) if is_about_a_lock(&error) => transaction.rollback().await?,
-            Err(error) => bail!("cannot {step}: {}", explain(&error)),
+impl Upgrade {
+    async fn attempt(&mut self, connection: &mut PgConnection) -> anyhow::Result<Progress> {
+        begin(connection).await?;
+        let installed = Installation::find(connection).await?;
+        let grants = Grants::read(connection).await?;
+        if installed.as_ref().map_or(Ok(false), |installed| installed.is_current(&self.routines))? {
+            migrations::apply_pending(connection).await?;
+            routines::secure(&grants.trusted_functions(connection).await?, connection).await?;
+        } else if let Some(obstacle) = self.clear_the_way(installed.as_ref(), connection).await? {
+            return Ok(Progress::WaitingFor(obstacle));
+        } else {
+            let replaced = self.replace(installed.as_ref(), &grants, connection).await;
+            replaced.context("cannot upgrade the database, which stays as it was")?;
         }
-        if Instant::now() >= next_complaint {
-            tracing::warn!("waiting to {step}, behind {}", oldest_lock_holder(connection).await?);
-            next_complaint = Instant::now() + COMPLAINT_INTERVAL;
+        Ok(Progress::Done(Installation::read(connection).await?))
+    }
+
+    /// Says what is still in the way.
+    async fn clear_the_way(
+        &mut self,
+        installed: Option<&Installation>,
+        connection: &mut PgConnection,
+    ) -> anyhow::Result<Option<String>> {
+        let servers = self.sessions.servers(connection).await?.join("; ");
+        if servers.is_empty() || !has_tables(connection).await? {
+            return Ok(None);
         }
-        tokio::time::sleep((lock_wait * PAUSE_PER_WAIT).mul_f32(rand::random_range(0.75..1.25))).await;
-        lock_wait = (lock_wait * 2).min(LONGEST_LOCK_WAIT);
+        if self.running_servers == RunningServers::LeaveAlone {
+            ensure!(
+                self.began.elapsed() < PATIENCE_WITH_SERVERS,
+                "this is Jobdock {VERSION}, and servers of an earlier version are using the database: {servers}. Run \
+                this command with their version, or upgrade with `jobdock serve` or `jobdock migrate`"
+            );
+        } else if let Some(holder) = self.earlier_transaction(connection).await? {
+            return Ok(Some(transaction_of(Some(&holder))));
+        } else if installed.is_some() {
+            installation::ask_servers_to_leave(connection).await?;
+            return Ok(Some(format!("these servers to leave: {servers}")));
+        }
+        Ok(Some(format!("you to stop these servers: {servers}")))
+    }
+
+    async fn earlier_transaction(
+        &mut self,
+        connection: &mut PgConnection,
+    ) -> sqlx::Result<Option<LockHolder>> {
+        let mut holders = self.sessions.lock_holders(connection).await?;
+        holders.retain(|holder| holder.is_in_the_way);
+        let open_now = || holders.iter().map(|holder| holder.transaction.clone()).collect();
+        let earlier = self.earlier_transactions.get_or_insert_with(open_now);
+        Ok(holders.into_iter().find(|holder| earlier.contains(&holder.transaction)))
+    }
+
+    async fn replace(
+        &self,
+        installed: Option<&Installation>,
+        grants: &Grants,
+        connection: &mut PgConnection,
+    ) -> anyhow::Result<()> {
+        if has_tables(connection).await? {
+            // Every documented function and nearly every view begins with this table, so their callers wait here. The
+            // later limit is past PostgreSQL's `deadlock_timeout`, after which an autovacuum gives way.
+            let lock =
+                "set local lock_timeout = '400ms'; lock table workspaces; set local lock_timeout = '5s'";
+            sqlx::raw_sql(lock).execute(&mut *connection).await?;
+            let internal_names = installation::internal_names(installed, connection).await?;
+            self.routines.uninstall(&internal_names, connection).await?;
+        }
+        migrations::apply_pending(connection).await?;
+        let trusted = grants.trusted_functions(connection).await?;
+        self.routines.install(connection).await?;
+        grants.extend_to_new_objects(connection).await?;
+        routines::secure(&trusted, connection).await?;
+        Ok(installation::record(&self.routines, connection).await?)
     }
 }
 
-/// Waits for other upgrades, and becomes the role that installed Jobdock. What the step makes then belongs to that
-/// role too, whoever runs the upgrade.
-async fn begin_step(connection: &mut PgConnection, lock_wait: Duration) -> sqlx::Result<()> {
+/// Waits for other upgrades, and becomes the role that installed Jobdock. What the upgrade makes then belongs to that
+/// role too, whoever runs it.
+async fn begin(connection: &mut PgConnection) -> sqlx::Result<()> {
     // The lock lasts for the transaction, so it also works behind a transaction pooler.
-    sqlx::raw_sql(
+    let statements = sqlx::raw_sql(
         "set local client_min_messages = error;
         set local statement_timeout = 0;
         set local lock_timeout = 0;
         set local search_path = jobdock, pg_temp;
         select pg_advisory_xact_lock(hashtext('jobdock.migrate'), 0);
+
+        -- Unlike `if not exists`, this needs no right to create schemas when the schema was made for us.
+        do $$ begin if to_regnamespace('jobdock') is null then create schema jobdock; end if; end $$;
 
         select set_config('role', pg_get_userbyid(owner), true)
         from (
@@ -104,13 +219,18 @@ async fn begin_step(connection: &mut PgConnection, lock_wait: Duration) -> sqlx:
             left join pg_class on relnamespace = schema.oid and relname = 'migrations'
             where nspname = 'jobdock'
         ) installed
-        where pg_has_role(owner, case when current_setting('server_version_num')::int < 160000 then 'member' else 'set' end)",
-    )
-    .execute(&mut *connection)
-    .await?;
-    let timeout = format!("{}ms", lock_wait.as_millis());
-    sqlx::query("select set_config('lock_timeout', $1, true)").bind(timeout).execute(connection).await?;
-    Ok(())
+        where pg_has_role(
+            owner, case when current_setting('server_version_num')::int < 160000 then 'member' else 'set' end)",
+    );
+    statements.execute(connection).await.map(drop)
+}
+
+async fn has_tables(connection: &mut PgConnection) -> sqlx::Result<bool> {
+    sqlx::query_scalar("select to_regclass('jobdock.workspaces') is not null").fetch_one(connection).await
+}
+
+fn transaction_of(holder: Option<&LockHolder>) -> String {
+    holder.map_or("a lock".into(), |holder| format!("the transaction of {}", holder.description))
 }
 
 fn is_about_a_lock(error: &anyhow::Error) -> bool {
@@ -118,27 +238,12 @@ fn is_about_a_lock(error: &anyhow::Error) -> bool {
     causes.any(|cause| has_state(cause, &LOCK_TIMEOUT_OR_DEADLOCK))
 }
 
-/// Each of sqlx's errors repeats its cause, so only the last is kept.
+/// Each of sqlx's errors repeats its cause, so only the last is kept. PostgreSQL's detail names the objects at fault.
 fn explain(error: &anyhow::Error) -> String {
     let wrappers = |cause: &&(dyn Error + 'static)| cause.is::<sqlx::Error>() || cause.is::<MigrateError>();
     let causes = error.chain().filter(|cause| cause.source().is_none() || !wrappers(cause));
-    causes.map(ToString::to_string).collect::<Vec<_>>().join(": ")
-}
-
-/// The oldest transaction that is using Jobdock's tables. The age of another role's transaction may be hidden.
-async fn oldest_lock_holder(connection: &mut PgConnection) -> sqlx::Result<String> {
-    let holder = sqlx::query_scalar(
-        "select format('process %s (%s)', pid, concat_ws(', ',
-            coalesce(nullif(application_name, ''), backend_type), usename,
-            'in a transaction for ' || date_trunc('second', now() - xact_start)))
-        from pg_stat_activity
-        where datname = current_database() and pid <> pg_backend_pid() and pid in (
-            select pid from pg_locks join pg_class on pg_class.oid = relation
-            where granted and relnamespace = 'jobdock'::regnamespace)
-            -- The activity is read before the locks, so a session that has a lock may still show as idle.
-            and (xact_start is not null or query = '<insufficient privilege>')
-        order by xact_start nulls first
-        limit 1",
-    );
-    Ok(holder.fetch_optional(connection).await?.unwrap_or_else(|| "a transaction that has now ended".into()))
+    let detail = error.chain().find_map(|cause| {
+        cause.downcast_ref::<sqlx::Error>()?.as_database_error()?.downcast_ref::<PgDatabaseError>().detail()
+    });
+    causes.map(ToString::to_string).chain(detail.map(str::to_owned)).collect::<Vec<_>>().join(": ")
 }

@@ -1,59 +1,114 @@
-//! The functions and views. Unlike tables they have no history: an upgrade replaces them with today's.
+//! The functions, views and their types. Unlike tables they have no history: an upgrade drops them and installs today's.
+//!
+//! What a script makes with `create` is internal. What it makes with `create or replace` is documented, and is replaced
+//! in place, so that it keeps its grants and whatever users have built on it.
 
+use anyhow::Context;
 use aws_lc_rs::digest;
-use include_dir::Dir;
+use sqlx::{PgConnection, postgres::types::Oid};
 
-/// The checksum of each revision of the SQL, one a line. A test fails until the last line is that of today's SQL.
-const REVISIONS: &str = include_str!("revisions.txt");
-
-pub struct SqlFile {
+pub struct Script {
     pub name: &'static str,
     pub text: &'static str,
 }
 
-impl SqlFile {
-    pub fn checksum(&self) -> String {
-        checksum_of([self])
-    }
+/// SQL files in the order of their installation, by their paths from the file that lists them.
+macro_rules! scripts {
+    ($($path:literal),* $(,)?) => {
+        &[$($crate::database::Script { name: $path, text: include_str!($path) }),*]
+    };
 }
+pub(crate) use scripts;
 
-/// Each list is installed in the order of its files' names, the queue's files first.
-pub struct Routines {
-    /// Small functions that read no table. Views may use them.
-    pub foundations: Vec<SqlFile>,
-    /// One view a file.
-    pub views: Vec<SqlFile>,
-    pub functions: Vec<SqlFile>,
-    /// A server leaves a higher revision than its own alone.
-    pub revision: i32,
-    pub checksum: String,
-}
+const UPKEEP: &[Script] = scripts!["planner.sql", "privileges.sql"];
+
+pub struct Routines(Vec<&'static Script>);
 
 impl Routines {
-    pub fn gather(sql: &[&'static Dir<'static>]) -> Self {
-        let files_in = |folder: &str| -> Vec<_> {
-            sql.iter().filter_map(|root| root.get_dir(folder)).flat_map(sql_files).collect()
+    pub fn gather(scripts: &[&'static [Script]]) -> Self {
+        Self(scripts.iter().copied().flatten().chain(UPKEEP).collect())
+    }
+
+    pub fn checksum(&self) -> String {
+        let mut hash = digest::Context::new(&digest::SHA256);
+        self.0.iter().for_each(|script| hash.update(script.text.as_bytes()));
+        hex::encode(hash.finish())
+    }
+
+    /// Each with its kind, as in `function end_jobs`.
+    pub fn internal_names(&self) -> Vec<String> {
+        let of_kind = |kind| {
+            self.names_after(&format!("create {kind} ")).into_iter().map(move |name| format!("{kind} {name}"))
         };
-        let (foundations, views, functions) =
-            (files_in("foundations"), files_in("views"), files_in("functions"));
-        let checksum = checksum_of(foundations.iter().chain(&views).chain(&functions));
-        Self { foundations, views, functions, revision: REVISIONS.lines().count() as i32, checksum }
+        ["function", "aggregate", "operator", "view", "type"].into_iter().flat_map(of_kind).collect()
+    }
+
+    fn names_after(&self, statement: &str) -> Vec<&'static str> {
+        let lines = self.0.iter().flat_map(|script| script.text.lines());
+        lines.filter_map(|line| line.strip_prefix(statement)?.split([' ', '(']).next()).collect()
+    }
+
+    /// `internal_names` are those of the version that is installed.
+    pub async fn uninstall(
+        &self,
+        internal_names: &[String],
+        connection: &mut PgConnection,
+    ) -> sqlx::Result<()> {
+        let arguments = sqlx::query(
+            "select set_config('jobdock.internal_names', $1::text[]::text, true),
+                set_config('jobdock.documented_views', $2::text[]::text, true)",
+        );
+        let documented_views = self.names_after("create or replace view ");
+        arguments.bind(internal_names).bind(documented_views).execute(&mut *connection).await?;
+        sqlx::raw_sql(include_str!("uninstall.sql")).execute(connection).await.map(drop)
+    }
+
+    pub async fn install(&self, connection: &mut PgConnection) -> anyhow::Result<()> {
+        for Script { name, text } in &self.0 {
+            sqlx::raw_sql(*text).execute(&mut *connection).await.with_context(|| format!("in {name}"))?;
+        }
+        Ok(())
     }
 }
 
-/// In the order of their names.
-pub fn sql_files(folder: &'static Dir<'static>) -> Vec<SqlFile> {
-    let mut files: Vec<_> = folder
-        .files()
-        .filter_map(|file| Some(SqlFile { name: file.path().to_str()?, text: file.contents_utf8()? }))
-        .filter(|file| file.name.ends_with(".sql"))
-        .collect();
-    files.sort_by_key(|file| file.name);
-    files
+/// What the grants on the internal functions say, which must be read before those are dropped.
+#[derive(Default, sqlx::FromRow)]
+pub struct Grants {
+    /// They were lost in a restore, so it means nothing that an operator's function is open.
+    are_missing: bool,
+    server_roles: Vec<Oid>,
 }
 
-fn checksum_of<'a>(files: impl IntoIterator<Item = &'a SqlFile>) -> String {
-    let mut hash = digest::Context::new(&digest::SHA256);
-    files.into_iter().for_each(|file| hash.update(file.text.as_bytes()));
-    hex::encode(hash.finish())
+impl Grants {
+    pub async fn read(connection: &mut PgConnection) -> sqlx::Result<Self> {
+        let query = sqlx::query_as(
+            "select has_function_privilege('public', oid, 'execute') as are_missing, array(
+                select grantee from aclexplode(proacl)
+                where grantee <> proowner and has_table_privilege(nullif(grantee, 0), to_regclass('jobs'), 'update')
+            ) as server_roles
+            from pg_proc where oid = to_regproc('jobdock.refuse')",
+        );
+        Ok(query.fetch_optional(connection).await?.unwrap_or_default())
+    }
+
+    /// The functions there are now, if their grants can be trusted.
+    pub async fn trusted_functions(&self, connection: &mut PgConnection) -> sqlx::Result<Vec<Oid>> {
+        let query =
+            sqlx::query_scalar("select oid from pg_proc where pronamespace = 'jobdock'::regnamespace and $1");
+        query.bind(!self.are_missing).fetch_all(connection).await
+    }
+
+    pub async fn extend_to_new_objects(&self, connection: &mut PgConnection) -> sqlx::Result<()> {
+        let query = sqlx::query("select grant_to_servers($1::oid[]::regrole[])");
+        query.bind(&self.server_roles).execute(connection).await.map(drop)
+    }
+}
+
+/// Gives the functions their planner settings and closes them, also after a restore has lost either.
+pub async fn secure(trusted: &[Oid], connection: &mut PgConnection) -> sqlx::Result<()> {
+    sqlx::query("select steer_planner(), close_functions($1)")
+        .bind(trusted)
+        .execute(connection)
+        .await
+        .map(drop)
 }

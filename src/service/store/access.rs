@@ -65,7 +65,7 @@ impl Store {
         ));
         let query = query.bind(reach.ids()).bind(&request.subject).bind(&request.scopes);
         let query = query.bind(&issuer.subject).bind(issuer.token_id()).bind(expires_at).bind(&request.types);
-        self.run_as(&issuer.subject, query).await
+        self.database.run_as(&issuer.subject, query).await
     }
 
     /// With `only`, those that name that workspace.
@@ -101,7 +101,7 @@ impl Store {
                 returning id)
             select case when $3 then jobdock.revoke_issued_tokens(id) end from revoked"
         ));
-        let revoked = self.run_as(actor, query.bind(reach.ids()).bind(id).bind(with_issued)).await?;
+        let revoked = self.database.run_as(actor, query.bind(reach.ids()).bind(id).bind(with_issued)).await?;
         self.database.announcer().signal(Signal::Catalogue);
         Ok(revoked.is_some())
     }
@@ -131,7 +131,7 @@ impl Store {
             on conflict (workspace_id, subject) do update set scopes = excluded.scopes
             returning workspace_id, subject, scopes, created_at",
         );
-        let member = self.run_as(actor, query.bind(tenant.id()).bind(subject).bind(scopes)).await?;
+        let member = self.database.run_as(actor, query.bind(tenant.id()).bind(subject).bind(scopes)).await?;
         self.database.announcer().signal(Signal::Catalogue);
         member.ok_or_else(|| Error::internal("a member was not stored"))
     }
@@ -140,7 +140,7 @@ impl Store {
         let query = sqlx::query_as::<_, ()>(
             "delete from jobdock.members where workspace_id = $1 and subject = $2 returning subject",
         );
-        let removed = self.run_as(actor, query.bind(tenant.id()).bind(subject)).await?;
+        let removed = self.database.run_as(actor, query.bind(tenant.id()).bind(subject)).await?;
         self.database.announcer().signal(Signal::Catalogue);
         Ok(removed.is_some())
     }

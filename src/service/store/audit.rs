@@ -1,11 +1,8 @@
 //! The audit log. The rules are in `sql/functions/audit.sql`.
 
-use sqlx::{FromRow, PgTransaction, postgres::PgRow};
-
 use super::Store;
 use crate::{
     auth::{Reach, Tenant},
-    database::{Query, Turn},
     model::{
         audit::{AuditEntry, ListAudit},
         error::Result,
@@ -16,27 +13,6 @@ use crate::{
 };
 
 impl Store {
-    /// What this transaction changes is logged in the name of `actor`.
-    pub(super) async fn begin_as(&self, actor: &str) -> Result<(Turn, PgTransaction<'static>)> {
-        let (turn, mut transaction) = self.database.pool().begin("begin").await?;
-        sqlx::query("select set_config('jobdock.actor', $1, true)")
-            .bind(actor)
-            .execute(&mut *transaction)
-            .await?;
-        Ok((turn, transaction))
-    }
-
-    /// The same for one statement, which answers at most one row.
-    pub(super) async fn run_as<Row>(&self, actor: &str, query: Query<'_, Row>) -> Result<Option<Row>>
-    where
-        Row: for<'row> FromRow<'row, PgRow> + Send + Unpin,
-    {
-        let (_turn, mut transaction) = self.begin_as(actor).await?;
-        let row = query.fetch_all(&mut *transaction).await?.pop();
-        transaction.commit().await?;
-        Ok(row)
-    }
-
     pub async fn add_to_audit_log(
         &self,
         tenant: Tenant,

@@ -154,7 +154,7 @@ fn claim_jobs<'q>(claims: &'q [JointClaim], most_bytes: usize) -> Query<'q, Answ
         from jsonb_to_recordset($1) claim(
                 types text[], allowed uuid[], excepted uuid[], most int, seconds int, worker_names text[]),
             jobdock.claim_jobs(
-                types, allowed, most, seconds, worker_names, with_context => true, most_bytes => $2, excepted => excepted)",
+                types, allowed, most, seconds, worker_names,  most_bytes => $2, excepted => excepted)",
     )
     .bind(sqlx::types::Json(claims))
     .bind((most_bytes / claims.len()).max(1) as i64)

@@ -84,7 +84,7 @@ impl Store {
     }
 
     /// With `output_of`, a job and its lease, the file becomes that job's output. Without an `object`, its bytes are
-    /// its chunks.
+    /// its chunks. It answers another id if the job has the same output already.
     pub async fn finish_file(
         &self,
         tenant: Tenant,
@@ -92,11 +92,14 @@ impl Store {
         most_stored: i64,
         output_of: Option<(JobId, Uuid)>,
         object: Option<Uuid>,
-    ) -> Result<()> {
+    ) -> Result<FileId> {
         let (job, lease) = output_of.unzip();
-        let query = sqlx::query_as("select jobdock.finish_object_file($1, $2, $3, $4, $5, $6, $7, $8)");
+        let query = sqlx::query_as(
+            "select kept_id, changes from jobdock.finish_file($1, $2, $3, $4, $5, $6, $7, $8)",
+        );
         let query = query.bind(tenant.id()).bind(file.file_id).bind(file.size).bind(&file.sha256);
-        self.database.apply(query.bind(most_stored).bind(job).bind(lease).bind(object)).await
+        let query = query.bind(most_stored).bind(job).bind(lease).bind(object);
+        Ok(self.database.transition_one::<(FileId, _)>(query).await?.0)
     }
 
     /// Forgets a file that was received in part. With `keep_link`, it can be sent anew.

@@ -11,7 +11,7 @@ use crate::model::{
 };
 
 /// A job as it is stored, held data included. It is not serializable: the service makes the document.
-#[derive(Clone, sqlx::FromRow)]
+#[derive(Clone, Default, sqlx::FromRow)]
 pub struct JobRow {
     pub id: JobId,
     pub workspace_id: WorkspaceId,
@@ -75,6 +75,8 @@ pub struct JobRow {
     pub is_suspended: bool,
     pub requires_approval: bool,
     pub release_status: Option<ReleaseStatus>,
+    /// Its output is only for those who have the release scope.
+    pub is_held: bool,
     pub decided_by: Option<String>,
     pub decided_at: Option<DateTime<Utc>>,
     pub decision_note: Option<String>,
@@ -95,16 +97,12 @@ pub struct JobRow {
 }
 
 /// Selects a [`JobRow`] from rows of the view `job_details`. A `summary` leaves out the payloads, which may be large.
-///
-/// The unused `with` makes the statement lock the view before it calls a function. An upgrade that adds a column then
-/// comes before the call or after it, and never between the call and the rows that it answers.
 macro_rules! select_job {
     (summary $rest:literal) => { select_job!(@ "null::json as input, null::json as result, null::json as original", $rest) };
     ($rest:literal) => { select_job!(@ "input, result, original", $rest) };
     (@ $payloads:literal, $rest:literal) => {
         concat!(
-            "with locked as (select from jobdock.job_details)
-            select id, workspace_id, kind, type, status, awaits, version, created_by, ref, metadata, input_file_ids, size,
+            "select id, workspace_id, kind, type, status, awaits, version, created_by, ref, metadata, input_file_ids, size,
                 priority, attempt, max_attempts, worker, lease, stage, progress, status_message, total_items,
                 processed_items, success_items, failed_items, output_files, metrics, degraded, error, error_details,
                 failed_ids, credits, parent_id, spec_id, release_id, source_id, retry_of, release_status,
@@ -113,6 +111,7 @@ macro_rules! select_job {
                 on_dependency_failure, spawned_by, step, requires_approval, decided_via,
                 concurrency_key, rate_key, dedupe_key, timeout_seconds, schedule_name, scheduled_for, traceparent,
                 retried_as, has_committed is true as has_committed, coalesce(counted_type, type) as counted_type,
+                jobdock.is_held(release_id, release_status, requires_approval) as is_held,
                 is_suspended is true as is_suspended, is_edited is true as is_edited, ",
             $payloads, " ", $rest
         )

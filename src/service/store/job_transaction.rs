@@ -6,7 +6,7 @@ use std::sync::Arc;
 use chrono::{DateTime, Utc};
 use sqlx::{Connection, PgConnection};
 
-use super::{CheckedReport, ReportVerdict, Store, reports::apply_reports};
+use super::{Applied, CheckedReport, ReportVerdict, Store, reports::apply_reports};
 use crate::{
     auth::Tenant,
     database::Announcer,
@@ -73,7 +73,7 @@ impl JobTransaction {
     }
 
     pub(in crate::service) async fn commit_with(mut self, completion: CheckedReport) -> Result<()> {
-        let (verdicts, changes) =
+        let Applied { verdicts, changes, .. } =
             apply_reports(&self.tenant.into(), &[completion]).fetch_one(&mut self.connection).await?;
         if verdicts == [ReportVerdict::Ok] {
             sqlx::raw_sql("commit").execute(&mut self.connection).await?;

@@ -83,7 +83,7 @@ impl Store {
 
     /// False if a built-in type has the name.
     pub async fn put_job_type(&self, actor: &str, job_type: &JobType) -> Result<bool> {
-        let (turn, mut transaction) = self.begin_as(actor).await?;
+        let (turn, mut transaction) = self.database.begin_as(actor).await?;
         let is_stored = write_type(&mut *transaction, job_type).await?;
         transaction.commit().await?;
         drop(turn);
@@ -98,7 +98,7 @@ impl Store {
         name: &str,
         change: impl FnOnce(JobType) -> Result<JobType>,
     ) -> Result<Option<JobType>> {
-        let (turn, mut transaction) = self.begin_as(actor).await?;
+        let (turn, mut transaction) = self.database.begin_as(actor).await?;
         let locked = sqlx::query_as(select_types!("where name = $1 for no key update")).bind(name);
         let Some(stored) = locked.fetch_optional(&mut *transaction).await? else { return Ok(None) };
         let changed = change(stored)?;
@@ -112,7 +112,7 @@ impl Store {
     async fn announce_type(&self, name: &str) -> Result<()> {
         self.database.announcer().signal(Signal::Catalogue);
         // Also when nothing has changed, since this may repeat a call that failed just here.
-        self.database.apply(sqlx::query_as("select jobdock.note_lines_of_type($1)").bind(name)).await?;
+        self.database.apply(sqlx::query_as("select jobdock.defer_waitlists_of_type($1)").bind(name)).await?;
         // It may have been unpaused, or given more room.
         self.database.announcer().signal(Signal::Work(name));
         Ok(())

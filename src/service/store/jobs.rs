@@ -30,7 +30,7 @@ pub struct ItemRow {
     pub error: Option<String>,
     pub release_id: Option<JobId>,
     pub release_status: Option<ReleaseStatus>,
-    pub requires_approval: bool,
+    pub is_held: bool,
     /// It is past the page's size, and only shows that another page follows.
     pub overflows: bool,
 }
@@ -61,7 +61,7 @@ impl Store {
     /// What these pending jobs wait for, with their keys and rates taken into account.
     pub async fn line_waits(&self, jobs: &[&JobRow]) -> Result<foldhash::HashMap<JobId, WaitReason>> {
         let ids: Vec<_> = jobs.iter().map(|job| job.id).collect();
-        let query = sqlx::query_as("select id, awaits from jobdock.read_line_waits($1)").bind(ids);
+        let query = sqlx::query_as("select id, awaits from jobdock.read_key_and_rate_waits($1)").bind(ids);
         Ok(query.fetch_all(self.database.pool()).await?.into_iter().collect())
     }
 
@@ -121,7 +121,7 @@ impl Store {
         window: &Window<i32>,
     ) -> Result<Vec<ItemRow>> {
         let query = sqlx::query_as(
-            "select item_index, ref, id, status, result, error, release_id, release_status, requires_approval, overflows
+            "select item_index, ref, id, status, result, error, release_id, release_status, is_held, overflows
             from jobdock.read_batch_items($1, $2, $3, $4, $5)",
         );
         let query = query.bind(tenant.id()).bind(batch).bind(statuses).bind(window.after.unwrap_or(-1));

@@ -34,8 +34,6 @@ mod workspaces;
 
 use std::{sync::Arc, time::Duration};
 
-use include_dir::{Dir, include_dir};
-
 pub use self::{
     bulk::BulkOrder,
     claims::{ClaimFilter, ClaimRequest, ClaimedRow, Shortfall},
@@ -43,15 +41,14 @@ pub use self::{
     files::FileRow,
     job_row::JobRow,
     job_transaction::{JobTransaction, TransactionHandle},
-    new_job::{DedupeOptions, NewJob},
+    new_job::NewJob,
     outbox::DueDelivery,
     releases::Decider,
-    reports::{CheckedReport, ReportVerdict},
+    reports::{Applied, CheckedReport, ReportVerdict, WorkflowReport},
     schedules::{EditedSchedule, PlannedRun, ScheduleRow},
     submit::{Admission, Submitted},
     upkeep::{FollowUps, ReapRequest, Reaped},
     webhooks::SealedHeaders,
-    workflow_reports::{StepReports, WorkflowReport},
 };
 use crate::{
     database::{Coalescer, Database},
@@ -60,8 +57,6 @@ use crate::{
         id::{JobId, WorkspaceId},
     },
 };
-
-pub static SQL: Dir = include_dir!("$CARGO_MANIFEST_DIR/src/service/store/sql");
 
 pub struct Store {
     database: Arc<Database>,

@@ -9,15 +9,19 @@ use super::JobRow;
 use crate::{
     auth::Tenant,
     model::{
+        error::{Code, Error, Result},
         id::{FileId, JobId, SpecId, WorkspaceId},
-        job::{JobStatus, OnDependencyFailure, ReleaseStatus},
-        job_request::DedupeUntil,
-        job_state::{JobKind, WaitReason},
+        job::{OnDependencyFailure, ReleaseStatus},
+        job_options::JobOptions,
+        job_request::{Dedupe, DedupeUntil},
+        job_state::WaitReason,
         json::Json,
-        scalar::{Attempts, Name, Seconds, Time, TimeoutSeconds},
+        scalar::{Name, Time},
     },
     service::fingerprint::Fingerprint,
 };
+
+const MOST_DEPENDENCIES: usize = 1_000;
 
 /// What the database decided about a job that it has just stored as pending.
 #[derive(sqlx::FromRow)]
@@ -30,14 +34,16 @@ pub(super) struct Receipt {
     max_attempts: i32,
     release_id: Option<JobId>,
     webhook_expected: bool,
+    is_held: bool,
 }
 
 /// What few jobs ask for. A key that is left out asks for nothing, and SQL tests a flag by its presence.
-#[derive(Default, Serialize, Deserialize)]
-#[serde(default)]
-pub struct JobOptions {
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    pub requires_approval: bool,
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct RareOptions {
+    /// Those that have no field of their own in [`NewJob`].
+    #[serde(flatten)]
+    pub asked: JobOptions,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub after: Vec<JobId>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -58,15 +64,7 @@ pub struct JobOptions {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub item_of: Option<usize>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub concurrency_key: Option<Name>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub rate_key: Option<Name>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub max_attempts: Option<Attempts>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub timeout_seconds: Option<TimeoutSeconds>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub dedupe: Option<DedupeOptions>,
+    pub dedupe: Option<Dedupe>,
     /// On a batch with `dedupe`: whether its items ask for a release, and whether for an approval.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub item_gates: BTreeSet<(bool, bool)>,
@@ -79,18 +77,8 @@ pub struct JobOptions {
     pub traceparent: Option<String>,
 }
 
-#[derive(Serialize, Deserialize)]
-pub struct DedupeOptions {
-    pub key: Name,
-    pub until: DedupeUntil,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub debounce_seconds: Option<Seconds>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub max_wait_seconds: Option<Seconds>,
-}
-
-/// The composite type `requested_job`. Older servers send it too, so whatever is new goes into `options`.
-#[derive(sqlx::Type)]
+/// The composite type `requested_job`.
+#[derive(Clone, sqlx::Type)]
 #[sqlx(type_name = "jobdock.requested_job")]
 pub struct NewJob {
     pub(super) workspace_id: WorkspaceId,
@@ -110,50 +98,112 @@ pub struct NewJob {
     retry_of: Option<JobId>,
     pub idempotency_key: Option<Name>,
     pub fingerprint: Option<Fingerprint>,
-    options: Option<sqlx::types::Json<Box<JobOptions>>>,
+    options: Option<sqlx::types::Json<Box<RareOptions>>>,
 }
 
 impl NewJob {
-    pub fn new(tenant: Tenant, job_type: &str, created_by: &str, input: Json) -> Self {
-        Self {
+    pub fn new(
+        tenant: Tenant,
+        job_type: &str,
+        created_by: &str,
+        input: Option<Json>,
+        mut options: JobOptions,
+    ) -> Self {
+        let input = input.unwrap_or_default();
+        let mut job = Self {
             workspace_id: tenant.id(),
             job_type: job_type.to_owned(),
             created_by: created_by.to_owned(),
-            reference: None,
-            metadata: None,
             size: input.text().len() as i64,
             input,
+            reference: options.reference.take(),
+            metadata: options.metadata.take(),
+            priority: options.priority.take().map_or(0, |priority| priority.0),
+            run_at: options.run_at.take(),
+            start_by: options.start_by.take(),
+            requires_release: options.requires_release.take().unwrap_or(false),
             input_file_ids: None,
-            priority: 0,
-            run_at: None,
-            start_by: None,
-            requires_release: false,
             spec_id: None,
             spec_revision: None,
             retry_of: None,
             idempotency_key: None,
             fingerprint: None,
             options: None,
+        };
+        options.requires_approval.take_if(|is_required| !*is_required);
+        if options.has_options() {
+            job.options_mut().asked = options;
         }
+        job
     }
 
-    pub fn options(&self) -> Option<&JobOptions> {
+    pub fn options(&self) -> Option<&RareOptions> {
         self.options.as_ref().map(|options| &*options.0)
     }
 
-    pub fn options_mut(&mut self) -> &mut JobOptions {
+    pub fn options_mut(&mut self) -> &mut RareOptions {
         &mut self.options.get_or_insert_default().0
     }
 
     pub fn asks_for_approval(&self) -> bool {
-        self.options().is_some_and(|options| options.requires_approval)
+        self.options().is_some_and(|options| options.asked.requires_approval.is_some())
     }
 
-    pub fn dedupe(&self) -> Option<&DedupeOptions> {
+    pub fn dedupe(&self) -> Option<&Dedupe> {
         self.options()?.dedupe.as_ref()
     }
 
-    /// The row as it was stored, for a job that has no options and needs no approval.
+    pub fn deduplicate(&mut self, dedupe: Option<Dedupe>) -> Result<()> {
+        let Some(dedupe) = dedupe else { return Ok(()) };
+        let is_debounced = dedupe.debounce_seconds.is_some();
+        if !is_debounced && dedupe.max_wait_seconds.is_some() {
+            return Err(Error::invalid("dedupe.maxWaitSeconds", "goes only with debounceSeconds"));
+        } else if is_debounced && dedupe.until == Some(DedupeUntil::Ended) {
+            return Err(Error::invalid(
+                "dedupe.until",
+                "cannot be ended with debounceSeconds, as the input of a job that has started cannot be replaced",
+            ));
+        } else if is_debounced && (self.run_at.is_some() || self.start_by.is_some()) {
+            return Err(Error::invalid(
+                "dedupe.debounceSeconds",
+                "sets the start, so it cannot go with runAt or startBy",
+            ));
+        }
+        self.options_mut().dedupe = Some(dedupe);
+        Ok(())
+    }
+
+    pub fn depend_on(&mut self, after: Vec<JobId>, on_failure: Option<OnDependencyFailure>) -> Result<()> {
+        if self.begin_dependencies(after.len(), on_failure)? {
+            self.options_mut().after = after;
+        }
+        Ok(())
+    }
+
+    /// For a child, which names earlier children by their steps.
+    pub fn depend_on_steps(
+        &mut self,
+        after: Vec<Name>,
+        on_failure: Option<OnDependencyFailure>,
+    ) -> Result<()> {
+        if self.begin_dependencies(after.len(), on_failure)? {
+            self.options_mut().after_steps = after;
+        }
+        Ok(())
+    }
+
+    /// False if there are none.
+    fn begin_dependencies(&mut self, count: usize, on_failure: Option<OnDependencyFailure>) -> Result<bool> {
+        if count > MOST_DEPENDENCIES {
+            let rule = format!("is over the limit of {MOST_DEPENDENCIES} jobs");
+            return Err(Error::on_field(Code::LimitExceeded, "after", rule));
+        } else if count > 0 {
+            self.options_mut().on_dependency_failure = Some(on_failure.unwrap_or_default());
+        }
+        Ok(count > 0)
+    }
+
+    /// The row as it was stored, for a job that has no rare options and needs no approval. This spares reading it back.
     pub(super) fn into_row(self, receipt: Receipt) -> JobRow {
         JobRow {
             workspace_id: self.workspace_id,
@@ -167,7 +217,6 @@ impl NewJob {
             size: self.size,
             priority: self.priority,
             spec_id: self.spec_id,
-            retry_of: self.retry_of,
 
             id: receipt.id,
             awaits: Some(receipt.awaits),
@@ -180,56 +229,9 @@ impl NewJob {
             release_id: receipt.release_id,
             release_status: receipt.release_id.map(|_| ReleaseStatus::Pending),
             webhook_expected: receipt.webhook_expected,
-
-            kind: JobKind::Work,
-            status: JobStatus::Pending,
+            is_held: receipt.is_held,
             version: 1,
-            attempt: 0,
-            progress: 0,
-            degraded: false,
-            is_suspended: false,
-            requires_approval: false,
-            is_edited: false,
-            has_committed: false,
-            retried_as: None,
-            revised_as: None,
-            after_ids: None,
-            on_dependency_failure: None,
-            spawned_by: None,
-            step: None,
-            concurrency_key: None,
-            rate_key: None,
-            dedupe_key: None,
-            timeout_seconds: None,
-            schedule_name: None,
-            scheduled_for: None,
-            traceparent: None,
-            decided_via: None,
-            original: None,
-            worker: None,
-            lease: None,
-            stage: None,
-            status_message: None,
-            total_items: None,
-            processed_items: None,
-            success_items: None,
-            failed_items: None,
-            result: None,
-            output_files: None,
-            metrics: None,
-            error: None,
-            error_details: None,
-            failed_ids: None,
-            credits: None,
-            parent_id: None,
-            source_id: None,
-            decided_by: None,
-            decided_at: None,
-            decision_note: None,
-            webhook_status: None,
-            started_at: None,
-            ended_at: None,
-            cancel_requested_at: None,
+            ..JobRow::default()
         }
     }
 }

@@ -50,7 +50,7 @@ impl Store {
                     as sealed_secrets,
                 sealed_headers, webhook.workspace_id is null as is_shared,
                 (select traceparent from jobdock.jobs where (id, workspace_id) = (due.job_id, due.workspace_id))
-            from jobdock.take_due_deliveries($1, $2, $3, make_interval(secs => $4), is_older_server => false) due
+            from jobdock.take_due_deliveries($1, $2, $3, make_interval(secs => $4)) due
             left join jobdock.webhooks webhook
                 on jobdock.serves(owner_id, due.workspace_id) and webhook.id = webhook_id and enabled",
         );
@@ -104,6 +104,6 @@ impl Store {
             where jobdock.serves(owner_id, $1) and id = $2 and url = $3",
         );
         let query = query.bind(delivery.workspace_id).bind(delivery.webhook_id).bind(&delivery.url);
-        self.run_as("jobdock", query.bind(reason)).await.map(drop)
+        self.database.run_as("jobdock", query.bind(reason)).await.map(drop)
     }
 }

@@ -6,23 +6,23 @@ use futures_util::future::try_join_all;
 use uuid::Uuid;
 
 use super::{
-    Store,
+    NewJob, Store,
     shared_reports::{MOST_REPORTS, are_shareable},
 };
 use crate::{
     auth::Reach,
     budget::{self, Party},
-    database::{Change, Query},
+    database::{Change, Changes, Query},
     model::{
         error::Result,
         id::JobId,
         json::Json,
-        scalar::{Count, Credits, Name, Note},
+        scalar::{Count, Credits, Name, Note, Seconds, Time},
         worker::Action,
     },
 };
 
-/// The composite type `report`. Older servers send it too, so its fields never change.
+/// The composite type `report`.
 #[derive(Clone, sqlx::Type)]
 #[sqlx(type_name = "jobdock.report")]
 pub struct CheckedReport {
@@ -45,6 +45,40 @@ pub struct CheckedReport {
     pub error_details: Option<Json>,
     pub failed_ids: Option<Vec<Name>>,
     pub retry: bool,
+    pub workflow: Option<Box<WorkflowReport>>,
+}
+
+/// The part of a report that a plain one lacks: the composite type `workflow_report`.
+#[derive(Clone, sqlx::Type)]
+#[sqlx(type_name = "jobdock.workflow_report")]
+pub struct WorkflowReport {
+    pub step_names: Vec<Name>,
+    pub step_values: Vec<Json>,
+    pub callbacks: Vec<Name>,
+    pub children: Vec<NewJob>,
+    /// Of the children that are batches.
+    pub items: Vec<NewJob>,
+    pub wait_for: Vec<Name>,
+    pub wakes_at_first: bool,
+    /// Until a suspended job wakes, or until the attempt after a failure.
+    pub delay: Option<Seconds>,
+    pub wake_at: Option<Time>,
+}
+
+#[derive(Default, sqlx::FromRow)]
+pub struct Applied {
+    pub verdicts: Vec<ReportVerdict>,
+    /// Of the children that the reports name, in order. One that was not started has none.
+    pub child_ids: Option<Vec<Option<JobId>>>,
+    /// The same for their callbacks.
+    pub callback_places: Option<Vec<Option<i32>>>,
+    pub changes: Option<Vec<Change>>,
+}
+
+impl Changes for Applied {
+    fn take_changes(&mut self) -> Option<Vec<Change>> {
+        self.changes.take()
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, sqlx::Type)]
@@ -60,11 +94,8 @@ pub enum ReportVerdict {
     CancelledUnasked,
 }
 
-pub(super) fn apply_reports<'q>(
-    reach: &'q Reach,
-    reports: &'q [CheckedReport],
-) -> Query<'q, (Vec<ReportVerdict>, Option<Vec<Change>>)> {
-    sqlx::query_as("select verdicts, changes from jobdock.apply_reports($1, $2)")
+pub(super) fn apply_reports<'q>(reach: &'q Reach, reports: &'q [CheckedReport]) -> Query<'q, Applied> {
+    sqlx::query_as("select verdicts, child_ids, callback_places, changes from jobdock.apply_reports($1, $2)")
         .bind(reports)
         .bind(reach.ids())
 }
@@ -75,17 +106,13 @@ impl Store {
         if are_shareable(reach, reports) {
             return try_join_all(reports.iter().map(|report| self.report_shared(reach, report))).await;
         }
-        self.report_alone(reach, reports).await
+        Ok(self.report_alone(reach, reports).await?.verdicts)
     }
 
-    pub(super) async fn report_alone(
-        &self,
-        reach: &Reach,
-        reports: &[CheckedReport],
-    ) -> Result<Vec<ReportVerdict>> {
+    pub async fn report_alone(&self, reach: &Reach, reports: &[CheckedReport]) -> Result<Applied> {
         let turn = self.database.pool().turn_of(self.party_of(reports).await?).await?;
-        let answer = self.database.transition_in(turn, apply_reports(reach, reports)).await?;
-        Ok(answer.into_iter().flat_map(|(verdicts, _)| verdicts).collect())
+        let mut answer = self.database.transition_in(turn, apply_reports(reach, reports)).await?;
+        Ok(answer.pop().unwrap_or_default())
     }
 
     /// Reports may have to wait for a lock. If a worker for many workspaces sends a few, they use the connections of

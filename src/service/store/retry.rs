@@ -14,19 +14,12 @@ impl Store {
         actor: &str,
         request: &RetryJob,
     ) -> Result<Submitted> {
-        let statement = match request.once {
-            Some(true) => select_job!(
-                ", outcome, changes
-                from (select outcome, changes, (job).* from jobdock.create_retry_once($1, $2, $3, $4, $5)) made"
-            ),
-            _ => select_job!(
-                ", outcome, changes
-                from (select outcome, changes, (job).* from jobdock.create_retry($1, $2, $3, $4, $5)) made"
-            ),
-        };
-        let query = sqlx::query_as(statement).bind(tenant.id()).bind(job).bind(actor);
-        self.database
-            .transition_one(query.bind(&request.idempotency_key).bind(request.resume.unwrap_or(true)))
-            .await
+        let query = sqlx::query_as(select_job!(
+            ", outcome, changes
+            from (select outcome, changes, (job).* from jobdock.create_retry($1, $2, $3, $4, $5, $6)) made"
+        ));
+        let query = query.bind(tenant.id()).bind(job).bind(actor).bind(&request.idempotency_key);
+        let query = query.bind(request.resume.unwrap_or(true)).bind(request.once.unwrap_or(false));
+        self.database.transition_one(query).await
     }
 }

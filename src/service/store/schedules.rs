@@ -58,7 +58,6 @@ pub struct ScheduleRow {
 }
 
 impl ScheduleRow {
-    /// It fails for a job with a field that only a newer server knows.
     pub fn job(&self) -> Result<ScheduledJob> {
         self.job.parse().map_err(Error::internal)
     }
@@ -168,7 +167,7 @@ impl Store {
         ));
         let query =
             query.bind(tenant.id()).bind(Json::of(edited)).bind(expected).bind(files).bind(types.names());
-        self.run_as(actor, query).await
+        self.database.run_as(actor, query).await
     }
 
     /// False if there was none.
@@ -180,7 +179,8 @@ impl Store {
         name: &str,
     ) -> Result<bool> {
         let query = sqlx::query_as("select jobdock.delete_schedules($1, array[$2], $3) > 0");
-        Ok(self.run_as(actor, query.bind(tenant.id()).bind(name).bind(types.names())).await? == Some((true,)))
+        Ok(self.database.run_as(actor, query.bind(tenant.id()).bind(name).bind(types.names())).await?
+            == Some((true,)))
     }
 
     /// In all workspaces.

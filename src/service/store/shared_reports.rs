@@ -39,7 +39,7 @@ pub(super) enum SharedVerdict {
     Blocked,
 }
 
-/// A failure or a cancel can abort a whole batch, so it is never shared.
+/// A failure or a cancel can abort a whole batch, and a workflow report can be refused, so those are never shared.
 pub(super) fn are_shareable(reach: &Reach, reports: &[CheckedReport]) -> bool {
     let is_small = |report: &CheckedReport| {
         let logs = report.logs.as_deref().unwrap_or_default();
@@ -47,6 +47,7 @@ pub(super) fn are_shareable(reach: &Reach, reports: &[CheckedReport]) -> bool {
         let texts = payloads.chain(logs.iter().map(String::as_str)).chain(report.status_message.as_deref());
         logs.len() <= MOST_LOG_LINES
             && report.failed_ids.is_none()
+            && report.workflow.is_none()
             && texts.map(str::len).sum::<usize>() <= MOST_BYTES
     };
     reports.len() <= MOST_REPORTS
@@ -96,6 +97,6 @@ impl Store {
                 SharedVerdict::Blocked => break,
             }
         }
-        Ok(Box::pin(self.report_alone(reach, std::slice::from_ref(report))).await?[0])
+        Ok(Box::pin(self.report_alone(reach, std::slice::from_ref(report))).await?.verdicts[0])
     }
 }

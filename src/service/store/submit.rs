@@ -92,7 +92,8 @@ impl Changes for Decided {
 
 fn create_jobs<'q>(jobs: &'q [NewJob], patience: &'static str) -> Query<'q, Decided> {
     sqlx::query_as(
-        "select outcome, changes, id, awaits, created_at, run_at, start_by, max_attempts, release_id, webhook_expected
+        "select outcome, changes, id, awaits, created_at, run_at, start_by, max_attempts, release_id, webhook_expected,
+            is_held
         from jobdock.create_jobs($1, checked => true, patience => $2)",
     )
     .bind(jobs)

@@ -87,7 +87,7 @@ impl Store {
     }
 
     pub async fn follow_up(&self) -> Result<FollowUps> {
-        let query = sqlx::query_as("select state, changes from jobdock.follow_up($1)");
+        let query = sqlx::query_as("select state, changes from jobdock.update_related_jobs($1)");
         Ok(self.database.transition_one::<(FollowUps, _)>(query.bind(STEP)).await?.0)
     }
 
@@ -108,13 +108,13 @@ impl Store {
 
     /// Says how long it is until the next note is due.
     pub async fn follow_line_notes(&self) -> Result<Option<Duration>> {
-        let query = sqlx::query_as("select next_in, changes from jobdock.follow_line_notes($1)");
+        let query = sqlx::query_as("select next_in, changes from jobdock.advance_due_waitlists($1)");
         let (seconds, _): (Option<f64>, _) = self.database.transition_one(query.bind(STEP)).await?;
         Ok(seconds.map(|seconds| Duration::from_secs_f64(seconds.max(0.0))))
     }
 
     pub async fn repair_queue_heads(&self) -> Result<()> {
-        self.database.apply(sqlx::query_as("select jobdock.repair_queue_heads()")).await
+        self.database.apply(sqlx::query_as("select jobdock.notice_raised_caps()")).await
     }
 
     pub async fn fail_late_jobs(&self) -> Result<()> {
@@ -122,7 +122,7 @@ impl Store {
     }
 
     pub async fn stage_due_jobs(&self) -> Result<()> {
-        self.database.apply(sqlx::query_as("select jobdock.stage_due_jobs($1)").bind(STEP)).await
+        self.database.apply(sqlx::query_as("select jobdock.wake_due_jobs($1)").bind(STEP)).await
     }
 
     /// Until the next `runAt` or `startBy`.

@@ -88,7 +88,7 @@ impl Store {
             query.bind(owner.id()).bind(id).bind(&request.url).bind(&request.events).bind(&request.types);
         let query =
             query.bind(&request.description).bind(sealed_secret).bind(headers.names).bind(headers.sealed);
-        self.run_as(actor, query).await
+        self.database.run_as(actor, query).await
     }
 
     pub async fn update_webhook(
@@ -116,7 +116,8 @@ impl Store {
         let query = query.bind(change.events.is_some()).bind(change.events.clone().flatten());
         let query = query.bind(change.types.is_some()).bind(change.types.clone().flatten());
         let query = query.bind(change.description.is_some()).bind(change.description.clone().flatten());
-        self.run_as(actor, query.bind(change.headers.is_some()).bind(headers.names).bind(headers.sealed))
+        self.database
+            .run_as(actor, query.bind(change.headers.is_some()).bind(headers.names).bind(headers.sealed))
             .await
     }
 
@@ -133,7 +134,9 @@ impl Store {
             webhook_columns!(),
             " from jobdock.rotate_secret($1, $2, $3, make_interval(secs => $4))"
         ));
-        self.run_as(actor, query.bind(owner.id()).bind(id).bind(sealed_secret).bind(overlap_seconds)).await
+        self.database
+            .run_as(actor, query.bind(owner.id()).bind(id).bind(sealed_secret).bind(overlap_seconds))
+            .await
     }
 
     /// Its open deliveries come due at once, to be given up by the sender.
@@ -143,7 +146,7 @@ impl Store {
             update jobdock.deliveries set next_attempt_at = now()
             where webhook_id = (select id from deleted) and next_attempt_at is not null and status = 'retrying'",
         );
-        self.run_as(actor, query.bind(owner.id()).bind(id)).await?;
+        self.database.run_as(actor, query.bind(owner.id()).bind(id)).await?;
         self.database.announcer().signal(Signal::Deliveries);
         Ok(())
     }

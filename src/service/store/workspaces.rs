@@ -57,7 +57,7 @@ impl Store {
         create: bool,
         edit: impl FnOnce(&mut Workspace),
     ) -> Result<Workspace> {
-        let (_turn, mut transaction) = self.begin_as(actor).await?;
+        let (_turn, mut transaction) = self.database.begin_as(actor).await?;
         let present = match create {
             true => concat!(
                 "insert into jobdock.workspaces (id, name) values ($1, $1::text) returning ",
@@ -95,7 +95,7 @@ impl Store {
             saved => saved?,
         };
         // Its cap may have been raised.
-        sqlx::query("select jobdock.bring_back_heads($1)")
+        sqlx::query("select jobdock.bring_back_bookmarks($1)")
             .bind(tenant.id())
             .execute(&mut *transaction)
             .await?;
@@ -112,7 +112,7 @@ impl Store {
                 emptied as (delete from jobdock.members where workspace_id = $1)
             update jobdock.workspaces set deleted_at = now(), name = id::text where id = $1 and deleted_at is null",
         );
-        self.run_as(actor, query.bind(tenant.id())).await?;
+        self.database.run_as(actor, query.bind(tenant.id())).await?;
         self.database.announcer().signal(Signal::Catalogue);
         self.database.announcer().signal(Signal::Cleanup);
         Ok(())

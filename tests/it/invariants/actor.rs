@@ -101,7 +101,7 @@ impl<'a> Actor<'a> {
             );
             world.execute(&lapse).await;
         }
-        world.execute("select jobdock.reap('1 day', 100)").await;
+        world.execute("select jobdock.reap_attempts('1 day', null, null, null, null, 100)").await;
     }
 
     async fn cancel_over_rest(&self, workspace: &Workspace, job: &Value) {

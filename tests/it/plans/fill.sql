@@ -8,7 +8,7 @@ select count(jobdock.apply_reports(reports, null))
 from generate_series(1, 10) page,
     lateral (
         select array_agg(report(job_id, lease, 'complete'))
-        from jobdock.claim('{echo}', null, 1000, 600, 'worker ' || page)
+        from claim('{echo}', null, 1000, 600, 'worker ' || page)
     ) claimed(reports);
 
 -- These leave dead entries in the indexes, as a queue does between two vacuums.
@@ -16,7 +16,7 @@ select batch(10000, '{"start_by": "2000-01-01"}');
 select cardinality(jobdock.fail_late_jobs(10000));
 
 select batch(10000);
-select count(*) from jobdock.claim('{echo}', null, 10000, 600, 'worker');
+select count(*) from claim('{echo}', null, 10000, 600, 'worker');
 
 select batch(10000, '{"held": true, "start_by": "2999-01-01"}');
 select batch(10000, '{"run_at": "2999-01-01"}');
@@ -25,18 +25,18 @@ select batch(10000, checked => false);
 -- A parent with many steps and children, and many dependents of one job.
 select keep('gate', id) from jobdock.create_jobs(array[request('{"type": "flow"}')], true);
 select cardinality(suspend(job_id, lease, array(select n::text from generate_series(1, 5000) n)))
-from jobdock.claim_jobs('{flow}', null, 1, 600, '{worker}', true)
+from jobdock.claim_jobs('{flow}', null, 1, 600, '{worker}')
 where job_id is not null;
 select count(*) from jobdock.create_jobs(checked => true, requests => array_fill(
     request(jsonb_build_object('options', jsonb_build_object('after', array[kept('gate')]))), array[10000]));
-select jobdock.follow_up(1000);
+select jobdock.update_related_jobs(1000);
 
--- Many keys that are held, and long lines for one key and for one rate.
+-- Many keys that are held, and long waitlists for one key and for one rate.
 select count(*) from jobdock.create_jobs(array(select keyed('paced', n::text) from generate_series(1, 5000) n), true);
-select count(*) from jobdock.claim('{paced}', null, 5000, 600, 'worker');
+select count(*) from claim('{paced}', null, 5000, 600, 'worker');
 select count(*) from jobdock.create_jobs(array_fill(keyed('paced', '1'), array[10000]), true);
-select batch(10000, '{"type": "paced", "priority": -1, "options": {"rate_key": "2"}}');
-update jobdock.line_notes set due_at = '2999-01-01';
+select batch(10000, '{"type": "paced", "priority": -1, "options": {"rateKey": "2"}}');
+update jobdock.deferred_work set due_at = '2999-01-01' where job_id is null;
 select count(*) from jobdock.create_jobs(array(select bouncing(n::text) from generate_series(1, 3000) n), true);
 select count(*) from generate_series(1, 10000) n, schedule(n::text, '2999-01-01');
 

@@ -102,12 +102,12 @@ async fn counting_running_jobs_does_not_visit_the_ended_ones_again_and_again() {
     for tampering in ["", "alter function jobdock.claim_jobs reset enable_bitmapscan"] {
         let database = empty_queue().await;
         let run_many = "select batch(10001);
-            select count(*) from jobdock.claim('{echo}', null, 10000, 600, 'worker');
+            select count(*) from claim('{echo}', null, 10000, 600, 'worker');
             delete from jobdock.running_jobs;
             update jobdock.workspaces set max_running_jobs = 0";
         let mut connection = connect(&database).await;
         execute(&mut connection, &format!("{run_many}; {tampering}")).await;
-        let claim = "select from jobdock.claim_jobs('{echo}', null, 1, 30, '{worker}', true)";
+        let claim = "select from jobdock.claim_jobs('{echo}', null, 1, 30, '{worker}')";
         execute(&mut connection, claim).await;
         costs.push(buffers_touched(&mut connection, claim).await);
     }

@@ -6,13 +6,13 @@ from jobdock.create_jobs(array[request('{"idempotency_key": "key", "ref": "mine"
 select keep('batch', batch(2, '{"held": true, "priority": 2}'));
 
 -- claim in any workspace
-select keep('first', job_id), keep('first_lease', lease) from jobdock.claim('{echo}', null, 1, 30, 'worker');
+select keep('first', job_id), keep('first_lease', lease) from claim('{echo}', null, 1, 30, 'worker');
 
 -- claim in a named workspace
-select keep('second', job_id), keep('second_lease', lease) from jobdock.claim('{echo}', array[main()], 1, 30, 'worker');
+select keep('second', job_id), keep('second_lease', lease) from claim('{echo}', array[main()], 1, 30, 'worker');
 
 -- claim a type that has no jobs
-select from jobdock.claim('{data_analysis}', array[main()], 1, 30, 'worker');
+select from claim('{data_analysis}', array[main()], 1, 30, 'worker');
 
 -- heartbeat
 select jobdock.apply_reports(array[report(kept('first'), kept('first_lease'), 'heartbeat')], null);
@@ -27,7 +27,7 @@ select jobdock.apply_reports(array[report(kept('first'), kept('first_lease'), 'c
 select jobdock.apply_reports(array[report(kept('second'), kept('second_lease'), 'fail')], null);
 
 -- release
-select jobdock.decide_release(main(), kept('first'), 'released', 'tester', null);
+select jobdock.grant_release(main(), kept('first'), 'tester', null);
 
 -- cancel a batch
 select jobdock.cancel_job(main(), kept('batch'), 'tester');
@@ -50,11 +50,8 @@ select jobdock.finish_checks(array[kept('retry')], array[request()], '{}', '{}')
 -- read jobs
 select from jobdock.read_job_details(array[kept('retry'), kept('single')]);
 
--- read jobs as an older server
-select from jobdock.read_jobs(array[kept('retry'), kept('single')]);
-
 -- read items
-select from jobdock.read_items(main(), kept('batch'), '{completed, cancelled}', -1, 2);
+select from jobdock.read_batch_items(main(), kept('batch'), '{completed, cancelled}', -1, 2);
 
 -- list by ref
 select jobdock.find_jobs(main(), '{pending, cancelled}', null, 'mine', null, null, null, null, null, 2);
@@ -66,8 +63,8 @@ select jobdock.find_jobs(main(), '{completed}', null, null, null, kept('batch'),
 select from jobdock.create_jobs(array[request(jsonb_build_object('run_at', clock_timestamp() + '20 ms'))], true),
     pg_sleep(0.02);
 
--- stage due jobs
-select jobdock.stage_due_jobs(1000);
+-- wake due jobs
+select jobdock.wake_due_jobs(1000);
 
 -- submit a job that is late
 select from jobdock.create_jobs(array[request('{"start_by": "2000-01-01"}')], true);
@@ -76,12 +73,9 @@ select from jobdock.create_jobs(array[request('{"start_by": "2000-01-01"}')], tr
 select jobdock.fail_late_jobs(1000);
 
 -- claim a delivery
-select keep('delivery', id) from jobdock.claim_deliveries('{}', 1, 1, '20 seconds');
+select keep('delivery', id) from jobdock.take_due_deliveries('{}', 1, 1, '20 seconds');
 
 -- record an attempt
-select jobdock.record_attempt(kept('delivery'), 1, true, null, '{}');
-
--- record an attempt unless its job is locked
 select jobdock.try_record_attempt(kept('delivery'), 1, true, null, '{}');
 
 -- fan out events
@@ -96,18 +90,18 @@ select jobdock.begin_object(main()), (select count(*) from jobdock.take_unwanted
 -- submit a parent that needs approval
 select keep('parent', id)
 from jobdock.create_jobs(
-    array[request('{"type": "flow", "priority": 9, "options": {"requires_approval": true}}')], true);
+    array[request('{"type": "flow", "priority": 9, "options": {"requiresApproval": true}}')], true);
 
 -- submit a dependent
 select keep('dependent', id)
 from jobdock.create_jobs(checked => true, requests => array[request(jsonb_build_object(
-    'options', jsonb_build_object('after', array[kept('parent'), kept('first')], 'on_dependency_failure', 'cancel')))]);
+    'options', jsonb_build_object('after', array[kept('parent'), kept('first')], 'onDependencyFailure', 'cancel')))]);
 
 -- approve with an edit
 select jobdock.grant_release(main(), kept('parent'), 'tester', null, edited_input => '1');
 
 -- claim the parent
-select keep('parent_lease', lease) from jobdock.claim_jobs('{flow}', null, 1, 30, '{worker}', true)
+select keep('parent_lease', lease) from jobdock.claim_jobs('{flow}', null, 1, 30, '{worker}')
 where job_id is not null;
 
 -- save steps, start children and suspend
@@ -123,19 +117,19 @@ select jobdock.answer_callback(main(), kept('parent'), 3, '1');
 select jobdock.cancel_job(main(), kept('child'), 'tester');
 
 -- tell its parent
-select jobdock.follow_up(1000);
+select jobdock.update_related_jobs(1000);
 
 -- wake the parent
 select jobdock.cancel_job(main(), (jobdock.find_jobs(main(), '{pending}', null, null, null, null, null, null, null, 1,
-    kept('parent')))[1], 'tester'), jobdock.follow_up(1000);
+    kept('parent')))[1], 'tester'), jobdock.update_related_jobs(1000);
 
 -- claim a job that has a context
-select keep('parent_lease', lease) from jobdock.claim_jobs('{flow}', null, 1, 30, '{worker}', true)
+select keep('parent_lease', lease) from jobdock.claim_jobs('{flow}', null, 1, 30, '{worker}')
 where job_id is not null;
 
 -- save a step among others
-select from jobdock.apply_step_reports(
-    array[report(kept('parent'), kept('parent_lease'), 'heartbeat')], '{new}', '{1}', null);
+select from jobdock.apply_reports(array[report(
+    kept('parent'), kept('parent_lease'), 'heartbeat', '{"step_names": ["new"], "step_values": ["1"]}')], null);
 
 -- cancel a child
 select jobdock.cancel_child(main(), kept('parent'), 'a');
@@ -160,7 +154,7 @@ select jobdock.find_jobs(main(), '{pending}', null, null, null, null, null, null
 select jobdock.cancel_job(main(), kept('parent'), 'tester');
 
 -- stop its children and cancel its dependent
-select jobdock.follow_up(1000);
+select jobdock.update_related_jobs(1000);
 
 -- resume it
 select jobdock.create_retry(main(), kept('parent'), 'tester', null, true);
@@ -168,26 +162,26 @@ select jobdock.create_retry(main(), kept('parent'), 'tester', null, true);
 -- submit jobs with keys
 select from jobdock.create_jobs(array[keyed('paced', 'a', 1), keyed('paced', 'a', 1), keyed('scarce', 'a')], true);
 
--- join long lines
+-- join long waitlists
 select from jobdock.create_jobs(array[keyed('paced', '1', -2), keyed('paced', '2', -2)], true);
 
--- displace a job from the front of its line
+-- displace a job from the front of its waitlist
 select keep('keyed', id) from jobdock.create_jobs(array[keyed('paced', 'a', 2)], true);
 
 -- claim with a key and a rate
-select keep('keyed_lease', lease) from jobdock.claim('{paced}', null, 1, 30, 'worker');
+select keep('keyed_lease', lease) from claim('{paced}', null, 1, 30, 'worker');
 
 -- claim from two types, and hold a job back
-select from jobdock.claim('{paced, scarce}', null, 1, 30, 'worker');
+select from claim('{paced, scarce}', null, 1, 30, 'worker');
 
--- ask what a job in line waits for
-select from jobdock.read_line_waits(array[kept('keyed')]);
+-- ask what a job on a waitlist waits for
+select from jobdock.read_key_and_rate_waits(array[kept('keyed')]);
 
 -- complete in a shared statement, and pass the key on
 select jobdock.apply_shared_reports(array[report(kept('keyed'), kept('keyed_lease'), 'complete')], '{null}');
 
--- follow the notes on lines
-select jobdock.follow_line_notes(1000);
+-- advance the waitlists that are due
+select jobdock.advance_due_waitlists(1000);
 
 -- take a dedupe key
 select from jobdock.create_jobs(array[bouncing('a')], true);
@@ -207,7 +201,7 @@ select from jobdock.read_due_schedules(10), jobdock.read_schedules(main(), '', 2
 -- run a schedule
 select from jobdock.run_schedules(jsonb_build_array(jsonb_build_object(
     'workspace_id', main(), 'name', 'a', 'id', kept('schedule'), 'revision', 1,
-    'was_due_at', '2000-01-01', 'scheduled_for', '2000-01-01', 'request_place', 1)), array[request()], null);
+    'was_due_at', '2000-01-01', 'scheduledFor', '2000-01-01', 'request_place', 1)), array[request()], null);
 
 -- delete a schedule
 select jobdock.delete_schedules(main(), '{a}');

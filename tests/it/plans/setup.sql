@@ -26,30 +26,31 @@ return jsonb_populate_record(null::jobdock.requested_job, options || jsonb_build
 create function public.batch(items int, options jsonb default '{}', checked boolean default true) returns uuid
 return ((jobdock.create_batch(public.request(), array_fill(public.request(options), array[items]), checked)).job).id;
 
-create function public.report(job uuid, lease uuid, action text) returns jobdock.report
+create function public.report(job uuid, lease uuid, action text, workflow jsonb default null) returns jobdock.report
 return jsonb_populate_record(null::jobdock.report, jsonb_build_object(
     'job_id', job, 'lease', lease, 'action', action, 'logs', array['A line.'], 'error', 'No.', 'degraded', false,
-    'retry', true));
+    'retry', true, 'workflow', workflow));
 
 create function public.child(parent uuid, step text) returns jobdock.requested_job
 return public.request(jsonb_build_object(
-    'type', 'flow', 'options', jsonb_build_object('spawned_by', parent, 'step', step)));
+    'type', 'flow', 'options', jsonb_build_object('spawnedBy', parent, 'step', step)));
 
 -- Saves a step, declares a callback and starts a child under each name, and suspends until the children have settled.
 create function public.suspend(job uuid, lease uuid, names text[]) returns uuid[]
-return (jobdock.apply_workflow_report(
-    public.report(job, lease, 'suspend'), null, names, array_fill('1'::text, array[cardinality(names)]),
-    array(select name || '!' from unnest(names) name), array(select public.child(job, name) from unnest(names) name),
-    '{}', names, false, null, null)).child_ids;
+return (jobdock.apply_reports(array[public.report(job, lease, 'suspend', jsonb_build_object(
+    'step_names', names, 'step_values', array_fill('1'::text, array[cardinality(names)]),
+    'callbacks', array(select name || '!' from unnest(names) name),
+    'children', array(select public.child(job, name) from unnest(names) name), 'items', '{}'::text[],
+    'wait_for', names, 'wakes_at_first', false))], null)).child_ids;
 
 -- A job of this type with this key of each kind.
 create function public.keyed(type text, key text, priority int default 0) returns jobdock.requested_job
 return public.request(jsonb_build_object('type', type, 'priority', priority, 'options', jsonb_build_object(
-    'concurrency_key', key, 'rate_key', key)));
+    'concurrencyKey', key, 'rateKey', key)));
 
 create function public.bouncing(key text) returns jobdock.requested_job
 return public.request(jsonb_build_object('options', jsonb_build_object(
-    'dedupe', jsonb_build_object('key', key, 'debounce_seconds', 3600))));
+    'dedupe', jsonb_build_object('key', key, 'debounceSeconds', 3600))));
 
 create function public.schedule(name text, next_run_at timestamptz) returns setof jobdock.schedules
 begin atomic
@@ -61,3 +62,11 @@ end;
 -- One operation passes an id to the next under a name.
 create function public.keep(name text, id uuid) returns text return set_config('kept.' || name, id::text, true);
 create function public.kept(name text) returns uuid stable return current_setting('kept.' || name)::uuid;
+
+-- The jobs of a claim, without its last row.
+create function public.claim(types text[], allowed uuid[], most int, seconds int, worker text)
+returns table (job_id uuid, lease uuid, type text)
+begin atomic
+    select job_id, lease, type from jobdock.claim_jobs(types, allowed, most, seconds, array[worker])
+    where job_id is not null;
+end;

@@ -248,7 +248,7 @@ async fn a_schedule_keeps_its_files_outlives_its_token_and_goes_with_its_workspa
 
     world.root.call("DELETE", "/v1/workspaces/main", None).await.ok();
     eventually("the workspace is gone", async || world.count("jobdock.workspaces").await == 0).await;
-    assert_eq!(world.count("jobdock.schedules").await + world.count("jobdock.queue_heads").await, 0);
+    assert_eq!(world.count("jobdock.schedules").await + world.count("jobdock.queue_bookmarks").await, 0);
 }
 
 #[tokio::test]

@@ -161,10 +161,11 @@ async fn another_sheet_or_header_row_replaces_the_rows() {
 }
 
 #[tokio::test]
-async fn a_table_that_an_older_release_loaded_is_read_again_too() {
+async fn a_table_that_was_loaded_before_loads_were_noted_is_read_again_too() {
     let world = World::new().await;
     let spec = world.loaded("price\n1.250\n").await;
     world.execute("update jobdock.specs set guesses = default, dialect = null, sole_load = null").await;
+    world.execute(include_str!("../../../migrations/0050_sole_loads.sql")).await;
     applied(&world, &spec, json!({"options": {"decimalMark": ","}})).await;
     assert_eq!(values(&world, &spec, "price").await, json!([1250]));
 }

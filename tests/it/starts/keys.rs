@@ -14,7 +14,7 @@ async fn jobs_with_one_key_run_one_at_a_time_by_priority_and_then_by_age() {
         submit(&world, name, "a", priority).await;
     }
     for name in ["first", "second", "third", "last"] {
-        lines_at_rest(&world).await;
+        waitlists_at_rest(&world).await;
         let (refs, claimed) = claim_all(&world).await;
         assert_eq!(refs, json!([name]));
         if name == "first" {
@@ -33,7 +33,7 @@ async fn a_claim_that_meets_a_displaced_job_still_starts_the_better_one_and_thos
     for (name, key, priority) in [("low", "a", 0), ("other", "b", 0), ("high", "a", 5)] {
         submit(&world, name, key, priority).await;
     }
-    lines_at_rest(&world).await;
+    waitlists_at_rest(&world).await;
     assert_eq!(claim_all(&world).await.0, json!(["high", "other"]));
     world.define("echo", json!({"maxRunningPerKey": 2})).await;
     assert_eq!(world.claim().await["ref"], "low");
@@ -51,7 +51,7 @@ async fn a_key_holds_up_no_other_key_type_or_workspace_and_no_job_without_a_key(
         world.submit(json!({"type": "other", "concurrencyKey": "busy"})).await,
         submit(&world.workspace("elsewhere").await, "c", "busy", 0).await,
     ];
-    lines_at_rest(&world).await;
+    waitlists_at_rest(&world).await;
     assert_eq!(world.count("jobdock.pending_jobs where awaits = 'worker'").await, 4);
     let mut claimed = Vec::new();
     for _ in &free {
@@ -68,7 +68,7 @@ async fn the_limit_for_each_key_holds_across_replicas_and_follows_its_type() {
     world.define("echo", json!({"maxRunningPerKey": 3})).await;
     join_all((0..40).map(|n| submit([&world.api, &other][n % 2], "job", "a", n as i32 % 5))).await;
     let race = async || {
-        lines_at_rest(&world).await;
+        waitlists_at_rest(&world).await;
         join_all((0..16).map(|n| [&world.api, &other][n % 2].claim_with(json!({"max": 2, "wait": 0.5}))))
             .await
             .concat()
@@ -77,7 +77,7 @@ async fn the_limit_for_each_key_holds_across_replicas_and_follows_its_type() {
     assert_eq!(running.len(), 3);
 
     world.define("echo", json!({"maxRunningPerKey": 5})).await;
-    lines_at_rest(&world).await;
+    waitlists_at_rest(&world).await;
     // Two more have been let through by now, and the claim must hold one of them back.
     world.define("echo", json!({"maxRunningPerKey": 4})).await;
     assert_eq!(race().await.len(), 1);
@@ -138,7 +138,7 @@ async fn items_take_their_batchs_key_unless_they_have_their_own_and_a_retry_keep
     let world = World::new().await;
     let items = json!([{"ref": "a1"}, {"ref": "a2"}, {"ref": "b", "concurrencyKey": "b"}]);
     world.post("/v1/batches", json!({"type": "echo", "concurrencyKey": "a", "items": items})).await.ok();
-    lines_at_rest(&world).await;
+    waitlists_at_rest(&world).await;
     let (refs, claimed) = claim_all(&world).await;
     assert_eq!(refs, json!(["a1", "b"]));
     world.report(&claimed[0], "fail", json!({"retry": false})).await;
@@ -158,7 +158,7 @@ async fn children_share_keys_but_none_may_want_the_key_of_a_job_above_it() {
     world
         .report(&top, "heartbeat", json!({"children": [child("one", "below"), child("two", "below")]}))
         .await;
-    lines_at_rest(&world).await;
+    waitlists_at_rest(&world).await;
     let (refs, claimed) = claim_all(&world).await;
     assert_eq!(refs, json!(["one"]));
 
@@ -179,7 +179,7 @@ async fn jobs_that_better_ones_have_displaced_do_not_hide_a_free_job_from_a_clai
         world.post("/v1/batches", json!({"type": "echo", "priority": priority, "items": items})).await.ok();
     }
     world.submit(json!({"ref": "free"})).await;
-    lines_at_rest(&world).await;
+    waitlists_at_rest(&world).await;
     assert_eq!(world.claim_with(json!({"max": 300})).await.len(), 300);
     assert_eq!(pluck(&world.claim_with(json!({})).await.into(), "ref"), json!(["free"]));
 }

@@ -19,13 +19,13 @@ async fn complete(api: &Api, claimed: &Value) {
     assert_eq!(api.report(claimed, "complete", json!({})).await, "ok");
 }
 
-/// Once this returns, every line has been moved up as far as it can be.
-async fn lines_at_rest(world: &World) {
-    let due = "jobdock.line_notes where due_at < now() + '1 second'";
-    eventually("the lines are at rest", async || world.count(due).await == 0).await;
+/// Once this returns, every waitlist has advanced as far as it can be.
+async fn waitlists_at_rest(world: &World) {
+    let due = "jobdock.deferred_work where task in ('key', 'rate') and due_at < now() + '1 second'";
+    eventually("the waitlists are at rest", async || world.count(due).await == 0).await;
 }
 
 async fn waiting_for(world: &World, job: &Value) -> Value {
-    lines_at_rest(world).await;
+    waitlists_at_rest(world).await;
     world.job(job).await["waitingFor"].take()
 }

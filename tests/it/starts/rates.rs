@@ -8,7 +8,7 @@ async fn limit_to(world: &World, limit: u32, per_seconds: f64, by: &str) {
 }
 
 async fn claimable(world: &World) -> usize {
-    lines_at_rest(world).await;
+    waitlists_at_rest(world).await;
     claim_all(&world.root).await.1.len()
 }
 

@@ -43,16 +43,16 @@ end $$;
 create trigger watch_input after update on jobdock.jobs for each row when (old.input::text <> new.input::text)
     execute function public.watch_input();
 
--- The background repair of heads would hide a job that had none, so this looks at each commit.
-create function public.watch_heads() returns trigger language plpgsql as $$ begin
-    insert into public.broken select 'a job has no head', job_id
+-- A later job's bookmark could hide that a job had none, so this looks at each commit.
+create function public.watch_bookmarks() returns trigger language plpgsql as $$ begin
+    insert into public.broken select 'a job has no bookmark', job_id
     from jobdock.pending_jobs job
     where awaits = 'worker' and not exists (
-        select from jobdock.queue_heads head
-        where (head.workspace_id, head.type, head.priority) = (job.workspace_id, job.type, job.priority)
-            and head.job_id <= job.job_id);
+        select from jobdock.queue_bookmarks bookmark
+        where (bookmark.workspace_id, bookmark.type, bookmark.priority) = (job.workspace_id, job.type, job.priority)
+            and bookmark.job_id <= job.job_id);
     return null;
 end $$;
-create constraint trigger watch_heads after insert or update on jobdock.pending_jobs initially deferred for each row
+create constraint trigger watch_bookmarks after insert or update on jobdock.pending_jobs initially deferred for each row
     when (new.awaits = 'worker')
-    execute function public.watch_heads();
+    execute function public.watch_bookmarks();

@@ -10,6 +10,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+use nix::sys::signal::Signal;
 pub use serde_json::{Value, json};
 use sqlx::{AssertSqlSafe, PgPool};
 
@@ -90,6 +91,24 @@ impl World {
         let server = Server::start(&self.database.url, &self.settings);
         let api = Api::new(&server.url, &self.api.token);
         (server, api)
+    }
+
+    /// Makes the database look as if an earlier version had installed it. Its running servers do not mind.
+    pub async fn outdate(&self) {
+        self.execute("update jobdock.installation set version = '0.2.9'").await;
+    }
+
+    /// Replaces the functions and views as an upgrade does, and the server with one on the same address.
+    pub async fn upgrade(&mut self) {
+        self.server.process.stop(Signal::SIGTERM);
+        self.outdate().await;
+        self.restart();
+    }
+
+    pub fn restart(&mut self) {
+        let address = self.server.url.trim_start_matches("http://").to_owned();
+        let settings = [&self.settings[..], &[("JOBDOCK_LISTEN", &*address)]].concat();
+        self.server = Server::start(&self.database.url, &settings);
     }
 
     /// The first column of each row, as JSON.

@@ -96,7 +96,6 @@ async fn no_route_gets_around_an_approval_and_none_is_used_twice() {
     })
     .await;
     assert!(world.claim_with(json!({})).await.is_empty());
-    assert_eq!(world.count("jobdock.claim('{echo}', null, 10, 30, 'an older server')").await, 0);
     assert_eq!(world.sql("select waiting from jobdock.queue_overview where type = 'echo'").await, [10]);
 
     let decision = json!({"jobId": by_tool["jobId"], "decision": "release", "input": {"a": 1}});

@@ -193,7 +193,7 @@ async fn a_dependency_is_kept_until_its_dependents_have_settled() {
 }
 
 #[tokio::test]
-async fn a_follow_up_waits_out_a_locked_dependent() {
+async fn telling_dependents_waits_out_a_locked_dependent() {
     let world = world().await;
     let first = world.submit(json!({})).await;
     let blocked = world.submit(json!({"type": "flow", "after": [first["jobId"]]})).await;

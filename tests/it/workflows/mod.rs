@@ -64,7 +64,10 @@ async fn assert_invalid(api: &Api, claimed: &Value, action: &str, fields: Value,
 
 /// Once this returns, every job that was to be woken or cancelled has been.
 async fn followed_up(world: &World) {
-    eventually("the follow-ups are done", async || world.count("jobdock.follow_ups").await == 0).await;
+    eventually("the related jobs are told", async || {
+        world.count("jobdock.deferred_work where job_id is not null").await == 0
+    })
+    .await;
 }
 
 async fn waiting_for(world: &World, job: &Value) -> Value {

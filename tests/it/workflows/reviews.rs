@@ -41,7 +41,6 @@ async fn everyone_sees_an_edit_and_only_reviewers_see_the_original() {
         reader.under(&job, part).await.refused(403, "held");
         assert!(world.under(&job, part).await.text.contains(ORIGINAL));
     }
-    assert_eq!(world.count("jobdock.log_entries where kind = 'log'").await, 0, "as an older server reads it");
 
     world.act(&job, "release", json!({})).await.ok();
     world.act(&job, "release", json!({"result": "edited"})).await.ok();

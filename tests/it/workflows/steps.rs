@@ -232,16 +232,6 @@ async fn a_retry_resumes_from_steps_and_the_children_that_succeeded_or_committed
 }
 
 #[tokio::test]
-async fn an_older_server_never_claims_a_job_that_has_a_context() {
-    let world = world().await;
-    let job = start_flow(&world, json!({})).await;
-    send(&world, &job, "requeue", json!({"steps": {"s": 1}})).await;
-    let plain = world.submit(json!({"type": "flow"})).await;
-    let claimed = world.sql("select job_id from jobdock.claim('{flow}', null, 10, 30, 'older')").await;
-    assert_eq!(claimed, [plain["jobId"].clone()]);
-}
-
-#[tokio::test]
 async fn steps_that_are_saved_in_one_call_are_each_judged_by_their_own_job() {
     let world = world_with(&[("JOBDOCK_MAX_STEPS", "2")]).await;
     let mut flows = Vec::new();

@@ -28,7 +28,7 @@ async def upload(api: Api, source: bytes | FilePath, name: str, lease: Mapping[s
         query = {"name": name, **lease}
         return await api.send("POST", path("files"), content, query=query, headers={"content-length": str(size)})
 
-    # If only the answer was lost, a repeat leaves a spare copy. That is better than failing a job's attempt.
+    # A repeat does no harm: a spare file that nobody uses expires, and a job lists the same output only once.
     return StoredFile.model_validate((await api.retrying(attempt)).json())
 
 

@@ -1,0 +1,62 @@
+-- What a spec owns, and removing it.
+
+create function search_table(spec_id uuid, generation int) returns text
+language sql immutable
+return 'search_' || replace(spec_id::text, '-', '') || '_' || generation::text;
+
+-- Retention deletes a file that no job uses. This keeps it for as long as a spec does, so that retention need not know
+-- about specs.
+create function keep_file_of_spec() returns trigger
+language plpgsql set search_path = jobdock, pg_temp as $$
+begin
+    if exists (select from specs where file_id = old.id and workspace_id = old.workspace_id) then
+        return null;
+    end if;
+    return old;
+end $$;
+
+create trigger keep_file_of_spec before delete on files for each row execute function keep_file_of_spec();
+
+-- Dropping a table waits for its readers, so the specs' tables are only noted here, and dropped later.
+create function delete_specs(spec_ids uuid[]) returns change[]
+language plpgsql set search_path = jobdock, pg_temp as $$
+declare
+    changes change[];
+begin
+    with deleted as (
+        delete from specs where id = any (spec_ids) returning *
+    ), orphaned as (
+        insert into orphan_tables (name)
+        select owned from deleted, unnest(array[table_name, search_table(id, search_generation)]) owned
+        where owned is not null
+    )
+    select array_agg(spec_changed(workspace_id, id)) into changes from deleted;
+    return changes;
+end $$;
+
+-- Deletes the specs of deleted workspaces, and drops the orphaned and abandoned tables that nobody is using. The rest
+-- wait for the next call.
+create function clean_up_specs() returns change[]
+language plpgsql set search_path = jobdock, pg_temp as $$
+declare
+    changes change[] := delete_specs(array(
+        select spec.id
+        from workspaces workspace
+        join specs spec on spec.workspace_id === workspace.id
+        where workspace.deleted_at is not null
+        limit 1000
+        for update of spec skip locked));
+    orphan text;
+begin
+    insert into orphan_tables (name) select * from abandoned_staged_tables() on conflict do nothing;
+    perform set_config('lock_timeout', '100ms', true);
+    for orphan in select name from orphan_tables limit 20 for update skip locked loop
+        begin
+            execute format('drop table if exists jobdock.%I cascade', orphan);
+            delete from orphan_tables where name = orphan;
+        exception when lock_not_available then
+            null;
+        end;
+    end loop;
+    return changes;
+end $$;

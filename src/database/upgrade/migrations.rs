@@ -1,0 +1,25 @@
+//! The tables, which change by the files in `migrations/`.
+
+use std::sync::LazyLock;
+
+use sqlx::{
+    PgConnection,
+    migrate::{MigrateError, Migrator},
+};
+
+static MIGRATOR: LazyLock<Migrator> = LazyLock::new(|| {
+    let mut migrator = sqlx::migrate!();
+    migrator.dangerous_set_table_name("jobdock.migrations");
+    // The upgrade has a lock of its own, which also works behind a transaction pooler.
+    migrator.set_locking(false);
+    migrator
+});
+
+pub fn latest() -> i64 {
+    MIGRATOR.iter().map(|migration| migration.version).max().unwrap_or(0)
+}
+
+/// Also checks that none that was applied has been edited since.
+pub async fn apply_pending(connection: &mut PgConnection) -> Result<(), MigrateError> {
+    MIGRATOR.run_direct(None, connection, false).await
+}

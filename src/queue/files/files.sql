@@ -1,0 +1,146 @@
+-- Files, and the jobs that read and write them.
+
+create function stored_bytes(workspace uuid) returns bigint
+language plpgsql set search_path = jobdock, pg_temp as $$
+begin
+    return (
+        select coalesce(sum(size), 0) from files where workspace_id = workspace and state in ('stored', 'dropped'));
+end $$;
+
+-- A file that was dropped counts until it is removed. This does not leave that to retention, so that the output of a
+-- job's last attempt is not in the way of its next.
+create function remove_dropped_files(workspace uuid) returns void
+language plpgsql set search_path = jobdock, pg_temp as $$
+begin
+    perform remove_unless_used(array(
+        select id from files
+        where workspace_id = workspace and job_id is null and idle_since = '-infinity'
+        for update skip locked));
+end $$;
+
+-- The caller has locked the files in an earlier statement, so that this sees every use that was committed before.
+create function remove_unless_used(file_ids uuid[]) returns void
+language plpgsql as $$
+begin
+    delete from files file where id = any (file_ids) and not exists (select from file_uses where file_id = file.id);
+    -- What is still there is in use: by a job, or by something whose trigger has kept it. It is looked at again after
+    -- another retention period.
+    update files set idle_since = statement_timestamp() where id = any (file_ids);
+end $$;
+
+-- The output of a job that has not been released is held, also after it has been dropped.
+create function is_held_file(file files) returns boolean
+language plpgsql stable set search_path = jobdock, pg_temp as $$
+begin
+    return file.dropped_while_held or exists (
+        select from jobs
+        where (id, workspace_id) = (file.job_id, file.workspace_id)
+            and is_held(release_id, release_status, requires_approval));
+end $$;
+
+-- Makes a received file readable, within the workspace's limit. With a job, it becomes that job's output. Without
+-- an `object`, its bytes are its chunks. A worker that got no answer sends its output again, so if the job has the same
+-- name and bytes already, that file is the one that is kept.
+create function finish_file(
+    workspace uuid, file uuid, bytes bigint, digest text, most_stored bigint, of_job uuid, held_lease uuid, object uuid,
+    out kept_id uuid, out changes change[])
+language plpgsql set search_path = jobdock, pg_temp as $$
+declare
+    stored files;
+begin
+    if of_job is not null then
+        perform lock_families(array[of_job]);
+        select earlier.id into kept_id
+        from files earlier
+        where earlier.job_id = of_job and earlier.sha256 = digest
+            and earlier.name = (select name from files where id = file and workspace_id = workspace)
+            and (select status = 'processing' and lease = held_lease from jobs where id = of_job);
+        if found then
+            return;
+        end if;
+    end if;
+    if most_stored is not null then
+        -- Taken last and held briefly, so that two uploads cannot both fit into the same room.
+        perform pg_advisory_xact_lock(hashtext('jobdock.storage'), hashtext(workspace::text));
+        if bytes + stored_bytes(workspace) > most_stored then
+            perform refuse('storage_full', format('The workspace may store %s bytes (maxStoredBytes).', most_stored));
+        end if;
+    end if;
+
+    update files set state = 'stored', size = bytes, sha256 = digest, job_id = of_job, idle_since = clock_timestamp()
+    where id = file and workspace_id = workspace and state = 'receiving'
+    returning * into stored;
+    if not found then
+        perform refuse('not_found', 'The upload has expired.');
+    end if;
+    if object is not null then
+        perform attach_object(workspace, object, file);
+    end if;
+    kept_id := file;
+    changes := case when of_job is not null then add_output_file(stored, held_lease) end;
+end $$;
+
+create function add_output_file(file files, held_lease uuid) returns change[]
+language plpgsql as $$
+declare
+    most_outputs constant int := 1000;
+    outputs int;
+begin
+    update jobs set
+        version = version + 1,
+        updated_at = clock_timestamp(),
+        output_files = coalesce(output_files, '[]')
+            || jsonb_build_object('fileId', file.id, 'name', file.name, 'size', file.size)
+    where id = file.job_id and workspace_id = file.workspace_id and status = 'processing' and lease = held_lease
+    returning jsonb_array_length(output_files) into outputs;
+    if not found then
+        perform refuse('lease_lost', 'This lease is no longer the job''s current one.');
+    elsif outputs > most_outputs then
+        perform refuse('limit_exceeded', format('A job may have %s output files.', most_outputs));
+    end if;
+    return array[changed_job(file.workspace_id, file.job_id)];
+end $$;
+
+-- Retention keeps these files for as long as the jobs.
+create function keep_input_files(job_ids uuid[]) returns void
+language plpgsql as $$
+begin
+    insert into file_uses (job_id, file_id, workspace_id)
+    select id, unnest(input_file_ids), workspace_id from jobs where id = any (job_ids)
+    on conflict do nothing;
+end $$;
+
+-- Hides jobs' output files at once. Retention removes them when nothing uses them as input.
+create function drop_output_files(job_ids uuid[]) returns void
+language plpgsql as $$
+begin
+    update files file
+    set state = 'dropped', job_id = null, idle_since = '-infinity', dropped_while_held = is_held_file(file)
+    where job_id = any (job_ids);
+end $$;
+
+-- The same, but only those that a job's output_files no longer lists.
+create function drop_unlisted_outputs(job_ids uuid[]) returns void
+language plpgsql as $$
+begin
+    update files file
+    set state = 'dropped', job_id = null, idle_since = '-infinity', dropped_while_held = is_held_file(file)
+    where job_id = any (job_ids) and (
+        select output_files @> jsonb_build_array(jsonb_build_object('fileId', file.id)) from jobs where id = file.job_id
+    ) is not true;
+end $$;
+
+create function first_outputs(output_files jsonb, kept int) returns jsonb
+language sql immutable
+return case when kept > 0
+    then jsonb_path_query_array(output_files, '$[0 to $last]', jsonb_build_object('last', kept - 1)) end;
+
+-- Whether the job, or an item of it, reads the output of a job that has not been released.
+create function uses_held_file(workspace uuid, job uuid) returns boolean
+language plpgsql stable set search_path = jobdock, pg_temp as $$
+begin
+    return exists (
+        select from file_uses used
+        join files file on file.id === used.file_id
+        where used.job_id = any (family_of(job)) and used.workspace_id = workspace and is_held_file(file));
+end $$;

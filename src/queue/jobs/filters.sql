@@ -1,0 +1,171 @@
+-- Lists and counts of the jobs that match a filter, in any number of workspaces.
+--
+-- A filter is an object with the keys of `JobFilter` in the Rust source, and the caller's `allowedTypes`. It always
+-- lists statuses, and has `anyStatus` if the caller named none. Indexes serve most keys. For the others, each job that
+-- the indexes give has to be read.
+
+create function needs_job_rows(filter jsonb) returns boolean
+language sql immutable
+return filter ?| '{errorCode, createdBy, retried, metadata, jobIds}';
+
+-- Null if there is no list.
+create function texts_of(list jsonb) returns text[]
+language sql immutable strict
+return array(select jsonb_array_elements_text(list));
+
+create function has_metadata(metadata json, wanted jsonb) returns boolean
+language sql immutable
+return not exists (select from jsonb_each_text(wanted) where metadata ->> key is distinct from value);
+
+-- It has no subquery, so that PostgreSQL inlines it and need not fetch the job's input and result.
+create function matches_filter(job jobs, filter jsonb) returns boolean
+language sql stable
+return (
+    filter -> 'status' ? (job).status
+    and (not filter ? 'type' or (job).type = filter ->> 'type')
+    and (not filter ? 'ref' or (job).ref = filter ->> 'ref')
+    and (not filter ? 'specId' or (job).spec_id::text = filter ->> 'specId')
+    and (not filter ? 'parentJobId' or (job).parent_id::text = filter ->> 'parentJobId')
+    and (not filter ? 'spawnedByJobId' or (job).spawned_by::text = filter ->> 'spawnedByJobId')
+    and (not filter ? 'createdAfter' or (job).created_at >= (filter ->> 'createdAfter')::timestamptz)
+    and (not filter ? 'createdBefore' or (job).created_at < (filter ->> 'createdBefore')::timestamptz)
+    and (not filter ? 'errorCode' or (job).error_details ->> 'code' = filter ->> 'errorCode')
+    and (not filter ? 'createdBy' or (job).created_by = filter ->> 'createdBy')
+    and (not filter ? 'retried' or ((job).retried_as is not null) = (filter -> 'retried')::boolean)
+    and (not filter ? 'jobIds' or filter -> 'jobIds' ? (job).id::text)
+    and (not filter ? 'allowedTypes'
+        or filter -> 'allowedTypes' ? counted_type((job).kind, (job).type, (job).input))
+    and (not filter ? 'metadata' or has_metadata((job).metadata, filter -> 'metadata'))
+) is true;
+
+-- Null if there is no such job.
+create function id_matches_filter(job_id uuid, filter jsonb) returns boolean
+language plpgsql stable as $$
+begin
+    return (select matches_filter(job, filter) from jobs job where id = job_id);
+end $$;
+
+-- A null `reach` stands for every workspace.
+create function workspaces_within(reach uuid[]) returns setof uuid
+language plpgsql stable set search_path = jobdock, pg_temp as $$
+begin
+    if reach is null then
+        return query select id from workspaces where deleted_at is null;
+    else
+        return query select id from workspaces where id = any (reach) and deleted_at is null;
+    end if;
+end $$;
+
+-- By the keys that indexes serve. A null `most` gives all.
+create function newest_candidates(workspace uuid, filter jsonb, since timestamptz, before uuid, most int)
+returns uuid[]
+language plpgsql stable as $$
+begin
+    return find_jobs(
+        workspace, statuses => texts_of(filter -> 'status'), of_type => filter ->> 'type', of_ref => filter ->> 'ref',
+        of_spec => (filter ->> 'specId')::uuid, of_parent => (filter ->> 'parentJobId')::uuid,
+        since => greatest(since, (filter ->> 'createdAfter')::timestamptz),
+        until => (filter ->> 'createdBefore')::timestamptz, before => before, most => most,
+        of_spawner => (filter ->> 'spawnedByJobId')::uuid, allowed_types => texts_of(filter -> 'allowedTypes'));
+end $$;
+
+-- The same from the other end: at least the `most` oldest between the two ids, in no order.
+create function oldest_candidates(workspace uuid, filter jsonb, after uuid, before uuid, most int)
+returns table (id uuid, job_type text, job_status text)
+language plpgsql stable as $$
+declare
+    low uuid := greatest(after, first_id_at(coalesce((filter ->> 'createdAfter')::timestamptz, 'epoch')));
+    high uuid := least(before, first_id_at(coalesce((filter ->> 'createdBefore')::timestamptz, '9999-01-01')));
+    statuses text[] := texts_of(filter -> 'status');
+    allowed_types text[] := texts_of(filter -> 'allowedTypes');
+    few uuid[] := texts_of(filter -> 'jobIds');
+    types text[];
+begin
+    if few is null and filter ?| '{ref, specId, parentJobId, spawnedByJobId}' then
+        few := newest_candidates(workspace, filter, since => null, before => high, most => null);
+    end if;
+    if few is not null then
+        return query
+        select job.id, job.type collate "default", job.status collate "default" from jobs job
+        where job.id = any (few) and workspace_id = workspace and job.id > low and job.id < high;
+        return;
+    end if;
+
+    types := case when filter ? 'type' then array[filter ->> 'type'] else types_in_use(workspace) end;
+    return query
+    select pending.job_id, wanted.type, 'pending'
+    from unnest(types) wanted(type)
+    cross join lateral (
+        select job_id from pending_jobs
+        where workspace_id = workspace and type = wanted.type and job_id > low and job_id < high
+            and may_use(allowed_types, counted_type_of(job_id))
+        order by job_id
+        limit most
+    ) pending
+    where 'pending' = any (statuses);
+
+    return query
+    select job_id, type collate "default", 'processing' from running_jobs
+    where 'processing' = any (statuses)
+        and workspace_id = workspace and type = coalesce(filter ->> 'type', type) and job_id > low and job_id < high
+        and may_use(allowed_types, counted_type_of(job_id))
+    order by job_id
+    limit most;
+
+    return query
+    select ended.job_id, wanted.type, ending.status
+    from unnest(statuses) ending(status)
+    cross join unnest(types) wanted(type)
+    cross join lateral (
+        select job_id from ended_jobs
+        where workspace_id = workspace and type = wanted.type and status = ending.status
+            and job_id > low and job_id < high and may_use(allowed_types, counted_type_of(job_id))
+        order by job_id
+        limit most
+    ) ended
+    where not is_open(ending.status);
+end $$;
+
+-- The newest that match. It reads only so many jobs, and `stopped_at` is the last of those if older ones may match too.
+create function search_jobs(
+    reach uuid[], filter jsonb, before uuid, most int, out job_ids uuid[], out stopped_at uuid)
+language plpgsql stable set search_path = jobdock, pg_temp as $$
+declare
+    most_read constant int := 5000;
+    wanted int := case when needs_job_rows(filter) then most_read else most end;
+    workspace uuid;
+    newest uuid[];
+begin
+    job_ids := '{}';
+    for workspace in select workspaces_within(reach) loop
+        -- Once there are enough, only newer ones can matter.
+        newest := newest_candidates(workspace, filter, time_of_id(job_ids[wanted]), before, wanted);
+        continue when newest = '{}';
+        job_ids := array(select id from unnest(job_ids || newest) id order by id desc limit wanted);
+    end loop;
+    if needs_job_rows(filter) then
+        stopped_at := job_ids[wanted];
+        job_ids := array(select id from unnest(job_ids) id where id_matches_filter(id, filter) limit most);
+    end if;
+end $$;
+
+-- A column that is not in `grouped_by` is null.
+create function count_jobs(reach uuid[], filter jsonb, grouped_by text[])
+returns table (workspace_id uuid, type text, status text, error_code text, count bigint)
+language plpgsql stable set search_path = jobdock, pg_temp as $$
+declare
+    checks_rows boolean := needs_job_rows(filter);
+begin
+    return query
+    select
+        case when 'workspaceId' = any (grouped_by) then workspace end,
+        case when 'type' = any (grouped_by) then job_type end,
+        case when 'status' = any (grouped_by) then job_status end,
+        case when 'errorCode' = any (grouped_by) and not is_open(job_status)
+            then (select error_details ->> 'code' from jobs job where job.id = candidate.id) end,
+        count(*)
+    from workspaces_within(reach) workspace
+    cross join lateral oldest_candidates(workspace, filter, after => null, before => null, most => null) candidate
+    where not checks_rows or id_matches_filter(candidate.id, filter)
+    group by 1, 2, 3, 4;
+end $$;

@@ -1,0 +1,172 @@
+-- Retrying. An ended job stays as it is, and a new job is made from the same request.
+
+-- For a batch, the new one has only the items that did not complete. Their input is checked again, because their type
+-- may have changed. With `only_once`, a job that has a retry already answers that.
+create function create_retry(
+    workspace uuid, job_id uuid, actor text, key text, resumes boolean,
+    only_once boolean default false, skips_retried_items boolean default false,
+    out outcome text, out changes change[], out job job_details)
+language plpgsql set search_path = jobdock, pg_temp as $$
+declare
+    old jobs := locked_job(workspace, job_id);
+    made record;
+    retry_id uuid;
+begin
+    perform require_retryable(old);
+    select * into job from job_details where id = old.retried_as and only_once;
+    if found then
+        outcome := 'replayed';
+        return;
+    end if;
+
+    if old.kind = 'work' then
+        select * into made from create_jobs(array[request_to_repeat(old, actor, key, resumes)], checked => false);
+        retry_id := made.id;
+    else
+        made := retry_batch(old, actor, key, resumes, skips_retried_items);
+        retry_id := (made.job).id;
+    end if;
+
+    outcome := made.outcome;
+    changes := made.changes;
+    if outcome = 'created' then
+        changes := changes || succeed_old_jobs(retry_id, resumes);
+    elsif outcome = 'two_gates' then
+        perform require_admitted(outcome);
+    elsif outcome = 'unknown_dependency' then
+        perform refuse('not_retryable', 'A job that this one depended on has expired. Submit it afresh.');
+    end if;
+    select * into job from job_details where id = retry_id;
+end $$;
+
+create function retry_batch(
+    old jobs, actor text, key text, resumes boolean, skips_retried_items boolean,
+    out outcome text, out changes change[], out job job_details)
+language plpgsql as $$
+declare
+    items requested_job[];
+    made record;
+begin
+    select array_agg(same_request(item, actor) order by item.item_index), sum(item.size)
+    into items, old.size
+    from jobs item
+    where is_in_family(item.id, old.id) and item.parent_id = old.id and item.status <> 'completed'
+        and not (skips_retried_items and item.retried_as is not null);
+    if items is null then
+        perform refuse('nothing_to_retry', 'Every item of this batch completed.');
+    end if;
+    made := create_batch(request_to_repeat(old, actor, key, resumes), items, checked => false);
+    outcome := made.outcome;
+    changes := made.changes;
+    job := made.job;
+end $$;
+
+-- Tells each old job of its retry, and hands on what it remembers.
+create function succeed_old_jobs(retry_id uuid, resumes boolean) returns change[]
+language plpgsql as $$
+declare
+    new jobs;
+    old jobs;
+    changed_ids uuid[];
+    changes change[];
+begin
+    for new in select * from jobs where is_in_family(id, retry_id) and retry_of is not null loop
+        update jobs set retried_as = new.id, version = version + 1, updated_at = new.created_at
+        where id = new.retry_of returning * into old;
+        update jobs set retried_as = new.release_id, version = version + 1, updated_at = new.created_at
+        where id = old.release_id;
+        changed_ids := changed_ids || old.id || old.release_id;
+        continue when not old.has_context;
+        perform set_feedback(new, (context_of(old.workspace_id, old.id)).feedback);
+        if resumes then
+            changes := changes || resume(old, new);
+        end if;
+    end loop;
+    return changes || changed_jobs(old.workspace_id, array_remove(changed_ids, null));
+end $$;
+
+create function require_retryable(job jobs) returns void
+language plpgsql as $$
+declare
+    maker text := (select made_by from job_types where name = job.type);
+begin
+    if job.kind = 'release' then
+        perform refuse('not_retryable', 'A release job cannot be retried. Retry its source, sourceJobId.');
+    elsif maker is not null then
+        perform refuse('not_retryable',
+            format('A %s job cannot be retried. It is made by %s, so do that again.', job.type, maker));
+    elsif is_open(job.status) then
+        perform refuse('not_terminal', 'The job has not ended. Wait for it, or cancel it first.');
+    end if;
+end $$;
+
+-- Keeps the job's times only while they still lie ahead.
+create function same_request(job jobs, actor text) returns requested_job
+language plpgsql stable as $$
+declare
+    request requested_job := job_request(job.workspace_id, job.type, actor, job.input::text);
+begin
+    request.ref := job.ref;
+    request.metadata := job.metadata::text;
+    request.input_file_ids := job.input_file_ids;
+    request.size := job.size;
+    request.priority := job.priority;
+    request.run_at := case when job.started_at is null and job.run_at > statement_timestamp() then job.run_at end;
+    request.start_by := case when job.start_by > statement_timestamp() then job.start_by end;
+    request.requires_release := job.release_id is not null and not job.requires_approval;
+    request.options := nullif(jsonb_strip_nulls(jsonb_build_object(
+        'requiresApproval', nullif(job.requires_approval, false),
+        'concurrencyKey', job.concurrency_key,
+        'rateKey', job.rate_key,
+        'maxAttempts', job.own_max_attempts,
+        'timeoutSeconds', job.timeout_seconds,
+        'traceparent', job.traceparent)), '{}');
+    request.spec_id := job.spec_id;
+    request.retry_of := job.id;
+    return request;
+end $$;
+
+-- For a job that stands alone, or a batch.
+create function request_to_repeat(job jobs, actor text, key text, resumes boolean) returns requested_job
+language plpgsql stable as $$
+declare
+    request requested_job := same_request(job, actor);
+begin
+    request.idempotency_key := key;
+    request.fingerprint := uuid_send(job.id) || case when resumes then ''::bytea else '\x00' end;
+    return with_dependencies_of(job, request, takes_newest_retries => true);
+end $$;
+
+-- An item has those of its batch.
+create function with_dependencies_of(job jobs, request requested_job, takes_newest_retries boolean)
+returns requested_job
+language plpgsql stable as $$
+declare
+    root uuid := coalesce(job.parent_id, job.id);
+    dependency_ids uuid[] := array(
+        select case when takes_newest_retries then newest_retry(linked_id) else linked_id end
+        from job_links
+        where workspace_id = job.workspace_id and job_id = root and role = 'dependency'
+        order by place);
+begin
+    if cardinality(dependency_ids) > 0 then
+        request.options := coalesce(request.options, '{}') || jsonb_build_object(
+            'after', dependency_ids,
+            'onDependencyFailure', (select on_dependency_failure from jobs where id = root));
+    end if;
+    return request;
+end $$;
+
+create function newest_retry(job_id uuid) returns uuid
+language plpgsql stable as $$
+declare
+    successor uuid;
+begin
+    loop
+        select id into successor from jobs
+        where id = (select greatest(retried_as, revised_as) from jobs where id = job_id);
+        exit when not found;
+        job_id := successor;
+    end loop;
+    return job_id;
+end $$;

@@ -1,0 +1,170 @@
+-- What workers say about their jobs.
+
+-- Applies one caller's reports on distinct jobs, and gives a verdict on each, in order. A workflow report can be
+-- refused, which undoes them all. It also answers the ids of the children that they name, and the places of their
+-- callbacks.
+create function apply_reports(
+    reports report[], allowed uuid[],
+    out verdicts text[], out child_ids uuid[], out callback_places int[], out changes change[])
+language plpgsql set search_path = jobdock, pg_temp as $$
+begin
+    perform lock_families(array(select (unnest(reports)).job_id), allowed);
+    select * into verdicts, child_ids, callback_places, changes from apply_locked_reports(reports, allowed);
+end $$;
+
+-- Applies plain reports of unrelated callers together. Each has its own `allowed`, as text, in `reaches`. All of them
+-- wait for this statement, so it waits for no family: where that is locked, the verdict is null.
+create function apply_shared_reports(
+    reports report[], reaches text[], out verdicts text[], out changes change[])
+language plpgsql set search_path = jobdock, pg_temp set lock_timeout = '100ms' as $$
+declare
+    reachable uuid[] := array(
+        select job.id
+        from unnest(reports) with ordinality report
+        join jobs job on job.id === report.job_id
+        where may_reach(reaches[report.ordinality]::uuid[], job.workspace_id));
+    locked uuid[] := lock_free_families(reachable);
+    applied record;
+    report report;
+    applied_so_far int := 0;
+begin
+    if cardinality(locked) = cardinality(reports) then
+        applied := apply_locked_reports(reports, allowed => null);
+        verdicts := applied.verdicts;
+        changes := applied.changes;
+        return;
+    end if;
+
+    applied := apply_locked_reports(
+        array(select given from unnest(reports) given where given.job_id = any (locked)), allowed => null);
+    changes := applied.changes;
+    foreach report in array reports loop
+        if report.job_id = any (locked) then
+            applied_so_far := applied_so_far + 1;
+            verdicts := verdicts || applied.verdicts[applied_so_far];
+        else
+            verdicts := array_append(verdicts, case when report.job_id <> all (reachable) then 'lease_lost' end);
+        end if;
+    end loop;
+end $$;
+
+create function apply_locked_reports(
+    reports report[], allowed uuid[],
+    out verdicts text[], out child_ids uuid[], out callback_places int[], out changes change[])
+language plpgsql as $$
+declare
+    judged record := judge_reports(reports, allowed);
+begin
+    verdicts := judged.verdicts;
+    if judged.has_workflows then
+        changes := store_workflow_parts(reports, verdicts);
+    end if;
+    changes := changes || note_progress(judged.with_progress);
+    perform renew_leases(judged.renewed);
+    changes := changes || end_jobs(judged.completions);
+    changes := changes || close_attempts(judged.closings, judged.retryable);
+    if judged.has_workflows then
+        changes := changes || set_next_runs(reports, verdicts);
+        select * into child_ids, callback_places from children_and_callbacks_of(reports, verdicts);
+    end if;
+end $$;
+
+-- `job` is null unless the report has the job's latest lease.
+create function verdict_on(job jobs, action text) returns text
+language sql immutable
+return case
+    when (job).id is null then 'lease_lost'
+    when (job).status <> 'processing' and (job).lease_closed_by = action then 'repeated'
+    when (job).status <> 'processing' then 'lease_lost'
+    when action = 'requeue' and (job).committed then 'requeue_after_commit'
+    when action = 'suspend' and (job).committed then 'suspend_after_commit'
+    when action = 'cancelled' and (job).cancel_requested_at is null then 'cancelled_unasked'
+    when action in ('heartbeat', 'commit') and (job).cancel_requested_at is not null then 'cancel_requested'
+    else 'ok'
+end;
+
+-- Checks each report against its job's lease, and sorts those that count by what must be done about them.
+create function judge_reports(
+    reports report[], allowed uuid[],
+    out verdicts text[], out with_progress report[], out renewed uuid[], out completions ending[],
+    out closings ending[], out retryable uuid[], out has_workflows boolean)
+language plpgsql stable as $$
+begin
+    with judged as materialized (
+        select report.*, verdict_on(job, report.action) as verdict,
+            report.action = 'commit' or 0 < num_nonnulls(
+                report.stage, report.progress, report.status_message, report.logs,
+                report.total_items, report.processed_items, report.success_items, report.failed_items,
+                credits_spent(report.action, report.credits)
+            ) as has_progress
+        from unnest(reports) with ordinality report
+        left join jobs job
+            on job.id = report.job_id and job.lease = report.lease and may_reach(allowed, job.workspace_id)
+    )
+    select
+        array_agg(verdict order by ordinality),
+        array_agg(reports[ordinality]) filter (where verdict in ('ok', 'cancel_requested') and has_progress),
+        array_agg(job_id) filter (where verdict in ('ok', 'cancel_requested') and action in ('heartbeat', 'commit')),
+        array_agg(ending(
+            job_id => job_id, status => 'completed', action => action, result => result::json,
+            metrics => metrics::json, degraded => degraded, credits => credits, failed_ids => failed_ids
+        )) filter (where verdict = 'ok' and action = 'complete'),
+        array_agg(ending(
+            job_id => job_id, status => 'failed', action => action, metrics => metrics::json,
+            error => error, error_details => error_details::jsonb, failed_ids => failed_ids
+        )) filter (where verdict = 'ok' and action in ('fail', 'cancelled', 'requeue')),
+        coalesce(array_agg(job_id) filter (where action = 'fail' and retry), '{}'),
+        bool_or(workflow is distinct from null)
+    into verdicts, with_progress, renewed, completions, closings, retryable, has_workflows
+    from judged;
+end $$;
+
+-- What a run that did not complete its job has cost. A heartbeat charges nothing, because it may be sent twice.
+create function credits_spent(action text, credits float8) returns float8
+language sql immutable
+return case when action in ('fail', 'cancelled', 'requeue', 'suspend') then credits end;
+
+-- Stores what reports say about a job's progress, their log lines, their commits, and what they have spent.
+create function note_progress(reports report[]) returns change[]
+language plpgsql as $$
+declare
+    changes change[];
+    lines log_line[];
+begin
+    if reports is null then
+        return null;
+    end if;
+    with noted as (
+        update jobs job set
+            version = job.version + 1,
+            updated_at = clock_timestamp(),
+            stage = coalesce(report.stage, job.stage),
+            progress = coalesce(report.progress, job.progress),
+            status_message = coalesce(report.status_message, job.status_message),
+            total_items = coalesce(report.total_items, job.total_items),
+            processed_items = coalesce(report.processed_items, job.processed_items),
+            success_items = coalesce(report.success_items, job.success_items),
+            failed_items = coalesce(report.failed_items, job.failed_items),
+            credits = coalesce(
+                job.credits + credits_spent(report.action, report.credits),
+                credits_spent(report.action, report.credits),
+                job.credits),
+            committed = job.committed or (report.action = 'commit' and job.cancel_requested_at is null)
+        from unnest(reports) report
+        where job.id === report.job_id
+        returning job.workspace_id, job.id, job.worker, report.logs
+    )
+    select
+        array_agg(changed_job(workspace_id, id)),
+        array(
+            select log_line(job_id => id, kind => 'log', actor => worker, message => line)
+            from noted, unnest(logs) with ordinality said(line, place)
+            order by id, place)
+    into changes, lines
+    from noted;
+
+    if cardinality(lines) > 0 then
+        perform append_log(lines);
+    end if;
+    return changes;
+end $$;

@@ -1,0 +1,114 @@
+-- Values that a job saves for its later runs. A callback is a step whose value an outside service supplies.
+
+-- The three arrays go together, and name each step once. A step that has a value keeps it. A null value declares a
+-- callback.
+create function save_steps(job_ids uuid[], names text[], step_values text[]) returns void
+language plpgsql strict as $$
+declare
+    largest record;
+begin
+    with step as materialized (
+        select job.workspace_id, job.id as job_id, given.name, given.value, known.has_value is null as is_new,
+            coalesce(context.steps, 0)
+                + count(*) filter (where known.has_value is null) over (partition by job.id order by given.place)
+                as place,
+            job.attempt, job.has_context, coalesce(jsonb_array_length(job.output_files), 0) as outputs
+        from unnest(job_ids, names, step_values) with ordinality given(job_id, name, value, place)
+        join jobs job on job.id === given.job_id
+        left join lateral (
+            select steps from job_contexts where (workspace_id, job_id) = (job.workspace_id, job.id) limit 1
+        ) context on true
+        left join lateral (
+            select value is not null as has_value from job_steps
+            where (workspace_id, job_id, name) = (job.workspace_id, job.id, given.name)
+            limit 1
+        ) known on true
+        where given.value is null or known.has_value is not true
+    ), stored as (
+        insert into job_steps as earlier (workspace_id, job_id, name, place, is_callback, value, saved_at)
+        select workspace_id, job_id, name, place, value is null, value::json,
+            case when value is not null then clock_to_the_millisecond() end
+        from step
+        on conflict (workspace_id, job_id, name) do update set
+            is_callback = earlier.is_callback or excluded.is_callback,
+            value = coalesce(earlier.value, excluded.value),
+            saved_at = coalesce(earlier.saved_at, excluded.saved_at)
+    ), counted as (
+        -- A job that saves a value has got further, so what it did before is neither counted against it nor thrown
+        -- away.
+        insert into job_contexts as context (workspace_id, job_id, steps, step_bytes, attempts_forgiven, kept_outputs)
+        select workspace_id, job_id, count(*) filter (where is_new),
+            sum(case when is_new then octet_length(name) else 0 end + coalesce(octet_length(value), 0)),
+            max(case when value is null then 0 else attempt - 1 end),
+            max(case when value is null then 0 else outputs end)
+        from step
+        where is_new or value is not null
+        group by workspace_id, job_id
+        on conflict (workspace_id, job_id) do update set
+            steps = context.steps + excluded.steps,
+            step_bytes = context.step_bytes + excluded.step_bytes,
+            attempts_forgiven = greatest(context.attempts_forgiven, excluded.attempts_forgiven),
+            kept_outputs = greatest(context.kept_outputs, excluded.kept_outputs)
+        returning steps, step_bytes
+    ), marked as (
+        update jobs set has_context = true where id = any (array(select job_id from step where not has_context))
+    )
+    select max(steps) as steps, max(step_bytes) as bytes into largest from counted;
+    perform require_within_step_limits(largest.steps, largest.bytes);
+end $$;
+
+create function declare_callbacks(job jobs, names text[]) returns void
+language plpgsql as $$
+declare
+    clash text := (select started_steps(job.workspace_id, job.id, names) limit 1);
+begin
+    if clash is not null then
+        perform refuse('step_conflict', format('The step %s is a child, so it cannot be a callback.', to_json(clash)));
+    end if;
+    perform save_steps(
+        array_fill(job.id, array[cardinality(names)]), names, array_fill(null::text, array[cardinality(names)]));
+end $$;
+
+create function require_within_step_limits(steps int, bytes bigint) returns void
+language plpgsql as $$
+declare
+    limits settings := (select settings from settings);
+begin
+    if steps > limits.max_steps then
+        perform refuse('limit_exceeded', format('A job may have %s steps (JOBDOCK_MAX_STEPS).', limits.max_steps));
+    elsif bytes > limits.max_step_bytes then
+        perform refuse('limit_exceeded',
+            format('A job''s steps may take %s bytes in all (JOBDOCK_MAX_STEP_BYTES).', limits.max_step_bytes));
+    end if;
+end $$;
+
+-- The first answer is kept, whether or not the job waits for it yet. A callback's URL names it by its place.
+create function answer_callback(workspace uuid, of_job uuid, step_place int, answer json) returns change[]
+language plpgsql set search_path = jobdock, pg_temp as $$
+declare
+    job jobs := locked_job(workspace, of_job);
+    callback job_steps;
+    context job_contexts;
+begin
+    if not is_open(job.status) then
+        perform refuse('not_found', 'This callback is closed, because its job has ended.');
+    end if;
+    update job_steps set value = answer, saved_at = clock_to_the_millisecond()
+    where (workspace_id, job_id) = (workspace, of_job) and is_callback and value is null and name = (
+        select name from job_steps
+        where (workspace_id, job_id) = (workspace, of_job) and place >= step_place and place > 0
+        order by place
+        limit 1)
+    returning * into callback;
+    if not found then
+        return null;
+    end if;
+
+    update job_contexts set
+        step_bytes = step_bytes + octet_length(answer::text),
+        awaited = case when suspensions = callback.awaited_in then awaited - 1 else awaited end
+    where (workspace_id, job_id) = (workspace, of_job)
+    returning * into context;
+    perform require_within_step_limits(context.steps, context.step_bytes);
+    return review_waits(array[of_job]);
+end $$;
