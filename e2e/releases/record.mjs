@@ -9,7 +9,8 @@ import { promisify } from "node:util";
 import { eventually, runProgram, secret, startDatabase, startServer } from "../support/jobdock.mjs";
 import { releasedBinary, releases, releasesFolder } from "../support/releases.mjs";
 import { recordDeliveries, recordReads } from "./answers.mjs";
-import * as history from "./history.mjs";
+import { playHistory } from "./history/index.mjs";
+import { startObjectStore } from "./object-store.mjs";
 import { Stage, startEndpoint } from "./stage.mjs";
 import * as surface from "./surface.mjs";
 
@@ -17,16 +18,6 @@ const OLDEST_POSTGRES = 15;
 /** Stand for the addresses that differ from run to run. The tests know them too. */
 const SERVER = "http://server.invalid";
 const ENDPOINT = "http://endpoint.invalid";
-
-/** The API bounds leases, timeouts and pauses. Put off by a century, they are still open whenever a test runs. */
-const PUT_OFF_DEADLINES = `
-  update jobdock.running_jobs set
-    lease_expires_at = lease_expires_at + interval '100 years', times_out_at = times_out_at + interval '100 years';
-  update jobdock.pending_jobs set run_at = run_at + interval '100 years' where run_at < '${history.FAR_OFF}';
-  update jobdock.jobs set run_at = pending.run_at
-    from jobdock.pending_jobs pending where pending.job_id = id and pending.awaits = 'time';
-  update jobdock.deliveries set next_attempt_at = next_attempt_at + interval '100 years';
-  update jobdock.webhooks set previous_secret_expires_at = previous_secret_expires_at + interval '100 years';`;
 
 const release = releases().find(({ name }) => name === process.argv[2]);
 assert(release, "name a folder of tests/fixtures/releases that has a release.json");
@@ -36,42 +27,32 @@ const started = [];
 const pathOf = (file) => join(releasesFolder, release.name, file);
 const save = (file, text) => writeFile(pathOf(file), `${text}\n`);
 const saveJson = (file, value) => save(file, JSON.stringify(value, null, 2));
-const psql = (database, ...args) => runProgram(program, database, "psql", "--", "-XAtq", "-vON_ERROR_STOP=1", ...args);
+const anywhere = (stage, text) => text.replaceAll(stage.url, SERVER).replaceAll(stage.endpoint.url, ENDPOINT);
 
 function keep(thing) {
   started.push(thing);
   return thing;
 }
 
-async function serve(stage, database, dataWorkers) {
-  const settings = { JOBDOCK_DATA_WORKERS: dataWorkers, JOBDOCK_WEBHOOK_RETRY_SECONDS: "3600" };
-  const server = keep(await startServer(database, settings, { program }));
-  stage.url = server.url;
-  return server;
-}
-
-async function fill(stage, database) {
-  const first = await serve(stage, database, "2");
-  const grant = ["--subject", "root", "--scopes", "admin,write,release,work", "--all-workspaces", "--expires", "100y"];
-  stage.tokens.root = await runProgram(program, database, "token", "create", ...grant);
-  await history.setUp(stage);
-  await history.endedJobs(stage);
-  await history.endedBatches(stage);
-  await history.holds(stage);
-  await history.specs(stage);
-  await history.openJobs(stage);
-  await history.keyedRequests(stage);
-  await history.openDeliveries(stage);
-  await first.stop("SIGKILL");
-  await psql(database, "-c", PUT_OFF_DEADLINES);
-
-  const withoutDataWorkers = await serve(stage, database, "0");
-  await history.pendingAnalysis(stage);
-  await withoutDataWorkers.stop();
-
-  // With no server running, nobody checks its input.
-  stage.jobs.unchecked = await psql(database, "-c", `select jobdock.submit('acme', 'report', '{"month": "2030-02"}')`);
-  await psql(database, "-c", `update jobdock.webhooks set url = '${ENDPOINT}'`);
+/** A database of the release, and the means to run its server, its commands and SQL there. */
+async function install(stage, store) {
+  const database = keep(await startDatabase());
+  const command = (...args) => runProgram(program, database, ...args);
+  const psql = (...args) => command("psql", "--", "-XAtq", "-vON_ERROR_STOP=1", ...args);
+  return {
+    database,
+    command,
+    psql,
+    sql: (statements) => psql("-c", statements),
+    /** The audit log does not hear of these changes, which are the recorder's and no part of the history. */
+    adjust: (statements) => psql("-c", `set session_replication_role = replica; ${statements}`),
+    async serve({ dataWorkers, withObjectStore = false }) {
+      const settings = { JOBDOCK_DATA_WORKERS: `${dataWorkers}`, JOBDOCK_WEBHOOK_RETRY_SECONDS: "3600" };
+      const server = await startServer(database, { ...settings, ...(withObjectStore && store.settings) }, { program });
+      stage.url = server.url;
+      return keep(server);
+    },
+  };
 }
 
 /** Plain SQL with no psql commands, so that a driver can run it too. */
@@ -91,32 +72,31 @@ async function dump(database) {
 
 /** The answers come from a restored copy, which is all that a later version gets. */
 async function recordAnswers(stage, copy) {
-  await psql(copy, "-f", pathOf("database.sql"));
-  await psql(copy, "-c", `update jobdock.webhooks set url = '${stage.endpoint.url}'`);
-  await serve(stage, copy, "0");
+  await copy.psql("-f", pathOf("database.sql"));
+  await copy.adjust(`update jobdock.webhooks set url = '${stage.endpoint.url}'`);
+  await copy.serve({ dataWorkers: 0 });
   const unchecked = "select count(*) from jobdock.pending_jobs where awaits = 'check'";
-  await eventually("the job from SQL is checked", async () => (await psql(copy, "-c", unchecked)) === "0");
+  await eventually("the job from SQL is checked", async () => (await copy.sql(unchecked)) === "0");
 
-  const anywhere = (text) => text.replaceAll(stage.url, SERVER).replaceAll(stage.endpoint.url, ENDPOINT);
-  await save("reads.json", anywhere(await recordReads(stage)));
+  await save("reads.json", anywhere(stage, await recordReads(stage, release)));
   await save("mcp-tools.json", await surface.mcpTools(stage));
-  const makeDue = () =>
-    psql(copy, "-c", "update jobdock.deliveries set next_attempt_at = now() where next_attempt_at > now()");
-  await save("deliveries.json", anywhere(await recordDeliveries(stage, makeDue)));
+  const makeDue = () => copy.sql("update jobdock.deliveries set next_attempt_at = now() where next_attempt_at > now()");
+  await save("deliveries.json", anywhere(stage, await recordDeliveries(stage, makeDue)));
 }
 
 try {
   const stage = new Stage(keep(await startEndpoint()));
-  const original = keep(await startDatabase());
-  await fill(stage, original);
-  await save("database.sql", await dump(original));
-  await saveJson("contents.json", { secret, ...stage.contents() });
-  await recordAnswers(stage, keep(await startDatabase()));
+  const store = keep(await startObjectStore());
+  const original = await install(stage, store);
+  await playHistory(stage, original, release);
+  await save("database.sql", anywhere(stage, await dump(original.database)));
+  await saveJson("contents.json", { secret, ...stage.contents(), ...store.contents() });
+  await recordAnswers(stage, await install(stage, store));
 
-  await save("openapi.json", JSON.stringify(JSON.parse(await runProgram(program, original, "openapi"))));
+  await save("openapi.json", JSON.stringify(JSON.parse(await original.command("openapi"))));
   await saveJson("help.json", await surface.helpTexts(program));
   await saveJson("migrations.json", await surface.migrationChecksums(release));
-  await saveJson("called-functions.json", await surface.calledFunctions(release));
+  await saveJson("operator-sql.json", await surface.operatorSql(original.sql));
 } finally {
   for (const thing of started.toReversed()) await thing.stop();
 }

@@ -3,6 +3,7 @@ import assert from "node:assert/strict";
 import { once } from "node:events";
 import { createServer } from "node:http";
 import { text } from "node:stream/consumers";
+import { eventually } from "../support/jobdock.mjs";
 
 /** A webhook endpoint that answers with its `status`, or never while that is null. */
 export async function startEndpoint() {
@@ -19,6 +20,8 @@ export async function startEndpoint() {
 
 export class Stage {
   url;
+  /** The name of the token that calls carry. */
+  caller = "acme";
   tokens = {};
   jobs = {};
   leases = {};
@@ -26,18 +29,26 @@ export class Stage {
   files = {};
   webhookSecrets = [];
   keyedRequests = [];
+  keyedStatements = [];
+  webhooks = {};
+  links = {};
 
   constructor(endpoint) {
     this.endpoint = endpoint;
   }
 
   contents() {
-    const { url, endpoint, ...contents } = this;
-    return contents;
+    const { url, caller, endpoint, ...contents } = this;
+    return Object.fromEntries(Object.entries(contents).filter(([, named]) => Object.keys(named).length > 0));
+  }
+
+  /** The same stage, called with another token. */
+  as(caller) {
+    return Object.assign(Object.create(this), { caller });
   }
 
   /** Sends the body as it is. `as` names a token. */
-  async send(method, path, body, { as = "acme", headers } = {}) {
+  async send(method, path, body, { as = this.caller, headers } = {}) {
     const authorization = `Bearer ${this.tokens[as]}`;
     const response = await fetch(this.url + path, { method, body, headers: { authorization, ...headers } });
     const bytes = Buffer.from(await response.arrayBuffer());
@@ -49,6 +60,12 @@ export class Stage {
     const { status, text } = await this.send(method, path, sent, options);
     assert(status < 300, `${method} ${path} answered ${status}: ${text}`);
     return text ? JSON.parse(text) : null;
+  }
+
+  async define(types) {
+    for (const [type, settings] of Object.entries(types)) {
+      await this.call("PUT", `/v1/job-types/${type}`, settings, { as: "root" });
+    }
   }
 
   async submit(name, request, path = "/v1/jobs") {
@@ -63,6 +80,12 @@ export class Stage {
     const job = await this.call("GET", `/v1/jobs/${this.jobs[name]}?wait=50`);
     assert.equal(job.status, status, `${name}: ${job.error}`);
     return job;
+  }
+
+  /** For what the server does a moment after the call that caused it. */
+  async expectWait(name, reason) {
+    const waitingFor = async () => (await this.call("GET", `/v1/jobs/${this.jobs[name]}`)).waitingFor;
+    await eventually(`${name} waits for ${reason}`, async () => (await waitingFor()) === reason);
   }
 
   async claim(type, leaseSeconds = 3600) {
@@ -82,6 +105,7 @@ export class Stage {
   async report(claimed, action, fields) {
     const { results } = await this.call("POST", "/v1/workers/report", { reports: [{ ...claimed, action, ...fields }] });
     assert.equal(results[0].outcome, "ok", results[0].error);
+    return results[0];
   }
 
   /** With `claimed`, it is that job's output. */

@@ -1,4 +1,4 @@
-// What a release offers to its callers, and what it asks of the database.
+// What a release offers to its callers and its operators.
 import { execFile } from "node:child_process";
 import { createHash } from "node:crypto";
 import { tmpdir } from "node:os";
@@ -6,6 +6,18 @@ import { basename } from "node:path";
 import { promisify } from "node:util";
 import { cleanEnv } from "../support/jobdock.mjs";
 import { git } from "../support/releases.mjs";
+
+/** Those that docs/operate/psql.md names. */
+const OPERATOR_VIEWS = [
+  "job_overview",
+  "queue_overview",
+  "schedule_overview",
+  "worker_overview",
+  "pending_releases",
+  "failing_deliveries",
+  "usage_overview",
+];
+const OPERATOR_FUNCTIONS = ["submit", "cancel", "retry", "release", "reject", "request_changes"];
 
 const linesOf = (text) => text.trim().split("\n");
 
@@ -42,8 +54,19 @@ export async function migrationChecksums({ commit }) {
   return checksums;
 }
 
-/** The SQL functions that the release's Rust source calls. */
-export async function calledFunctions({ commit }) {
-  const calls = await git("grep", "-ohE", String.raw`jobdock\.[a-z_]+\(`, commit, "--", "src/*.rs");
-  return [...new Set(linesOf(calls).map((call) => call.slice("jobdock.".length, -1)))].sort();
+/** The columns of the operator's views, and the arguments and results of their functions, as far as it has them. */
+export async function operatorSql(sql) {
+  return JSON.parse(
+    await sql(`select json_build_object(
+      'views', (
+        select json_object_agg(relname, array(
+          select attname || ' ' || format_type(atttypid, atttypmod) from pg_attribute
+          where attrelid = pg_class.oid and attnum > 0 order by attnum) order by relname)
+        from pg_class where relnamespace = 'jobdock'::regnamespace and relname = any ('{${OPERATOR_VIEWS}}')),
+      'functions', (
+        select json_object_agg(proname, json_build_object(
+          'arguments', string_to_array(pg_get_function_arguments(oid), ', '),
+          'result', pg_get_function_result(oid)) order by proname)
+        from pg_proc where pronamespace = 'jobdock'::regnamespace and proname = any ('{${OPERATOR_FUNCTIONS}}')))`),
+  );
 }

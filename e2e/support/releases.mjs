@@ -15,7 +15,11 @@ export function releases() {
   return readdirSync(releasesFolder)
     .filter((name) => /^\d+$/.test(name))
     .sort((a, b) => a - b)
-    .map((name) => ({ name, ...JSON.parse(readFileSync(join(releasesFolder, name, "release.json"), "utf8")) }));
+    .map((name) => ({
+      name,
+      number: Number(name),
+      ...JSON.parse(readFileSync(join(releasesFolder, name, "release.json"), "utf8")),
+    }));
 }
 
 export async function git(...args) {
