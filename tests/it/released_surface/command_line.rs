@@ -55,7 +55,7 @@ async fn the_log_settings_still_choose_the_level_and_the_format() {
 
 #[test]
 fn a_lost_flag_alias_setting_or_argument_is_noticed() {
-    let released: BTreeMap<String, String> = Release::all().next().unwrap().json("help.json");
+    let released: BTreeMap<String, String> = Release::numbered(1).json("help.json");
     for (command, from, to, expected) in [
         ("work", "--drain", "--linger", "lost --drain VALUE"),
         ("work", "-c, --concurrency", "    --concurrency", "lost -c VALUE"),

@@ -32,7 +32,7 @@ async fn the_mcp_tools_keep_all_that_was_released() {
 
 #[test]
 fn a_lost_or_stricter_tool_is_noticed() {
-    let released: Value = Release::all().next().unwrap().json("mcp-tools.json");
+    let released: Value = Release::numbered(1).json("mcp-tools.json");
     let get_job = list(&released).iter().position(|tool| tool["name"] == "get_job").unwrap();
     for (pointer, value, expected) in [
         ("name", json!("read_job"), "get_job is gone"),

@@ -2,9 +2,10 @@
 //! a test that damages the released surface to show that it notices.
 
 mod command_line;
-mod database;
 mod mcp;
+mod migrations;
 mod openapi;
+mod operator_sql;
 mod schema;
 
 use crate::support::Value;

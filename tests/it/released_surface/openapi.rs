@@ -108,7 +108,7 @@ fn the_openapi_document_keeps_all_that_was_released() {
 
 #[test]
 fn a_lost_or_stricter_operation_is_noticed() {
-    let released: Value = Release::all().next().unwrap().json("openapi.json");
+    let released: Value = Release::numbered(1).json("openapi.json");
     let required = json!([{"name": "tenant", "in": "query", "required": true}]);
     for (pointer, value, expected) in [
         ("/paths/~1v1~1batches", Value::Null, "post /v1/batches is gone"),
@@ -127,7 +127,7 @@ fn a_lost_or_stricter_operation_is_noticed() {
 }
 
 fn losses_after(schema_pointer: &str, value: Value) -> Vec<String> {
-    let released: Value = Release::all().next().unwrap().json("openapi.json");
+    let released: Value = Release::numbered(1).json("openapi.json");
     losses(&released, &edited(&released, &format!("/components/schemas/{schema_pointer}"), value))
 }
 
