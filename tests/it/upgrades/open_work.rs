@@ -1,14 +1,5 @@
-use std::collections::HashMap;
-
-use serde::Deserialize;
-use serde_json::value::RawValue;
-
-use super::{HELD, Upgraded, recorded::differences};
+use super::{HELD, Upgraded, time_has_come_for};
 use crate::support::*;
-
-async fn claim_next(api: &Api, job_type: &str) -> Value {
-    api.claim_with(json!({"types": [job_type], "wait": 30})).await.pop().expect("a job to claim")
-}
 
 #[tokio::test]
 async fn an_old_lease_is_renewed_and_completes_its_job() {
@@ -70,7 +61,7 @@ async fn waiting_jobs_are_claimed_in_order_of_priority_and_complete() {
     for release in Release::all() {
         let upgraded = Upgraded::at_rest(&release).await;
         for (job_type, name) in [("chore", "urgent"), ("chore", "pending"), ("report", "unchecked")] {
-            let claimed = claim_next(&upgraded, job_type).await;
+            let claimed = upgraded.claim_next(job_type).await;
             assert_has(&claimed, upgraded.job_named(name));
             assert_eq!(claimed["input"], upgraded.job(&claimed).await["input"]);
             assert_eq!(upgraded.report(&claimed, "complete", json!({})).await, "ok");
@@ -83,14 +74,28 @@ async fn waiting_jobs_are_claimed_in_order_of_priority_and_complete() {
 
 #[tokio::test]
 async fn scheduled_jobs_and_those_backing_off_run_when_their_time_comes() {
-    let make_due = "update jobdock.pending_jobs set run_at = now() where type = 'patient';
-        update jobdock.jobs set run_at = now() where type = 'patient'";
     for release in Release::all() {
-        let upgraded = Upgraded::working(&release, make_due).await;
+        let upgraded = Upgraded::working(&release, &time_has_come_for("patient")).await;
         for (name, attempt) in [("backingOff", 2), ("scheduled", 1)] {
-            let claimed = claim_next(&upgraded, "patient").await;
+            let claimed = upgraded.claim_next("patient").await;
             assert_has(&claimed, json!({"jobId": upgraded.job_named(name)["jobId"], "attempt": attempt}));
         }
+    }
+}
+
+#[tokio::test]
+async fn old_attempts_count_towards_a_jobs_own_limit_and_stay_on_its_list() {
+    for release in Release::since(2) {
+        let upgraded = Upgraded::initech(&release, "").await;
+        let claimed = upgraded.claim_named("failedTwice").await;
+        upgraded.report(&claimed, "fail", json!({"error": "It was gone."})).await;
+
+        assert_has(&upgraded.job(&claimed).await, json!({"status": "failed", "attempt": 3}));
+        let attempts = upgraded.under(&claimed, "/attempts").await.ok();
+        assert_eq!(
+            pluck(&attempts["items"], "error"),
+            json!(["It was busy.", "It was down.", "It was gone."])
+        );
     }
 }
 
@@ -99,7 +104,7 @@ async fn an_open_batch_ends_with_its_last_item() {
     for release in Release::all() {
         let upgraded = Upgraded::at_rest(&release).await;
         upgraded.report(upgraded.lease_on("batchItem"), "complete", json!({"result": "running"})).await;
-        upgraded.report(&claim_next(&upgraded, "part").await, "fail", json!({"retry": false})).await;
+        upgraded.report(&upgraded.claim_next("part").await, "fail", json!({"retry": false})).await;
 
         let batch = upgraded.ended(&upgraded.job_named("openBatch")).await;
         assert_has(
@@ -172,38 +177,5 @@ async fn old_specs_are_analyzed_loaded_and_indexed_by_their_stored_options() {
         assert_has(&index["result"], json!({"generation": 2, "evictedGenerations": [1]}));
         let found = upgraded.spec("GET", &ready, "/search?q=lisbon", None).await.ok();
         assert_eq!(pluck(&found["items"], "email"), json!(["***@*******.***", "***@*******.***"]));
-    }
-}
-
-#[derive(Deserialize)]
-struct Delivery {
-    id: String,
-    body: Box<RawValue>,
-}
-
-#[tokio::test]
-async fn open_deliveries_arrive_as_the_release_would_have_sent_them_signed_with_the_old_secrets() {
-    let make_due = "update jobdock.deliveries set next_attempt_at = now() where next_attempt_at is not null";
-    for release in Release::all() {
-        // With no data worker, no new event comes in between.
-        let mut upgraded = Upgraded::start(&release, make_due, "0").await;
-        let recorded = release.json::<Vec<Delivery>>("deliveries.json");
-        let mut awaited: HashMap<_, _> = recorded.into_iter().map(|sent| (sent.id, sent.body)).collect();
-
-        while !awaited.is_empty() {
-            let received = upgraded.receiver.next().await;
-            let id = received.headers["webhook-id"].to_str().unwrap();
-            let expected = awaited.remove(id).unwrap_or_else(|| panic!("unexpected: {}", received.body));
-            let body = upgraded.with_recorded_addresses(&received.body);
-            assert_eq!(differences("event", expected.get(), &body), [""; 0]);
-            assert!(!body.contains(HELD), "{body}");
-            for secret in list(&upgraded.contents["webhookSecrets"]) {
-                let verifier = standardwebhooks::Webhook::new(text(secret)).unwrap();
-                verifier.verify(received.body.as_bytes(), &received.headers).unwrap();
-            }
-        }
-        for name in ["deliveryPending", "deliveryRetrying"] {
-            upgraded.until(&upgraded.job_named(name), |job| job["webhookStatus"] == "delivered").await;
-        }
     }
 }

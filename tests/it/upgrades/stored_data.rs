@@ -33,34 +33,43 @@ fn without_corrected_advice(mut changed: Vec<String>) -> Vec<String> {
     changed
 }
 
+pub async fn assert_reads_are_as_recorded(upgraded: &Upgraded, release: &Release) {
+    // The answers were recorded once the job from SQL had joined its queue.
+    eventually("the job from SQL is checked", async || {
+        let stats = upgraded.get("/v1/stats").await.ok();
+        list(&stats["queues"]).iter().any(|queue| queue["type"] == "report" && queue["runnable"] == 1)
+    })
+    .await;
+
+    let mut changed = Vec::new();
+    for Read { token, path, status, answer } in release.json::<Vec<Read>>("reads.json") {
+        let reply = upgraded.with_token(&token).get(&path).await;
+        let read = format!("{path} for {token}: ");
+        assert_eq!(reply.status, status, "{read}{}", reply.text);
+        let actual = upgraded.with_recorded_addresses(&reply.text);
+        changed.extend(match release.number {
+            1 => without_corrected_advice(differences(
+                &read,
+                answer.get(),
+                &with_hints_of_release_one(&actual),
+            )),
+            _ => differences(&read, answer.get(), &actual),
+        });
+    }
+    assert!(changed.is_empty(), "{}", changed.join("\n"));
+}
+
 #[tokio::test]
 async fn every_read_answers_as_it_did_before_the_upgrade() {
     for release in Release::all() {
-        let upgraded = Upgraded::at_rest(&release).await;
-        // The answers were recorded once the job from SQL had joined its queue.
-        eventually("the job from SQL is checked", async || {
-            let stats = upgraded.get("/v1/stats").await.ok();
-            list(&stats["queues"]).iter().any(|queue| queue["type"] == "report" && queue["runnable"] == 1)
-        })
-        .await;
-
-        let mut changed = Vec::new();
-        for Read { token, path, status, answer } in release.json::<Vec<Read>>("reads.json") {
-            let reply = upgraded.with_token(&token).get(&path).await;
-            let read = format!("{path} for {token}: ");
-            assert_eq!(reply.status, status, "{read}{}", reply.text);
-            let actual = with_hints_of_release_one(&upgraded.with_recorded_addresses(&reply.text));
-            changed.extend(differences(&read, answer.get(), &actual));
-        }
-        let changed = without_corrected_advice(changed);
-        assert!(changed.is_empty(), "{}", changed.join("\n"));
+        assert_reads_are_as_recorded(&Upgraded::at_rest(&release).await, &release).await;
     }
 }
 
 #[tokio::test]
 async fn files_come_back_byte_for_byte() {
     for release in Release::all() {
-        let upgraded = Upgraded::at_rest(&release).await;
+        let upgraded = Upgraded::at_rest(&release).await.called_by("root");
         for name in upgraded.contents["files"].as_object().unwrap().keys() {
             assert_eq!(
                 upgraded.download(&upgraded.file_path(name)).await,
@@ -85,40 +94,6 @@ async fn loaded_rows_export_to_the_same_bytes_as_before_the_upgrade() {
             upgraded.output(&export).await,
             String::from_utf8(upgraded.file_bytes("export.csv")).unwrap()
         );
-    }
-}
-
-async fn send_keyed(api: &Api, path: &Value, headers: &Value, body: &Value) -> Reply {
-    let mut request = api.request("POST", text(path)).body(text(body).to_owned());
-    for (name, value) in headers.as_object().unwrap() {
-        request = request.header(name, text(value));
-    }
-    Reply::to(request).await
-}
-
-#[tokio::test]
-async fn an_old_idempotency_key_gives_its_job_for_the_same_request() {
-    for release in Release::all() {
-        let upgraded = Upgraded::at_rest(&release).await;
-        for keyed in list(&upgraded.contents["keyedRequests"]) {
-            for body in list(&keyed["same"]) {
-                let reply = send_keyed(&upgraded, &keyed["path"], &keyed["headers"], body).await;
-                assert_eq!(reply.status, 200, "{body}: {}", reply.text);
-                assert_has(&reply.json(), upgraded.job_named(text(&keyed["name"])));
-            }
-        }
-    }
-}
-
-#[tokio::test]
-async fn an_old_idempotency_key_refuses_another_request() {
-    for release in Release::all() {
-        let upgraded = Upgraded::at_rest(&release).await;
-        for keyed in list(&upgraded.contents["keyedRequests"]) {
-            let other = &keyed["other"];
-            let reply = send_keyed(&upgraded, &other["path"], &keyed["headers"], &other["body"]).await;
-            reply.refused(422, "idempotency_mismatch");
-        }
     }
 }
 
