@@ -10,7 +10,7 @@ use super::{
     sender::{self, Reply, Sender},
 };
 use crate::{
-    budget::{self, Party},
+    budget::Payer,
     database::Signal,
     model::{
         error::{Code, Result},
@@ -58,9 +58,9 @@ impl Deliverer {
             );
             for delivery in this.service.unless_database_away(due).await.unwrap_or_default() {
                 let (this, endpoint) = (this.clone(), delivery.webhook_id);
-                let party = Party::Workspace(delivery.workspace_id);
+                let payer = Payer::Workspace(delivery.workspace_id);
                 let attempt = async move { this.service.unless_database_away(this.attempt(delivery)).await };
-                endpoints.insert(attempts.spawn(budget::as_party(party, attempt)).id(), endpoint);
+                endpoints.insert(attempts.spawn(payer.run(attempt)).id(), endpoint);
             }
             tokio::select! {
                 Some(ended) = attempts.join_next_with_id() => {

@@ -1,36 +1,45 @@
 //! How one server divides what it has among workspaces, so that none can take all of anything.
 //!
-//! Each request runs under an [`Account`], which names its [`Party`] and holds its memory. The account is local to the
-//! task, so that the code which allocates or takes a connection can find it, and nothing in between has to pass it on.
+//! | to count memory | call | it counts until |
+//! |---|---|---|
+//! | that a request parses, reads or copies | [`charge`] | the request ends, or calls [`release_charges`] |
+//! | that has a lifetime of its own | [`reserve`] | the [`Reservation`] is dropped |
+//! | of an answer | [`hold`] | the last client has been sent it |
+//!
+//! The rules:
+//!
+//! 1. Each request runs under an [`Account`], which is local to its task and names its [`Payer`]. A task that you spawn
+//!    has none, and nothing is counted there.
+//! 2. Count memory before you use it. Bodies, the pool's rows and JSON answers are counted for you.
+//! 3. Up to 32 KiB are free, so that a small request is never refused. Only waits and streams count from the first byte.
+//! 4. A wait releases the request's charges, so drop what you have read before you wait.
+//! 5. A 429 promises that nothing was done. So once the database has [taken a write](Account::stop_refusing), the
+//!    request may go past its payer's share, and gets a 503 if the whole budget runs out.
+//! 6. What cannot be refused afterwards, such as a claim's jobs, is sized by [`room`] and counted by [`prepay`].
+//! 7. A request that has been charged 4 MiB is heavy. It leaves the request threads, and shares the cores.
 
 mod account;
 mod memory;
+mod payer;
 mod shares;
 mod weight;
 
-use std::{sync::Arc, thread::available_parallelism};
+use std::sync::Arc;
 
 pub use self::{
-    account::{Account, as_party, assign, for_everyone, note_change, party, step_aside_if_heavy},
-    memory::{
-        Reservation, charge, charge_regardless, check_room, forget_charges, hold, keep_charges, reserve,
-        reserve_for_long, reserve_up_to,
-    },
-    shares::{Party, Share, Shares, Shortage},
+    account::Account,
+    memory::{Reservation, charge, hold, prepay, release_charges, reserve, room},
+    payer::Payer,
+    shares::{Share, Shares, Shortage},
     weight::{request_weight, tree_weight},
 };
 use crate::model::limits::Limits;
-
-/// At least two, so that they can be shared.
-pub fn cores() -> usize {
-    available_parallelism().map_or(2, |cores| cores.get().max(2))
-}
 
 pub struct Budget {
     /// In bytes.
     memory: Arc<Shares>,
     open_requests: Arc<Shares>,
-    /// Turns at the work of heavy requests.
+    /// For heavy requests.
     cores: Arc<Shares>,
 }
 
@@ -39,7 +48,7 @@ impl Budget {
         Arc::new(Self {
             memory: Shares::new(limits.memory_bytes()),
             open_requests: Shares::new(limits.max_requests),
-            cores: Shares::new(cores()),
+            cores: Shares::of_cores(),
         })
     }
 

@@ -14,9 +14,9 @@ use tokio::{
     time::{Instant, timeout},
 };
 
-use super::{Connector, announcer::Announcer, pool::is_alive};
+use super::{Connector, announcer::Announcer, note_write, pool::is_alive};
 use crate::{
-    budget::{self, Party},
+    budget::Payer,
     model::error::{Error, Result},
 };
 
@@ -34,7 +34,7 @@ pub type SharedStatement<Request, Answer> =
 type Call<Request, Answer> = (Request, oneshot::Sender<Result<Answer>>);
 
 pub struct Coalescer<Request, Answer> {
-    queue: mpsc::Sender<(Party, Call<Request, Answer>)>,
+    queue: mpsc::Sender<(Payer, Call<Request, Answer>)>,
 }
 
 impl<Request: Send + 'static, Answer: Send + 'static> Coalescer<Request, Answer> {
@@ -51,9 +51,14 @@ impl<Request: Send + 'static, Answer: Send + 'static> Coalescer<Request, Answer>
         Self { queue }
     }
 
-    pub async fn call(&self, request: Request) -> Result<Answer> {
+    pub async fn write(&self, request: Request) -> Result<Answer> {
+        note_write();
+        self.read(request).await
+    }
+
+    pub async fn read(&self, request: Request) -> Result<Answer> {
         let (caller, answer) = oneshot::channel();
-        self.queue.try_send((budget::party(), (request, caller))).map_err(|_| Error::unavailable())?;
+        self.queue.try_send((Payer::current(), (request, caller))).map_err(|_| Error::unavailable())?;
         answer.await.map_err(|_| Error::unavailable())?
     }
 }
@@ -73,7 +78,7 @@ struct IdleConnection {
 }
 
 impl<Request, Answer> Lane<Request, Answer> {
-    async fn run(mut self, mut arriving: mpsc::Receiver<(Party, Call<Request, Answer>)>) {
+    async fn run(mut self, mut arriving: mpsc::Receiver<(Payer, Call<Request, Answer>)>) {
         let announcer = self.announcer.clone();
         let mut waiting = Waiting { lines: HashMap::default(), order: VecDeque::new(), count: 0 };
         let mut is_busy = false;
@@ -122,31 +127,31 @@ impl<Request, Answer> Lane<Request, Answer> {
     }
 }
 
-/// A line of calls for each party.
+/// A line of calls for each payer.
 struct Waiting<T> {
-    lines: HashMap<Party, VecDeque<T>>,
-    order: VecDeque<Party>,
+    lines: HashMap<Payer, VecDeque<T>>,
+    order: VecDeque<Payer>,
     count: usize,
 }
 
 impl<T> Waiting<T> {
-    fn push(&mut self, (party, call): (Party, T)) {
-        let line = self.lines.entry(party).or_default();
+    fn push(&mut self, (payer, call): (Payer, T)) {
+        let line = self.lines.entry(payer).or_default();
         if line.is_empty() {
-            self.order.push_back(party);
+            self.order.push_back(payer);
         }
         line.push_back(call);
         self.count += 1;
     }
 
     fn pop(&mut self) -> Option<T> {
-        let party = self.order.pop_front()?;
-        let line = self.lines.get_mut(&party)?;
+        let payer = self.order.pop_front()?;
+        let line = self.lines.get_mut(&payer)?;
         let call = line.pop_front();
         if line.is_empty() {
-            self.lines.remove(&party);
+            self.lines.remove(&payer);
         } else {
-            self.order.push_back(party);
+            self.order.push_back(payer);
         }
         self.count -= 1;
         call
@@ -154,7 +159,7 @@ impl<T> Waiting<T> {
 
     /// Requests come in bursts, whose first would otherwise get a statement to itself. So this lets other tasks run,
     /// until they have brought nothing `quiet_yields` times in a row.
-    async fn gather(&mut self, arriving: &mut mpsc::Receiver<(Party, T)>, quiet_yields: usize) {
+    async fn gather(&mut self, arriving: &mut mpsc::Receiver<(Payer, T)>, quiet_yields: usize) {
         let mut quiet = 0;
         loop {
             while let Ok(call) = arriving.try_recv() {

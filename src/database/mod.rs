@@ -39,11 +39,18 @@ pub use self::{
     pool::{Pool, Turn},
 };
 use crate::{
-    budget,
+    budget::Account,
     model::error::{Error, Result},
 };
 
 pub type Query<'q, T> = QueryAs<'q, Postgres, T, PgArguments>;
+
+/// A request that may have changed something can no longer be told that nothing was done.
+fn note_write() {
+    if let Some(account) = Account::current() {
+        account.stop_refusing();
+    }
+}
 
 #[derive(Clone)]
 pub struct Settings {
@@ -139,12 +146,12 @@ impl Database {
     where
         T: Changes + for<'row> FromRow<'row, PgRow> + Send + Unpin + 'static,
     {
-        budget::note_change();
+        note_write();
         let announcer = self.announcer.clone();
         let arguments = query.take_arguments().map_err(Error::internal)?.unwrap_or_default();
         let query = sqlx::query_as_with(query.sql(), arguments);
         // The statement's arguments are in memory until it ends, even if its caller hangs up.
-        let account = budget::Account::current();
+        let account = Account::current();
         let running = self.tasks.spawn(async move {
             let _held = account;
             let statement =

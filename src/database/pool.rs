@@ -13,7 +13,7 @@ use tokio::time::timeout;
 
 use super::{Connector, announcer::Announcer, errors::carried, row_meter::RowMeter};
 use crate::{
-    budget::{self, Account, Party, Share, Shares, Shortage},
+    budget::{Account, Payer, Share, Shares, Shortage},
     model::error::{Error, Result},
 };
 
@@ -26,11 +26,11 @@ pub(super) async fn is_alive(connection: &mut PgConnection, idle_for: Duration) 
         || matches!(timeout(Duration::from_secs(1), connection.ping()).await, Ok(Ok(())))
 }
 
-async fn wait_for_share(shares: &Arc<Shares>, party: Party, what: &str) -> Result<Share> {
-    let may_be_refused = || Account::current().is_some_and(|account| !account.has_changed());
-    match timeout(LONGEST_WAIT, shares.take_one(party)).await {
+async fn wait_for_share(shares: &Arc<Shares>, payer: Payer, what: &str) -> Result<Share> {
+    let may_be_refused = || Account::current().is_some_and(|account| account.is_refusable());
+    match timeout(LONGEST_WAIT, shares.take_one(payer)).await {
         Ok(share) => Ok(share),
-        Err(_) if shares.shortage(party) == Shortage::OwnShare && may_be_refused() => {
+        Err(_) if shares.shortage(payer) == Shortage::OwnShare && may_be_refused() => {
             Err(Error::workspace_busy(what))
         }
         Err(_) => Err(Error::unavailable()),
@@ -73,7 +73,7 @@ impl Pool {
         Self {
             connections: connector.open_pool(options),
             shares: Shares::new(size as usize),
-            large_reads: Shares::new(budget::cores()),
+            large_reads: Shares::of_cores(),
         }
     }
 
@@ -86,18 +86,18 @@ impl Pool {
     }
 
     pub async fn turn(&self) -> Result<Turn> {
-        self.turn_of(budget::party()).await
+        self.turn_of(Payer::current()).await
     }
 
-    pub async fn turn_of(&self, party: Party) -> Result<Turn> {
+    pub async fn turn_of(&self, payer: Payer) -> Result<Turn> {
         let what = "a server's database connections (JOBDOCK_POOL_SIZE)";
-        let share = wait_for_share(&self.shares, party, what).await?;
+        let share = wait_for_share(&self.shares, payer, what).await?;
         Ok(Turn { connections: self.connections.clone(), _share: share })
     }
 
     /// Keep it while a query reads something large. That query waits for a connection as any other does.
     pub async fn large_read(&self) -> Result<Share> {
-        wait_for_share(&self.large_reads, budget::party(), "a server's reads of large jobs").await
+        wait_for_share(&self.large_reads, Payer::current(), "a server's reads of large jobs").await
     }
 
     pub async fn connection(&self) -> Result<(Turn, PoolConnection<Postgres>)> {

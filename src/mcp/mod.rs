@@ -60,11 +60,12 @@ pub fn router(service: Arc<Service>, data: Arc<Data>, public_url: &Url, origins:
             TREES * budget::tree_weight(text)
         })
         .await?;
+        let account = Account::current();
         // rmcp keeps a call's arguments even while it waits.
-        budget::keep_charges();
+        account.iter().for_each(Account::keep_charges);
         let unlisted = tools::unlisted(&preferences);
         head.extensions.insert(Agent { service, data, caller, preferences, unlisted });
-        head.extensions.insert(Account::current());
+        head.extensions.insert(account);
         let request = Request::from_parts(head, Body::from(text));
         Ok::<Response, Error>(transport.handle(request).await.into_response())
     };

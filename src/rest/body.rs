@@ -64,9 +64,9 @@ pub async fn read_json(
         }
         text.extend_from_slice(&piece);
     }
-    budget::step_aside_if_heavy().await;
+    Account::yield_if_heavy().await;
     budget::charge(weigh(&text))?;
-    budget::step_aside_if_heavy().await;
+    Account::yield_if_heavy().await;
     Ok(text)
 }
 

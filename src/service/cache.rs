@@ -2,7 +2,7 @@
 
 use std::{hash::Hash, sync::Arc, time::Duration};
 
-use crate::{budget, database::Hub, model::error::Result};
+use crate::{budget::Account, database::Hub, model::error::Result};
 
 /// How long a change can go unseen if its notice is lost.
 pub(super) const LIFETIME: Duration = Duration::from_secs(2);
@@ -34,7 +34,7 @@ where
             return Ok(value);
         }
         // Boxed, or its size would be added to every request that waits.
-        Box::pin(budget::for_everyone(self.entries.try_get_with(key, load())))
+        Box::pin(Account::run_shared_load(self.entries.try_get_with(key, load())))
             .await
             .map_err(Arc::unwrap_or_clone)
     }

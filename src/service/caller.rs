@@ -7,7 +7,7 @@ use chrono::Utc;
 use super::Service;
 use crate::{
     auth::{Credential, Keys, Principal, Reach, Tenant},
-    budget::{self, Party},
+    budget::{Account, Payer},
     model::{
         access::{AllowedTypes, Identity, Scope, Scopes},
         arguments::WORKSPACE_KEY,
@@ -137,7 +137,7 @@ impl Service {
             }
             _ => Caller::unless_expired(self.bearers.get(bearer.to_owned(), load).await?)?,
         };
-        budget::assign(Party::reaching(caller.principal.workspaces().ids()))?;
+        Account::assign_to(Payer::reaching(caller.principal.workspaces().ids()))?;
         Ok(caller)
     }
 
@@ -204,7 +204,7 @@ impl Service {
     fn count_call(&self, caller: &Caller, workspace: &Workspace) -> Result<()> {
         if !caller.is_system() && caller.counted_in.get() != Some(&workspace.workspace_id) {
             self.quotas.count_request(workspace, self.limits())?;
-            budget::assign(Party::Workspace(workspace.workspace_id))?;
+            Account::assign_to(Payer::Workspace(workspace.workspace_id))?;
             caller.counted_in.get_or_init(|| workspace.workspace_id);
         }
         Ok(())

@@ -111,7 +111,7 @@ impl Service {
         let mut waiter = self.waiter(caller, topics_of(&claim.filter), wait);
         let mut taken = self.store.claim(claim).await?;
         if taken.rows.is_empty() && !wait.is_zero() {
-            budget::forget_charges();
+            budget::release_charges();
             let mut looked_at = Instant::now();
             let line = self.claimers.lines.get_with_by_ref(&claim.filter, async { Arc::default() }).await;
             let Ok(_first_in_line) = timeout_at(waiter.deadline(), line.lock()).await else {
@@ -135,8 +135,8 @@ impl Service {
             }
         }
         taken.rows.iter().for_each(|row| self.settings.traces.claim(&row.job, &claim.worker));
-        // The claim has been charged for them, and to refuse them now would cost each job an attempt.
-        budget::as_party(budget::party(), self.with_contexts(&claim.filter.reach, taken.rows)).await
+        // To refuse them now would cost each job an attempt.
+        budget::prepay(taken.memory_needed(), self.with_contexts(&claim.filter.reach, taken.rows)).await
     }
 
     pub async fn list_workers(&self, caller: &Caller, request: PageRequest) -> Result<Page<Worker>> {

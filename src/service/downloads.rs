@@ -74,7 +74,7 @@ impl FileReader {
         };
         self.offset += piece.len() as u64;
         // From here on, the piece itself is counted.
-        budget::forget_charges();
+        budget::release_charges();
         Ok(Some(budget::hold(piece)))
     }
 

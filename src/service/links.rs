@@ -15,7 +15,7 @@ use super::{
 };
 use crate::{
     auth::{Credential, Link, Tenant},
-    budget::{self, Party},
+    budget::{Account, Payer},
     model::{
         access::Scope,
         decision::Decide,
@@ -49,7 +49,7 @@ impl Service {
     /// Also makes the request one of the link's workspace.
     pub(super) fn read_link(&self, link: &str) -> Result<Link> {
         let link = self.keys.verify_link(link).ok_or_else(bad_link)?;
-        budget::assign(Party::Workspace(link.workspace()))?;
+        Account::assign_to(Payer::Workspace(link.workspace()))?;
         Ok(link)
     }
 

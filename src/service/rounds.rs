@@ -97,7 +97,7 @@ impl<'a> RoundReader<'a> {
                 if let Some(row) = self.service.store.job(&self.tenant.into(), job).await? {
                     yield StreamEvent::Job(self.service.job_for(self.caller, self.tenant, row).await?.into());
                 }
-                budget::forget_charges();
+                budget::release_charges();
             }
             if round.gap || is_spec_gone {
                 yield StreamEvent::Resync;
@@ -111,7 +111,7 @@ impl<'a> RoundReader<'a> {
         loop {
             let reading = readings.try_get_with_by_ref(&key, Box::pin(self.read(round, only))).await;
             let reading = reading.map_err(Arc::unwrap_or_clone)?;
-            budget::forget_charges();
+            budget::release_charges();
             if reading.began >= self.read_until {
                 self.read_until = reading.ended;
                 return Ok(reading);

@@ -9,7 +9,7 @@ use tokio::time::timeout;
 use super::{Caller, Service, StreamEvent, cache, files::bad_link, jobs::is_final, rounds::RoundReader};
 use crate::{
     auth::{Link, Tenant},
-    budget,
+    budget::{self, Reservation},
     database::Topic,
     model::{
         access::Scope,
@@ -31,7 +31,7 @@ impl Service {
         let subscription = self.subscribe([Topic::Job(id)]);
         let (tenant, mut row) = self.find_job(&caller, id, Scope::Read).await?;
         let slot = self.quotas.open_stream(&*self.workspace_by_id(tenant.id()).await?, self.limits())?;
-        let memory = budget::reserve_for_long(BYTES_OF_A_STREAM)?;
+        let memory = Reservation::for_wait(BYTES_OF_A_STREAM)?;
         let events = try_stream! {
             let _held = (slot, memory);
             let mut sent = 0;
@@ -54,7 +54,7 @@ impl Service {
     pub async fn workspace_stream(self: Arc<Self>, caller: Caller) -> Result<EventStream> {
         let tenant = self.tenant(&caller, Scope::Read).await?;
         let slot = self.quotas.open_stream(&*self.workspace_by_id(tenant.id()).await?, self.limits())?;
-        let memory = budget::reserve_for_long(BYTES_OF_A_STREAM)?;
+        let memory = Reservation::for_wait(BYTES_OF_A_STREAM)?;
         let mut rounds = self.feeds.follow(tenant.id());
         let events = try_stream! {
             let _held = (slot, memory);
@@ -86,7 +86,7 @@ impl Service {
         caller: &Caller,
         tenant: Tenant,
     ) -> Result<ControlFlow<(), Option<T>>> {
-        budget::forget_charges();
+        budget::release_charges();
         let Some(heard) = self.stopping.run_until_cancelled(timeout(cache::LIFETIME, news)).await else {
             return Ok(ControlFlow::Break(()));
         };

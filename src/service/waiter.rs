@@ -49,7 +49,7 @@ impl Service {
             return over;
         }
         let topics = Vec::from_iter(topics);
-        match budget::reserve_for_long(BYTES_OF_A_WAIT + BYTES_OF_A_TOPIC * topics.len()) {
+        match Reservation::for_wait(BYTES_OF_A_WAIT + BYTES_OF_A_TOPIC * topics.len()) {
             Ok(_memory) => {
                 Waiter { subscription: Some(self.subscribe(topics)), deadline: now + wait, _memory, ..over }
             }
@@ -77,7 +77,7 @@ impl Waiter<'_> {
     /// The same, for a caller that knows of a time when it will be worth it.
     pub async fn woken_by(&mut self, latest: Option<Instant>) -> Result<bool> {
         let Some(subscription) = &self.subscription else { return Ok(false) };
-        budget::forget_charges();
+        budget::release_charges();
         // Spread out, so that waiters who came together do not all look at once.
         let next_poll = Instant::now() + SLOW_POLL.mul_f32(rand::random_range(0.7..1.0));
         tokio::select! {

@@ -6,7 +6,7 @@ use strum::VariantArray;
 use tokio::{task::JoinSet, time::sleep};
 
 use crate::{
-    budget::{self, Party, Shares},
+    budget::{Payer, Shares},
     data::{Data, model::inputs::BuiltIn},
     model::{error::Result, worker::ClaimedJob},
 };
@@ -23,10 +23,10 @@ pub async fn run(data: Arc<Data>, workers: usize) {
     let mut running = JoinSet::new();
     while !service.stopping.is_cancelled() {
         if let Ok(Some(job)) = service.unless_database_away(claim(&data, &workers)).await {
-            let (data, party) = (data.clone(), Party::Workspace(job.workspace_id));
-            let mut worker = workers.empty_share(party);
+            let (data, payer) = (data.clone(), Payer::Workspace(job.workspace_id));
+            let mut worker = workers.empty_share(payer);
             worker.grow_regardless(1);
-            running.spawn(budget::as_party(party, async move {
+            running.spawn(payer.run(async move {
                 let _worker = worker;
                 data.service.unless_database_away(super::run(data.clone(), job)).await
             }));
@@ -46,7 +46,7 @@ async fn claim(data: &Data, workers: &Shares) -> Result<Option<ClaimedJob>> {
     if workers.in_use() == workers.capacity() {
         return Ok(None);
     }
-    let except = workers.parties_at_their_limit().into_iter().filter_map(Party::workspace).collect();
+    let except = workers.payers_at_their_limit().into_iter().filter_map(Payer::workspace).collect();
     data.service.claim_built_in(type_names(), LEASE_SECONDS, except).await
 }
 

@@ -11,7 +11,7 @@ use super::{
     failure::{JobResult, patiently},
 };
 use crate::{
-    budget::Party,
+    budget::Payer,
     data::{
         store::{Cells, Copy},
         tabular,
@@ -45,8 +45,8 @@ impl Attempt {
         let weighing = self
             .off_thread(move |watch| tabular::weigh(&file, &limits, most, watch).map(|bytes| (file, bytes)));
         let (file, bytes) = weighing.await?;
-        let party = Party::Workspace(self.tenant.id());
-        let reservation = patiently(|| async { budget.reserve_for(party, bytes) }).await?;
+        let payer = Payer::Workspace(self.tenant.id());
+        let reservation = patiently(|| async { budget.reserve_for(payer, bytes) }).await?;
         *self.reservation.lock() = reservation;
         Ok(file)
     }

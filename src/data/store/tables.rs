@@ -8,7 +8,7 @@ use tokio::time::timeout;
 
 use super::{Search, SpecRow, Store};
 use crate::{
-    budget::{self, Share},
+    budget::{self, Payer, Share},
     data::model::table::Column,
     database::{Turn, has_state},
     model::{
@@ -80,7 +80,7 @@ impl Cells {
 
 impl Store {
     pub(super) async fn begin_reading(&self) -> Result<((Share, Turn), PgTransaction<'static>)> {
-        let reader = timeout(Duration::from_secs(10), self.table_readers.take_one(budget::party())).await;
+        let reader = timeout(Duration::from_secs(10), self.table_readers.take_one(Payer::current())).await;
         let reader = reader.map_err(|_| Error::unavailable())?;
         let begin = format!("begin read only; {SPELLING}; set local lock_timeout = '3s'");
         let (turn, transaction) = self.database.pool().begin(AssertSqlSafe(begin)).await?;

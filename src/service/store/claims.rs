@@ -10,7 +10,7 @@ use sqlx::{FromRow, PgConnection, Row, postgres::PgRow};
 use super::Store;
 use crate::{
     auth::Reach,
-    budget,
+    budget::{self, Reservation},
     database::{Announcer, Change, Changes, Query},
     model::{
         error::{Error, Result},
@@ -70,6 +70,12 @@ pub struct Taken {
     pub more_in: Option<Duration>,
     /// About the size of the jobs, with their contexts.
     bytes: usize,
+}
+
+impl Taken {
+    pub fn memory_needed(&self) -> usize {
+        COPIES * self.bytes
+    }
 }
 
 /// A row of `claim_jobs`. One without a job ends a claim.
@@ -212,16 +218,9 @@ pub(super) fn claim_together<'a>(
 
 impl Store {
     pub async fn claim(&self, request: &ClaimRequest) -> Result<Taken> {
-        let taken = self.claim_shared_or_alone(request).await?;
-        budget::charge_regardless(COPIES * taken.bytes);
-        Ok(taken)
-    }
-
-    async fn claim_shared_or_alone(&self, request: &ClaimRequest) -> Result<Taken> {
         if request.most <= LARGEST_SHARED {
-            budget::check_room()?;
-            budget::note_change();
-            let taken = self.claims.call(request.clone()).await?;
+            budget::room()?;
+            let taken = self.claims.write(request.clone()).await?;
             // Unless the others' large jobs have used up the answer.
             if !taken.rows.is_empty() || taken.shortfall != Some(Shortfall::Full) {
                 return Ok(taken);
@@ -233,8 +232,9 @@ impl Store {
     /// Jobs that have been claimed cannot be refused for their size. So it takes only as many as there is memory for.
     async fn claim_alone(&self, request: &ClaimRequest) -> Result<Taken> {
         let turn = self.database.pool().turn().await?;
-        budget::check_room()?;
-        let (room, _reservation) = budget::reserve_up_to(COPIES * MOST_BYTES);
+        // Half at most, so that there is some for the next claim.
+        let room = (budget::room()? / 2).min(COPIES * MOST_BYTES);
+        let _reservation = Reservation::regardless(room);
         let requests = std::slice::from_ref(request);
         let claims = join(requests);
         let answer = self.database.transition_in(turn, claim_jobs(&claims, room / COPIES)).await?;

@@ -66,7 +66,7 @@ impl Store {
     }
 
     pub async fn job(&self, reach: &Reach, id: JobId) -> Result<Option<JobRow>> {
-        match self.reads.call(id).await? {
+        match self.reads.read(id).await? {
             Some(row) if reach.includes(row.workspace_id) => Ok(Some(row)),
             _ => Box::pin(self.job_alone(reach, id)).await,
         }

@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     auth::Reach,
-    budget::{self, Party},
+    budget::Payer,
     database::{Change, Query},
     model::{
         error::Result,
@@ -83,22 +83,22 @@ impl Store {
         reach: &Reach,
         reports: &[CheckedReport],
     ) -> Result<Vec<ReportVerdict>> {
-        let turn = self.database.pool().turn_of(self.party_of(reports).await?).await?;
+        let turn = self.database.pool().turn_of(self.payer_of(reports).await?).await?;
         let answer = self.database.transition_in(turn, apply_reports(reach, reports)).await?;
         Ok(answer.into_iter().flat_map(|(verdicts, _)| verdicts).collect())
     }
 
     /// Reports may have to wait for a lock. If a worker for many workspaces sends a few, they use the connections of
     /// their job's workspace, so that its other reports do not wait behind them.
-    async fn party_of(&self, reports: &[CheckedReport]) -> Result<Party> {
-        let party = budget::party();
-        if matches!(party, Party::Workspace(_)) || reports.len() > MOST_REPORTS {
-            return Ok(party);
+    async fn payer_of(&self, reports: &[CheckedReport]) -> Result<Payer> {
+        let payer = Payer::current();
+        if matches!(payer, Payer::Workspace(_)) || reports.len() > MOST_REPORTS {
+            return Ok(payer);
         }
-        let job = self.reads.call(reports[0].job_id).await?;
+        let job = self.reads.read(reports[0].job_id).await?;
         Ok(job
             .filter(|job| job.lease == reports[0].lease)
-            .map_or(party, |job| Party::Workspace(job.workspace_id)))
+            .map_or(payer, |job| Payer::Workspace(job.workspace_id)))
     }
 
     /// The shortest lease among these running jobs.

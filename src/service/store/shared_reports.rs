@@ -9,7 +9,6 @@ use sqlx::PgConnection;
 use super::{CheckedReport, ReportVerdict, Store};
 use crate::{
     auth::Reach,
-    budget,
     database::{Announcer, Change},
     model::{error::Result, json::Json, worker::Action},
 };
@@ -86,11 +85,10 @@ impl Store {
     /// A report that keeps meeting a lock waits for it on a connection of its own.
     pub(super) async fn report_shared(&self, reach: &Reach, report: &CheckedReport) -> Result<ReportVerdict> {
         let ids = reach.ids().map(|ids| ids.iter().map(ToString::to_string).collect::<Vec<_>>().join(","));
-        budget::note_change();
         for _ in 0..TRIES {
             let shared =
                 SharedReport { report: report.clone(), reach: ids.as_ref().map(|ids| format!("{{{ids}}}")) };
-            match self.reports.call(shared).await? {
+            match self.reports.write(shared).await? {
                 SharedVerdict::Given(verdict) => return Ok(verdict),
                 SharedVerdict::Busy => tokio::time::sleep(PAUSE_FOR_A_LOCK).await,
                 SharedVerdict::Blocked => break,

@@ -8,7 +8,6 @@ use sqlx::{FromRow, PgConnection, Row, postgres::PgRow};
 use super::{JobRow, NewJob, Store, job_row::select_job, new_job::Receipt};
 use crate::{
     auth::Tenant,
-    budget,
     database::{Announcer, Change, Changes, Query},
     model::{
         error::{Code, Error, Result},
@@ -123,12 +122,7 @@ impl Store {
                 options.after.len() <= MOST_SHARED_DEPENDENCIES && options.dedupe.is_none()
             })
             && !(job.idempotency_key.is_some() && self.contested.contains_key(&job.workspace_id));
-        let (decided, job) = if is_shareable {
-            budget::note_change();
-            self.submits.call(job).await?
-        } else {
-            (None, job)
-        };
+        let (decided, job) = if is_shareable { self.submits.write(job).await? } else { (None, job) };
         let decided = match decided {
             Some(decided) => decided,
             None => Box::pin(self.submit_alone(&job)).await?,
