@@ -19,6 +19,7 @@
 //! 7. A request that has been charged 4 MiB is heavy. It leaves the request threads, and shares the cores.
 
 mod account;
+mod fair_queue;
 mod memory;
 mod payer;
 mod shares;
@@ -28,6 +29,7 @@ use std::sync::Arc;
 
 pub use self::{
     account::Account,
+    fair_queue::FairQueue,
     memory::{Reservation, charge, hold, prepay, release_charges, reserve, room},
     payer::Payer,
     shares::{Share, Shares, Shortage},

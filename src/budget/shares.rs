@@ -3,13 +3,13 @@
 //! A payer may hold two thirds of what the others have left. Of 12 connections, one busy workspace gets 8. Two get
 //! 10 between them, and there is still one for a third.
 
-use std::{collections::VecDeque, sync::Arc, thread::available_parallelism};
+use std::{sync::Arc, thread::available_parallelism};
 
 use foldhash::HashMap;
 use parking_lot::Mutex;
 use tokio::sync::oneshot;
 
-use super::Payer;
+use super::{FairQueue, Payer};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Shortage {
@@ -30,8 +30,8 @@ pub struct Shares {
 struct Ledger {
     in_use: usize,
     held: HashMap<Payer, usize>,
-    /// Those who wait for one unit. A payer goes to the back when it has been served.
-    lines: VecDeque<(Payer, VecDeque<oneshot::Sender<Share>>)>,
+    /// Those who wait for one unit.
+    waiting: FairQueue<oneshot::Sender<Share>>,
 }
 
 /// Goes back to the stock when it is dropped.
@@ -77,13 +77,9 @@ impl Ledger {
     /// Books one unit for the next waiter that may have it.
     fn serve_next(&mut self, capacity: usize) -> Option<(Payer, oneshot::Sender<Share>)> {
         loop {
-            let place = self.lines.iter().position(|(payer, _)| self.room(capacity, *payer) > 0)?;
-            let (payer, mut line) = self.lines.remove(place)?;
-            let waiter = line.pop_front().filter(|waiter| !waiter.is_closed());
-            if !line.is_empty() {
-                self.lines.push_back((payer, line));
-            }
-            if let Some(waiter) = waiter {
+            let place = self.waiting.payers().position(|payer| self.room(capacity, payer) > 0)?;
+            let (payer, waiter) = self.waiting.pop_at(place)?;
+            if !waiter.is_closed() {
                 self.add(payer, 1);
                 return Some((payer, waiter));
             }
@@ -153,13 +149,10 @@ impl Shares {
                 return Share { shares: self.clone(), payer, amount: 1 };
             }
             let (waiter, served) = oneshot::channel();
-            match ledger.lines.iter_mut().find(|(waiting, _)| *waiting == payer) {
-                Some((_, line)) => line.push_back(waiter),
-                None => ledger.lines.push_back((payer, [waiter].into())),
-            }
+            ledger.waiting.push(payer, waiter);
             served
         };
-        served.await.expect("a waiter stays in line until it is served")
+        served.await.expect("a waiter stays in the queue until it is served")
     }
 }
 

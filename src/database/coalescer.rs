@@ -3,9 +3,8 @@
 //!
 //! If more have gathered than one statement takes, the workspaces take turns.
 
-use std::{collections::VecDeque, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
-use foldhash::HashMap;
 use futures_util::future::BoxFuture;
 use sqlx::PgConnection;
 use tokio::{
@@ -16,7 +15,7 @@ use tokio::{
 
 use super::{Connector, announcer::Announcer, note_write, pool::is_alive};
 use crate::{
-    budget::Payer,
+    budget::{FairQueue, Payer},
     model::error::{Error, Result},
 };
 
@@ -80,14 +79,14 @@ struct IdleConnection {
 impl<Request, Answer> Lane<Request, Answer> {
     async fn run(mut self, mut arriving: mpsc::Receiver<(Payer, Call<Request, Answer>)>) {
         let announcer = self.announcer.clone();
-        let mut waiting = Waiting { lines: HashMap::default(), order: VecDeque::new(), count: 0 };
+        let mut waiting = FairQueue::<Call<Request, Answer>>::default();
         let mut is_busy = false;
         loop {
-            if waiting.count == 0 {
-                let Some(first) = arriving.recv().await else { return };
-                waiting.push(first);
+            if waiting.count() == 0 {
+                let Some((payer, first)) = arriving.recv().await else { return };
+                waiting.push(payer, first);
             }
-            waiting.gather(&mut arriving, if is_busy { QUIET_YIELDS } else { 0 }).await;
+            gather(&mut waiting, &mut arriving, if is_busy { QUIET_YIELDS } else { 0 }).await;
             let still_wanted = std::iter::from_fn(|| waiting.pop()).filter(|(_, caller)| !caller.is_closed());
             let (requests, callers): (Vec<_>, Vec<_>) = still_wanted.take(MOST_SHARING).unzip();
             is_busy = callers.len() > 1;
@@ -127,50 +126,23 @@ impl<Request, Answer> Lane<Request, Answer> {
     }
 }
 
-/// A line of calls for each payer.
-struct Waiting<T> {
-    lines: HashMap<Payer, VecDeque<T>>,
-    order: VecDeque<Payer>,
-    count: usize,
-}
-
-impl<T> Waiting<T> {
-    fn push(&mut self, (payer, call): (Payer, T)) {
-        let line = self.lines.entry(payer).or_default();
-        if line.is_empty() {
-            self.order.push_back(payer);
+/// Requests come in bursts, whose first would otherwise get a statement to itself. So this lets other tasks run, until
+/// they have brought nothing `quiet_yields` times in a row.
+async fn gather<T>(
+    waiting: &mut FairQueue<T>,
+    arriving: &mut mpsc::Receiver<(Payer, T)>,
+    quiet_yields: usize,
+) {
+    let mut quiet = 0;
+    loop {
+        while let Ok((payer, call)) = arriving.try_recv() {
+            waiting.push(payer, call);
+            quiet = 0;
         }
-        line.push_back(call);
-        self.count += 1;
-    }
-
-    fn pop(&mut self) -> Option<T> {
-        let payer = self.order.pop_front()?;
-        let line = self.lines.get_mut(&payer)?;
-        let call = line.pop_front();
-        if line.is_empty() {
-            self.lines.remove(&payer);
-        } else {
-            self.order.push_back(payer);
+        if quiet == quiet_yields || waiting.count() >= MOST_SHARING {
+            return;
         }
-        self.count -= 1;
-        call
-    }
-
-    /// Requests come in bursts, whose first would otherwise get a statement to itself. So this lets other tasks run,
-    /// until they have brought nothing `quiet_yields` times in a row.
-    async fn gather(&mut self, arriving: &mut mpsc::Receiver<(Payer, T)>, quiet_yields: usize) {
-        let mut quiet = 0;
-        loop {
-            while let Ok(call) = arriving.try_recv() {
-                self.push(call);
-                quiet = 0;
-            }
-            if quiet == quiet_yields || self.count >= MOST_SHARING {
-                return;
-            }
-            yield_now().await;
-            quiet += 1;
-        }
+        yield_now().await;
+        quiet += 1;
     }
 }
