@@ -1,6 +1,8 @@
 //! About how much memory JSON takes once it is parsed, found without parsing it. `{}` is two bytes on the wire, and
 //! hundreds as an item of a batch. Text that is not JSON gets some weight too, and is refused later.
 
+use crate::model::json_tokens::structure;
+
 /// An object of a request may become an item or a report, then a row to be stored, then a statement's argument.
 const BYTES_OF_A_RECORD: usize = 768;
 const BYTES_OF_A_FIELD: usize = 64;
@@ -9,34 +11,6 @@ const BYTES_OF_A_FIELD: usize = 64;
 const BYTES_OF_A_BRANCH: usize = 400;
 const BYTES_OF_A_LEAF: usize = 160;
 
-/// The brackets, commas and colons of JSON, and its strings. `[]` and `{}` are one token each.
-fn tokens(mut json: &[u8]) -> impl Iterator<Item = &[u8]> {
-    std::iter::from_fn(move || {
-        let start =
-            json.iter().position(|byte| matches!(byte, b'{' | b'}' | b'[' | b']' | b',' | b':' | b'"'))?;
-        let rest = &json[start..];
-        let token;
-        (token, json) = rest.split_at(match rest {
-            [b'"', ..] => string_length(rest)?,
-            [b'[', b']', ..] | [b'{', b'}', ..] => 2,
-            _ => 1,
-        });
-        Some(token)
-    })
-}
-
-/// Of the string at the start of `json`, with its quotes.
-fn string_length(json: &[u8]) -> Option<usize> {
-    let mut place = 1;
-    loop {
-        place += memchr::memchr2(b'"', b'\\', json.get(place..)?)?;
-        if json[place] == b'"' {
-            return Some(place + 1);
-        }
-        place += 2;
-    }
-}
-
 /// Of JSON that is read into a tree.
 pub fn tree_weight(json: &[u8]) -> usize {
     let weight = |token: &[u8]| match token {
@@ -44,7 +18,7 @@ pub fn tree_weight(json: &[u8]) -> usize {
         b"," => BYTES_OF_A_LEAF,
         _ => 0,
     };
-    json.len() + tokens(json).map(weight).sum::<usize>()
+    json.len() + structure(json).map(weight).sum::<usize>()
 }
 
 /// How many levels of the value under this key are taken apart. `None` if it holds further requests.
@@ -67,7 +41,7 @@ pub fn request_weight(json: &[u8]) -> usize {
     let (mut weight, mut depth) = (0, 0_usize);
     let mut last_string: &[u8] = b"";
     let mut field: Option<Field> = None;
-    for token in tokens(json) {
+    for token in structure(json) {
         match token {
             b"{" | b"[" => depth += 1,
             b"," | b"}" | b"]" => {

@@ -14,6 +14,7 @@ use crate::{
     model::{
         error::{Error, Result},
         json::Json,
+        json_tokens,
     },
 };
 
@@ -104,32 +105,12 @@ impl Hashes {
 /// Turns each number in valid JSON into a string, which serde_json cannot round.
 fn with_numbers_quoted(json: &str) -> String {
     let mut quoted = String::with_capacity(json.len());
-    let mut rest = json;
-    while let Some(start) = rest.find(|next: char| next == '"' || next == '-' || next.is_ascii_digit()) {
-        let (before, token) = rest.split_at(start);
-        quoted.push_str(before);
-        let length = if token.starts_with('"') {
-            let length = string_length(token);
-            quoted.push_str(&token[..length]);
-            length
-        } else {
-            let length = token.find(|next| !matches!(next, '0'..='9' | '-' | '+' | '.' | 'e' | 'E'));
-            let length = length.unwrap_or(token.len());
-            quoted.extend(["\"", &one_spelling(&token[..length]), "\""]);
-            length
-        };
-        rest = &token[length..];
+    let mut copied = 0;
+    for number in json_tokens::numbers(json) {
+        quoted.extend([&json[copied..number.start], "\"", &one_spelling(&json[number.clone()]), "\""]);
+        copied = number.end;
     }
-    quoted + rest
-}
-
-/// Of the JSON string at the start of `json`, with its quotes.
-fn string_length(json: &str) -> usize {
-    let mut place = 1;
-    while json.as_bytes()[place] != b'"' {
-        place += if json.as_bytes()[place] == b'\\' { 2 } else { 1 };
-    }
-    place + 1
+    quoted + &json[copied..]
 }
 
 /// Writes `1.50`, `0.15e1` and `150E-2` all as `15e-1`.

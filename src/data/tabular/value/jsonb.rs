@@ -5,6 +5,7 @@ use std::fmt;
 use serde::de::{Deserialize, Deserializer, Error, MapAccess, SeqAccess, Visitor};
 
 use super::Number;
+use crate::model::json_tokens;
 
 pub fn is_storable(json: &str) -> bool {
     serde_json::from_str::<Storable>(json).is_ok() && numbers_fit(json)
@@ -12,14 +13,7 @@ pub fn is_storable(json: &str) -> bool {
 
 /// The parser reads numbers as floats, and so lets through some that `numeric` cannot hold.
 fn numbers_fit(json: &str) -> bool {
-    let (mut in_string, mut escaped) = (false, false);
-    let outside_numbers = |c: char| {
-        in_string ^= c == '"' && !escaped;
-        escaped = c == '\\' && !escaped;
-        in_string || !matches!(c, '0'..='9' | '-' | '+' | '.' | 'e' | 'E')
-    };
-    // A lone "e" is the end of `true` or `false`.
-    json.split(outside_numbers).all(|token| token.len() <= 1 || Number::read(token, None).is_some())
+    json_tokens::numbers(json).all(|number| Number::read(&json[number], None).is_some())
 }
 
 /// Any JSON value without a NUL or a repeated key.
