@@ -1,9 +1,11 @@
 //! Adding the `columns` of a request to the edits that a spec has, so that each stays on the column that was meant.
 
+use serde_json::Value;
+
 use super::{
     model::{
         options::FileOptions,
-        spec::{SpecStatus, check_edits},
+        spec::{SpecStatus, UNMATCHED_EDITS, check_edits},
         table::{Column, ColumnEdit},
     },
     store::SpecRow,
@@ -60,9 +62,14 @@ impl Draft<'_> {
 
     /// Leaves out the edits for which the last analysis found no column, unless they once had one.
     fn without_refused(&self, edits: Vec<ColumnEdit>) -> Vec<ColumnEdit> {
-        let Some(error) = self.spec.error.as_ref().filter(|_| self.reads_as_before()) else { return edits };
-        let mut refused = tabular::unmatched_edits(&self.spec.columns, &edits);
-        refused.retain(|edit| error.contains(&tabular::complaint_about(edit)));
+        let details = self.spec.error_details.as_ref().filter(|_| self.reads_as_before());
+        let Some(places) = details.and_then(|details| details[UNMATCHED_EDITS].as_array()) else {
+            return edits;
+        };
+        let never_matched = tabular::unmatched_edits(&self.spec.columns, &edits);
+        let analyzed_edit = |place: &Value| self.spec.recipe.edits.get(place.as_u64()? as usize);
+        let refused = places.iter().filter_map(analyzed_edit).filter(|edit| never_matched.contains(edit));
+        let refused = Vec::from_iter(refused);
         edits.iter().filter(|edit| !refused.contains(edit)).cloned().collect()
     }
 

@@ -14,6 +14,7 @@ use utoipa::{
 use super::{
     error::{Code, Error, Result},
     json_survey::{RESERVED_KEY, Survey},
+    json_tokens,
 };
 
 /// Any JSON value, kept as the text it came in, so that no digit is lost.
@@ -74,10 +75,12 @@ impl Json {
                 format!("is nested deeper than the limit of {} levels (JOBDOCK_MAX_JSON_DEPTH)", limit.depth);
             Error::on_field(Code::LimitExceeded, field, rule)
         };
-        let survey = self.parse::<Survey>().map_err(|error| match error.to_string() {
-            cause if cause.starts_with("recursion limit") => too_deep(),
-            cause => Error::invalid(field, format!("cannot be stored: {cause}")),
-        })?;
+        let survey = match self.parse::<Survey>() {
+            Ok(survey) => survey,
+            // The parser gives up at a depth of its own, which is beyond any limit.
+            Err(_) if json_tokens::depth(self.text()) > limit.depth => return Err(too_deep()),
+            Err(cause) => return Err(Error::invalid(field, format!("cannot be stored: {cause}"))),
+        };
         if survey.depth > limit.depth {
             return Err(too_deep());
         }

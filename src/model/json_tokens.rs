@@ -8,6 +8,20 @@ pub fn structure(json: &[u8]) -> impl Iterator<Item = &[u8]> {
     tokens(json, |byte| matches!(byte, b'{' | b'}' | b'[' | b']' | b',' | b':')).map(|token| &json[token])
 }
 
+/// How many objects and lists lie within each other.
+pub fn depth(json: &str) -> usize {
+    let mut open = 0_usize;
+    let depths = structure(json.as_bytes()).map(|token| {
+        match token {
+            b"{" | b"[" => open += 1,
+            b"}" | b"]" => open = open.saturating_sub(1),
+            _ => {}
+        }
+        open + usize::from(matches!(token, b"{}" | b"[]"))
+    });
+    depths.max().unwrap_or(0)
+}
+
 /// Where each number is.
 pub fn numbers(json: &str) -> impl Iterator<Item = Range<usize>> {
     let tokens = tokens(json.as_bytes(), |byte| matches!(byte, b'-' | b'0'..=b'9'));

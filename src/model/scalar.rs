@@ -75,6 +75,14 @@ impl Note {
     }
 }
 
+/// `None` for a value that is no number. Only a field that is missing fails to be read.
+#[derive(Deserialize)]
+struct GivenNumber(#[serde(deserialize_with = "number_or_none")] Option<f64>);
+
+fn number_or_none<'de, D: Deserializer<'de>>(value: D) -> Result<Option<f64>, D::Error> {
+    Ok(f64::deserialize(value).ok())
+}
+
 macro_rules! number {
     ($(#[$doc:meta])* $name:ident($inner:ty), $kind:ident, $min:literal ..= $max:literal) => {
         $(#[$doc])*
@@ -86,11 +94,8 @@ macro_rules! number {
             fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
                 let whole = Type::$kind == Type::Integer;
                 let fits = |number: &f64| ($min as f64..=$max as f64).contains(number) && !(whole && number.fract() != 0.0);
-                let number = match f64::deserialize(deserializer) {
-                    Err(error) if error.to_string().starts_with("missing field") => return Err(error),
-                    read => read.ok().filter(fits),
-                };
-                number.map(|number| Self(number as $inner)).ok_or_else(|| {
+                let GivenNumber(number) = GivenNumber::deserialize(deserializer)?;
+                number.filter(fits).map(|number| Self(number as $inner)).ok_or_else(|| {
                     let kind = if whole { "a whole number" } else { "a number" };
                     D::Error::custom(format!("must be {kind} from {} to {}", $min, $max))
                 })

@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use crate::{
-    data::tabular,
+    data::{model::spec::UNMATCHED_EDITS, tabular},
     model::error::{Code, Error},
 };
 
@@ -62,6 +62,11 @@ impl From<tabular::Error> for Failure {
                 details: json!({"code": code, "line": line, "column": column.map(|name| name.replace('\0', ""))}),
                 retry: false,
             },
+            tabular::Error::UnmatchedEdits { message, column, places } => {
+                let code = if column.is_some() { "unknown_column" } else { "invalid_columns" };
+                let details = json!({"code": code, "line": null, "column": column, UNMATCHED_EDITS: places});
+                Self { error: message, details, retry: false }
+            }
             tabular::Error::Io(error) => error.into(),
             tabular::Error::Stopped => Error::unavailable().into(),
         }

@@ -14,6 +14,9 @@ use crate::model::{
     scalar::{Limit, Name, Text, Wait},
 };
 
+/// In the `errorDetails` of an analysis: the places, among the spec's edits, of those that it found no column for.
+pub const UNMATCHED_EDITS: &str = "unmatchedEdits";
+
 const RECIPE_LIMIT: JsonLimit = JsonLimit { bytes: 1 << 20, depth: 4, setting: None };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema, sqlx::Type, strum::Display)]

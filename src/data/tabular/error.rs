@@ -10,6 +10,9 @@ pub enum Error {
     /// The file, or what was asked of it, is at fault. Trying again will not help.
     #[error("{message}")]
     File { code: &'static str, message: String, line: Option<u64>, column: Option<String> },
+    /// Some edits pick no column. `places` are theirs in the list of edits, and `column` is what the first one names.
+    #[error("{message}")]
+    UnmatchedEdits { message: String, column: Option<String>, places: Vec<usize> },
     #[error("The work was stopped.")]
     Stopped,
     #[error(transparent)]

@@ -36,7 +36,7 @@ pub use error::{Error, excerpt, warning};
 pub use export::{Exporter, json_value};
 pub use load::{COPY_OPTIONS, Loaded, load};
 pub use misreading::Misreading;
-pub use picking::{complaint_about, require_same_places};
+pub use picking::require_same_places;
 pub use preview::preview;
 pub use read::{Reading, weigh};
 

@@ -58,15 +58,18 @@ impl<'a> Picker<'a> {
     /// The column of each edit, or an error that names the edits that have none.
     pub fn require_each(&self, edits: &[ColumnEdit]) -> Result<Vec<usize>> {
         let picks = self.pick_each(edits);
-        let unmatched = picks.iter().filter(|(_, index)| index.is_none()).map(|(edit, _)| *edit);
-        let unmatched = Vec::from_iter(unmatched.take(MOST_COMPLAINTS));
-        let Some(first) = unmatched.first() else {
+        let unmatched = (0..picks.len()).filter(|&place| picks[place].1.is_none());
+        let places = Vec::from_iter(unmatched.take(MOST_COMPLAINTS));
+        let Some(&first) = places.first() else {
             return Ok(picks.iter().filter_map(|(_, index)| *index).collect());
         };
-        let complaints = Vec::from_iter(unmatched.iter().copied().map(complaint_about)).join(" ");
-        let Some(wanted) = first.wanted() else { return Err(Error::file("invalid_columns", complaints)) };
-        let message = format!("{complaints} It has {}.", headers::list(self.columns.iter()));
-        Err(Error::in_column("unknown_column", wanted, message))
+        let mut message =
+            Vec::from_iter(places.iter().map(|&place| complaint_about(&edits[place]))).join(" ");
+        let column = edits[first].wanted().map(|name| name.replace('\0', ""));
+        if column.is_some() {
+            message += &format!(" It has {}.", headers::list(self.columns.iter()));
+        }
+        Err(Error::UnmatchedEdits { message, column, places })
     }
 
     /// A blank or repeated header tells which column is meant only together with its place.
@@ -80,7 +83,7 @@ impl<'a> Picker<'a> {
 }
 
 /// What an error says about an edit that picks no column.
-pub fn complaint_about(edit: &ColumnEdit) -> String {
+fn complaint_about(edit: &ColumnEdit) -> String {
     let Some(wanted) = edit.wanted() else { return NO_SOURCE.to_owned() };
     let which = match edit.occurrence {
         Some(1) | None => String::new(),

@@ -1,6 +1,6 @@
 //! The values of a JSON text as it streams past, each as it is written and with its line.
 
-use std::cell::Cell;
+use std::cell::RefCell;
 use std::fmt;
 use std::io::{self, Read};
 
@@ -39,26 +39,27 @@ fn parse(
     run: impl FnOnce(serde_json::Deserializer<IoRead<Metered>>, &mut Walk) -> serde_json::Result<()>,
 ) -> Result<()> {
     let decoding = text.decoding;
-    let place = Place { line: Cell::new(1), row_bytes: Cell::new(0) };
+    let place = RefCell::new(Place { first_line: 1, row: Vec::new() });
     let parser =
         serde_json::Deserializer::from_reader(Metered { stream: text.into_stream(), place: &place, limit });
     let mut walk = Walk { receiver, place: &place, decoding, failure: None };
 
     let Err(error) = run(parser, &mut walk) else { return Ok(()) };
-    let line = place.line.get();
+    let place = place.borrow();
+    let line = place.line();
     Err(match walk.failure {
         Some(failure) => failure,
-        None if place.row_bytes.get() > limit => Error::row_too_large(line, limit),
+        None if place.row.len() > limit => Error::row_too_large(line, limit),
         None if error.is_io() => Error::Io(error.into()),
         None if error.is_data() => not_objects(),
-        None if error.to_string().starts_with("invalid unicode") => decoding.error(line),
+        None if place.has_bad_utf8() => decoding.error(line),
         None => Error::at_line("bad_json", line, format!("The file is not valid JSON: {error}.")),
     })
 }
 
 struct Walk<'a> {
     receiver: Receiver<'a>,
-    place: &'a Place,
+    place: &'a RefCell<Place>,
     decoding: Decoding,
     /// Carries an error of ours out through the parser.
     failure: Option<Error>,
@@ -66,8 +67,7 @@ struct Walk<'a> {
 
 impl Walk<'_> {
     fn hand_on<E: de::Error>(&mut self, key: &str, value: &RawValue) -> Result<(), E> {
-        self.place.row_bytes.set(0);
-        let line = self.place.line.get() - value.get().matches('\n').count() as u64;
+        let line = self.place.borrow_mut().begin_row() - value.get().matches('\n').count() as u64;
         let text = self.decoding.check(value.get().as_bytes(), line);
         self.failure = text.and_then(|text| (self.receiver)(key, text, line)).err();
         if self.failure.is_some() { Err(E::custom("stopped")) } else { Ok(()) }
@@ -121,7 +121,7 @@ impl<'de> Visitor<'de> for Part<'_, '_> {
             let name = &name[..name.floor_char_boundary(200)];
             let key = if self.depth == 0 { name.to_owned() } else { format!("{}.{name}", self.key) };
             entries.next_value_seed(Part { walk: self.walk, key, depth: self.depth + 1 })?;
-            self.walk.place.row_bytes.set(0);
+            self.walk.place.borrow_mut().begin_row();
         }
         Ok(())
     }
@@ -138,27 +138,40 @@ impl<'de> Visitor<'de> for Part<'_, '_> {
 
 /// How far the parser has read, which it does not tell.
 struct Place {
-    line: Cell<u64>,
-    row_bytes: Cell<usize>,
+    first_line: u64,
+    /// What it has read of the present row.
+    row: Vec<u8>,
+}
+
+impl Place {
+    fn line(&self) -> u64 {
+        self.first_line + memchr::memchr_iter(b'\n', &self.row).count() as u64
+    }
+
+    /// Gives the present line.
+    fn begin_row(&mut self) -> u64 {
+        self.first_line = self.line();
+        self.row.clear();
+        self.first_line
+    }
+
+    /// A character of which only the start has been read does not count.
+    fn has_bad_utf8(&self) -> bool {
+        str::from_utf8(&self.row).is_err_and(|error| error.error_len().is_some())
+    }
 }
 
 struct Metered<'a> {
     stream: Stream<'a>,
-    place: &'a Place,
+    place: &'a RefCell<Place>,
     limit: usize,
 }
 
 impl Read for Metered<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let read = self.stream.read(buffer)?;
-        self.place
-            .line
-            .update(|line| line + buffer[..read].iter().filter(|&&byte| byte == b'\n').count() as u64);
-        self.place.row_bytes.update(|bytes| bytes + read);
-        if self.place.row_bytes.get() > self.limit {
-            Err(io::ErrorKind::FileTooLarge.into())
-        } else {
-            Ok(read)
-        }
+        let row = &mut self.place.borrow_mut().row;
+        row.extend(buffer[..read].iter().copied());
+        if row.len() > self.limit { Err(io::ErrorKind::FileTooLarge.into()) } else { Ok(read) }
     }
 }
