@@ -35,7 +35,7 @@ pub fn random_hex() -> String {
 /// One key for each purpose, so that nothing signed for one passes for another.
 pub struct Keys {
     tokens: Signer,
-    /// An older server would ignore a token's `types`. It lacks this key, so it refuses such a token instead.
+    /// For tokens with `types`. Those that have been issued are signed with it, so it cannot become the other.
     limited_tokens: Signer,
     pub(super) links: Signer,
     pub(super) sealing: aead::RandomizedNonceKey,
@@ -68,12 +68,10 @@ impl Keys {
     /// The grant that a token names, or why this server does not take it.
     pub fn verify(&self, bearer: &str) -> Result<Credential, &'static str> {
         let verified = match self.tokens.verify::<TokenClaims>(bearer) {
-            Err(ErrorKind::InvalidSignature) => {
-                self.limited_tokens.verify(bearer).map(|claims: TokenClaims| Credential::Limited(claims.jti))
-            }
-            other => other.map(|claims| Credential::Token(claims.jti)),
+            Err(ErrorKind::InvalidSignature) => self.limited_tokens.verify(bearer),
+            other => other,
         };
-        verified.map_err(|cause| match cause {
+        verified.map(|claims| Credential::Token(claims.jti)).map_err(|cause| match cause {
             ErrorKind::ExpiredSignature => "it has expired",
             ErrorKind::InvalidSignature => "it was not signed with this server's JOBDOCK_SECRET",
             _ => "it is not one that Jobdock issued",

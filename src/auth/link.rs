@@ -17,7 +17,7 @@ pub enum Link {
         #[serde(skip_serializing_if = "Option::is_none")]
         credential: Option<Credential>,
     },
-    /// It has a credential unless an older server made it.
+    /// Each new one has a credential, but some that have been handed out have none.
     Upload {
         workspace: WorkspaceId,
         file: FileId,

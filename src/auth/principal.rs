@@ -14,9 +14,9 @@ use crate::model::{
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Credential {
+    /// Links that have been handed out may call it `limited`.
+    #[serde(alias = "limited")]
     Token(TokenId),
-    /// A token with `types`. An older server cannot read this, and so refuses the links that would widen its rights.
-    Limited(TokenId),
     Oidc {
         subject: String,
         expires_at: DateTime<Utc>,
@@ -24,12 +24,6 @@ pub enum Credential {
     /// Jobdock itself, or an operator with the database at hand.
     #[serde(skip)]
     System,
-}
-
-impl Credential {
-    pub fn of(token: &Token) -> Self {
-        if token.types.is_some() { Self::Limited(token.token_id) } else { Self::Token(token.token_id) }
-    }
 }
 
 #[derive(Debug)]
@@ -95,7 +89,7 @@ impl Principal {
     pub fn from_token(token: Token) -> Self {
         let scopes = Scopes::of(&token.scopes);
         Self {
-            credential: Credential::of(&token),
+            credential: Credential::Token(token.token_id),
             subject: token.subject,
             expires_at: token.expires_at,
             types: AllowedTypes::of(token.types),
@@ -120,7 +114,7 @@ impl Principal {
 
     pub fn token_id(&self) -> Option<TokenId> {
         match self.credential {
-            Credential::Token(id) | Credential::Limited(id) => Some(id),
+            Credential::Token(id) => Some(id),
             Credential::Oidc { .. } | Credential::System => None,
         }
     }

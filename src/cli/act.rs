@@ -3,6 +3,7 @@
 use std::process::ExitCode;
 
 use serde::Serialize;
+use serde_json::json;
 
 use super::{
     DONE, Exit,
@@ -66,10 +67,7 @@ pub struct Retry {
 impl Retry {
     pub async fn run(self) -> Exit {
         let client = self.remote.connection.client()?;
-        // What is not asked for is left out, which an older server would refuse.
-        let mut request = serde_json::Map::new();
-        request.extend(self.no_resume.then(|| ("resume".into(), false.into())));
-        request.extend(self.once.then(|| ("once".into(), true.into())));
+        let request = json!({"resume": !self.no_resume, "once": self.once});
         let job = client.post(&format!("jobs/{}/retry", self.job_id), &request).await?;
         show_new(&client, job, self.wait, self.remote.json).await
     }
@@ -89,7 +87,6 @@ pub struct Release {
     result: Option<Json>,
     /// Replace the input of a job that waits for approval
     #[arg(long, value_parser = json_argument)]
-    #[serde(skip_serializing_if = "Option::is_none")]
     input: Option<Json>,
     #[command(flatten)]
     #[serde(skip)]

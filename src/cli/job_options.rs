@@ -5,7 +5,6 @@ use serde::Serialize;
 use super::remote::json_argument;
 use crate::client::Json;
 
-/// A flag that an older server does not know is sent only if it is given.
 #[derive(clap::Args, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct JobOptions {
@@ -21,6 +20,7 @@ pub struct JobOptions {
     requires_release: bool,
     /// Start only once a person has approved the job
     #[arg(long)]
+    // The stored fingerprint of an idempotency key tells false from absent.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     requires_approval: bool,
     /// Higher runs first
@@ -28,19 +28,15 @@ pub struct JobOptions {
     priority: Option<i32>,
     /// Jobs of one type with the same key run one at a time
     #[arg(long, value_name = "KEY")]
-    #[serde(skip_serializing_if = "Option::is_none")]
     concurrency_key: Option<String>,
     /// What the job counts against, if its type's rate limit is by key
     #[arg(long, value_name = "KEY")]
-    #[serde(skip_serializing_if = "Option::is_none")]
     rate_key: Option<String>,
     /// Fewer attempts than its type allows
     #[arg(long, value_name = "COUNT")]
-    #[serde(skip_serializing_if = "Option::is_none")]
     max_attempts: Option<u32>,
     /// A shorter timeout than its type's
     #[arg(long, value_name = "SECONDS")]
-    #[serde(skip_serializing_if = "Option::is_none")]
     timeout_seconds: Option<u32>,
     #[command(flatten)]
     #[serde(skip_serializing_if = "Dedupe::is_off")]

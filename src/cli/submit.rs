@@ -53,7 +53,6 @@ struct Options {
     after: Vec<JobId>,
     /// What to do if one of those does not succeed [default: cancel]
     #[arg(long, value_parser = ["cancel", "run"], requires = "after")]
-    #[serde(skip_serializing_if = "Option::is_none")]
     on_dependency_failure: Option<String>,
     /// Do not start before this RFC 3339 time
     #[arg(long)]

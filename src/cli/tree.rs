@@ -15,13 +15,8 @@ pub async fn say_tree(client: &Client, job: &JobSummary) -> Result<(), Error> {
         say(table(&[], client.dependencies(job.job_id).await?.iter().map(dependency_row)));
     }
     let mut rows = Vec::new();
-    match add_children(&client.clone().in_workspace(&job.workspace_id.to_string()), job, "  ", &mut rows)
-        .await
-    {
-        // An older server has no children, and no filter for them.
-        Err(refusal) if refusal.code() == Some("invalid_request") => {}
-        listed => listed?,
-    }
+    let client = client.clone().in_workspace(&job.workspace_id.to_string());
+    add_children(&client, job, "  ", &mut rows).await?;
     if !rows.is_empty() {
         say("Children");
         say(table(&[], rows));

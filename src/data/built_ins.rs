@@ -107,10 +107,7 @@ impl DataBuiltIns {
 }
 
 fn read_request(job_type: &str, request: &BuiltInRequest) -> Result<DataInput> {
-    // A newer server may have added the type.
-    let built_in: BuiltIn = job_type.parse().map_err(|_| {
-        Error::on_field(Code::UnknownType, "type", format!("{job_type:?} is not known to this server"))
-    })?;
+    let built_in: BuiltIn = job_type.parse().map_err(Error::internal)?;
     if built_in == BuiltIn::Analysis {
         return Err(Error::invalid("type", "data_analysis is not submitted: analyze the spec instead"));
     }

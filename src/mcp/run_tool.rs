@@ -132,8 +132,8 @@ pub async fn call(
     })
 }
 
-/// Gives the options, and the input. Programs written for the first release send an object's fields as arguments, so
-/// that works even where the tool lists only the wrapper.
+/// Gives the options, and the input. An object's fields may come as arguments, even where the tool lists only the
+/// wrapper.
 fn split(shape: &Shape, arguments: JsonObject) -> (Value, Value) {
     let wrapper = wrapper(shape);
     let is_wrapped = as_arguments(shape).is_none()

@@ -149,7 +149,7 @@ impl Service {
 
     async fn load_principal(&self, credential: &Credential) -> Result<Arc<Principal>> {
         Ok(Arc::new(match credential {
-            Credential::Token(id) | Credential::Limited(id) => {
+            Credential::Token(id) => {
                 let revoked = || Error::bad_token(format!("the token {id} has been revoked or removed"));
                 Principal::from_token(self.store.live_token(*id).await?.ok_or_else(revoked)?)
             }

@@ -14,7 +14,7 @@ const CONFIG: &str = "'simple'";
 /// These are the marks of ASCII, and the dashes, quotes and dots of Unicode.
 const PUNCTUATION: [(char, char); 5] = [('!', '/'), (':', '@'), ('[', '`'), ('{', '~'), ('‐', '‧')];
 
-/// What a generation covers. One that an older release built has none of these, and does not split at punctuation.
+/// What a generation covers. A stored index that has no such record does not split at punctuation.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct SearchIndex {
     pub generation: i32,

@@ -97,7 +97,7 @@ impl SpecRow {
         }
     }
 
-    /// False if an older release made the spec, or analyzed it.
+    /// False for a spec that was stored without `guesses`, or analyzed without a dialect. It keeps reading as it did.
     pub fn may_guess(&self) -> bool {
         self.guesses && (self.sql.is_none() || self.dialect.is_some())
     }
