@@ -161,6 +161,6 @@ fn too_many_requests(shortage: Shortage) -> Error {
         Shortage::OwnShare => {
             Error::workspace_busy("the requests that a server has open (JOBDOCK_MAX_REQUESTS)")
         }
-        Shortage::TooMuch | Shortage::Stock => Error::overloaded(),
+        Shortage::TooMuch | Shortage::HeldByOthers => Error::overloaded(),
     }
 }

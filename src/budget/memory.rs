@@ -115,7 +115,7 @@ impl Budget {
             Ok(()) => Ok(()),
             Err(shortage) if is_refusable => Err(self.refusal(shortage)),
             Err(_) if self.memory.in_use() + bytes > self.memory.capacity() => {
-                Err(self.refusal(Shortage::Stock))
+                Err(self.refusal(Shortage::HeldByOthers))
             }
             Err(_) => {
                 share.grow_regardless(bytes);
@@ -135,7 +135,7 @@ impl Budget {
                 Error::new(Code::TooLarge, message)
             }
             Shortage::OwnShare => Error::workspace_busy("a server's memory (JOBDOCK_MEMORY_BYTES)"),
-            Shortage::Stock => Error::new(
+            Shortage::HeldByOthers => Error::new(
                 Code::Unavailable,
                 "The server has no memory to spare (JOBDOCK_MEMORY_BYTES). Try again shortly.",
             ),

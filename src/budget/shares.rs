@@ -17,8 +17,7 @@ pub enum Shortage {
     TooMuch,
     /// The payer holds so much already.
     OwnShare,
-    /// The others do.
-    Stock,
+    HeldByOthers,
 }
 
 pub struct Shares {
@@ -127,7 +126,7 @@ impl Shares {
         let ledger = self.ledger.lock();
         let (own, free) = (ledger.held_by(payer), self.capacity.saturating_sub(ledger.in_use));
         let is_above_average = own * ledger.held.len() >= ledger.in_use.max(1);
-        if is_above_average || own > free { Shortage::OwnShare } else { Shortage::Stock }
+        if is_above_average || own > free { Shortage::OwnShare } else { Shortage::HeldByOthers }
     }
 
     /// A share of nothing, which can grow.

@@ -104,13 +104,13 @@ impl Announcer {
             if self.alone.load(Ordering::Relaxed) {
                 sleep(GATHERING_TIME).await;
             }
-            let last_round = closing.is_cancelled();
+            let is_closing = closing.is_cancelled();
             let changes = std::mem::take(&mut *self.unsent.lock());
             let notices = change::notices(changes, self.origin);
             let mut messages: Vec<_> =
                 notices.iter().map(|notice| (CHANNEL, Json::of(notice).text().to_owned())).collect();
-            if Instant::now() >= next_pulse || lost_notices || last_round {
-                let pulse = Pulse { origin: self.origin, lost_notices, leaving: last_round };
+            if Instant::now() >= next_pulse || lost_notices || is_closing {
+                let pulse = Pulse { origin: self.origin, lost_notices, leaving: is_closing };
                 messages.push((PULSE_CHANNEL, Json::of(&pulse).text().to_owned()));
                 next_pulse = Instant::now() + PULSE;
             }
@@ -131,7 +131,7 @@ impl Announcer {
             }
             was_fit = is_fit;
             self.health.set_away(away);
-            if last_round {
+            if is_closing {
                 return;
             }
             // After a switchover, a new connection leads to the new primary.

@@ -44,7 +44,7 @@ impl<Request: Send + 'static, Answer: Send + 'static> Coalescer<Request, Answer>
     ) -> Self {
         let (queue, waiting) = mpsc::channel(MOST_ARRIVING);
         tokio::spawn(
-            Lane { connector: connector.clone(), announcer: announcer.clone(), statement, idle: None }
+            Runner { connector: connector.clone(), announcer: announcer.clone(), statement, idle: None }
                 .run(waiting),
         );
         Self { queue }
@@ -62,11 +62,12 @@ impl<Request: Send + 'static, Answer: Send + 'static> Coalescer<Request, Answer>
     }
 }
 
-struct Lane<Request, Answer> {
+/// The task that runs one kind of statement.
+struct Runner<Request, Answer> {
     connector: Arc<Connector>,
     announcer: Arc<Announcer>,
     statement: SharedStatement<Request, Answer>,
-    /// Its own connection. The pool's would cost a round trip on each return, and take turns on cold backends.
+    /// Its own connection. The pool's would cost a round trip on each return, and often be a backend with cold caches.
     idle: Option<IdleConnection>,
 }
 
@@ -76,7 +77,7 @@ struct IdleConnection {
     used_at: Instant,
 }
 
-impl<Request, Answer> Lane<Request, Answer> {
+impl<Request, Answer> Runner<Request, Answer> {
     async fn run(mut self, mut arriving: mpsc::Receiver<(Payer, Call<Request, Answer>)>) {
         let announcer = self.announcer.clone();
         let mut waiting = FairQueue::<Call<Request, Answer>>::default();

@@ -46,7 +46,7 @@ pub enum Signal<'a> {
     /// A job's ending concerns other jobs.
     #[strum(to_string = "follow_ups")]
     FollowUps,
-    /// A line for a key or a rate is to be moved up.
+    /// A concurrency key or a rate limit may have room for jobs that wait for it.
     Lines,
     Deliveries,
     /// Events wait to be turned into deliveries.

@@ -36,7 +36,7 @@ pub use self::{
     errors::{LOCK_TIMEOUT_OR_DEADLOCK, STATEMENT_TIMEOUT, has_state},
     health::Health,
     hub::{Hub, Signal, Subscription, Topic, Unread},
-    pool::{Pool, Turn},
+    pool::{ConnectionPermit, Pool},
 };
 use crate::{
     budget::Account,
@@ -130,19 +130,23 @@ impl Database {
     where
         T: Changes + for<'row> FromRow<'row, PgRow> + Send + Unpin + 'static,
     {
-        self.transition_in(self.pool.turn().await?, query).await
+        self.transition_with(self.pool.permit().await?, query).await
     }
 
-    /// The same, for a caller that has its turn already.
-    pub async fn transition_in<T>(&self, turn: Turn, query: Query<'_, T>) -> Result<Vec<T>>
+    /// The same, for a caller that has its permit already.
+    pub async fn transition_with<T>(&self, permit: ConnectionPermit, query: Query<'_, T>) -> Result<Vec<T>>
     where
         T: Changes + for<'row> FromRow<'row, PgRow> + Send + Unpin + 'static,
     {
-        self.try_transition(turn, query).await?.ok_or_else(errors::locked)
+        self.try_transition(permit, query).await?.ok_or_else(errors::locked)
     }
 
     /// The same, but `None` if the statement gave up waiting for a lock, and so changed nothing.
-    pub async fn try_transition<T>(&self, turn: Turn, mut query: Query<'_, T>) -> Result<Option<Vec<T>>>
+    pub async fn try_transition<T>(
+        &self,
+        permit: ConnectionPermit,
+        mut query: Query<'_, T>,
+    ) -> Result<Option<Vec<T>>>
     where
         T: Changes + for<'row> FromRow<'row, PgRow> + Send + Unpin + 'static,
     {
@@ -155,9 +159,9 @@ impl Database {
         let running = self.tasks.spawn(async move {
             let _held = account;
             let statement =
-                async { announcer.announce_unless_locked(query.fetch_all(&turn.connections).await) };
+                async { announcer.announce_unless_locked(query.fetch_all(&permit.connections).await) };
             let ended = announcer.health.unless_away(statement).await;
-            drop(turn);
+            drop(permit);
             ended
         });
         running.await.map_err(Error::internal)?

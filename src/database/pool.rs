@@ -1,4 +1,4 @@
-//! The connections for requests. Workspaces take turns at them, and none can hold them all.
+//! The connections for requests. Each workspace gets a share of them.
 
 use std::{future::ready, sync::Arc, time::Duration};
 
@@ -37,7 +37,7 @@ async fn wait_for_share(shares: &Arc<Shares>, payer: Payer, what: &str) -> Resul
     }
 }
 
-/// A query that runs on it waits for a turn, and its rows are charged to the present request.
+/// A query that runs on it waits for a permit, and its rows are charged to the present request.
 #[derive(Clone)]
 pub struct Pool {
     connections: PgPool,
@@ -47,7 +47,7 @@ pub struct Pool {
 }
 
 /// The right to one connection. Keep it for as long as that is in use.
-pub struct Turn {
+pub struct ConnectionPermit {
     pub(super) connections: PgPool,
     _share: Share,
 }
@@ -85,14 +85,14 @@ impl Pool {
         self.shares.capacity()
     }
 
-    pub async fn turn(&self) -> Result<Turn> {
-        self.turn_of(Payer::current()).await
+    pub async fn permit(&self) -> Result<ConnectionPermit> {
+        self.permit_for(Payer::current()).await
     }
 
-    pub async fn turn_of(&self, payer: Payer) -> Result<Turn> {
+    pub async fn permit_for(&self, payer: Payer) -> Result<ConnectionPermit> {
         let what = "a server's database connections (JOBDOCK_POOL_SIZE)";
         let share = wait_for_share(&self.shares, payer, what).await?;
-        Ok(Turn { connections: self.connections.clone(), _share: share })
+        Ok(ConnectionPermit { connections: self.connections.clone(), _share: share })
     }
 
     /// Keep it while a query reads something large. That query waits for a connection as any other does.
@@ -100,14 +100,14 @@ impl Pool {
         wait_for_share(&self.large_reads, Payer::current(), "a server's reads of large jobs").await
     }
 
-    pub async fn connection(&self) -> Result<(Turn, PoolConnection<Postgres>)> {
-        Ok((self.turn().await?, self.connections.acquire().await?))
+    pub async fn connection(&self) -> Result<(ConnectionPermit, PoolConnection<Postgres>)> {
+        Ok((self.permit().await?, self.connections.acquire().await?))
     }
 
     /// `begin` is the statement that begins the transaction, and any settings for it.
-    pub async fn begin(&self, begin: impl SqlSafeStr) -> Result<(Turn, PgTransaction<'static>)> {
+    pub async fn begin(&self, begin: impl SqlSafeStr) -> Result<(ConnectionPermit, PgTransaction<'static>)> {
         let begin = begin.into_sql_str();
-        Ok((self.turn().await?, self.connections.begin_with(begin).await?))
+        Ok((self.permit().await?, self.connections.begin_with(begin).await?))
     }
 }
 
@@ -126,7 +126,7 @@ impl<'p> Executor<'p> for &'p Pool {
         E: 'q + Execute<'q, Postgres>,
     {
         let results = try_stream! {
-            let (_turn, mut connection) = self.connection().await.map_err(carried)?;
+            let (_permit, mut connection) = self.connection().await.map_err(carried)?;
             let mut results = connection.fetch_many(query);
             let mut meter = RowMeter::default();
             while let Some(result) = results.try_next().await? {
@@ -145,7 +145,7 @@ impl<'p> Executor<'p> for &'p Pool {
         E: 'q + Execute<'q, Postgres>,
     {
         Box::pin(async move {
-            let (_turn, mut connection) = self.connection().await.map_err(carried)?;
+            let (_permit, mut connection) = self.connection().await.map_err(carried)?;
             let row = connection.fetch_optional(query).await?;
             row.iter().try_for_each(|row| RowMeter::default().count(row)).map_err(carried)?;
             Ok(row)

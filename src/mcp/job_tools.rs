@@ -4,7 +4,7 @@ use super::{
     listing::Impact::*,
     preferences::Group::*,
     tool::{About, Call, Tool},
-    waits::Rest,
+    waits::RemainingWait,
 };
 use crate::{
     data::model::status::GetStatus,
@@ -49,9 +49,10 @@ pub fn following() -> Vec<Tool> {
             },
             |mut call: Call<GetJob>| async move {
                 let waits_for_the_end = call.request.after_version.is_none();
-                let rest = Rest::cut_from(&mut call.request.wait, call.is_brief && waits_for_the_end);
+                let remaining =
+                    RemainingWait::cut_from(&mut call.request.wait, call.is_brief && waits_for_the_end);
                 let job = call.service.get_job(&call.caller, call.id()?, call.request).await?;
-                rest.spend_on(job, &call.service, &call.caller).await
+                remaining.spend_on(job, &call.service, &call.caller).await
             },
         ),
         Tool::new(
@@ -145,9 +146,9 @@ pub fn acting() -> Vec<Tool> {
                     true. Otherwise, next follow pollHint.",
             },
             |mut call: Call<SubmitJob>| async move {
-                let rest = Rest::cut_from(&mut call.request.wait, call.is_brief);
+                let remaining = RemainingWait::cut_from(&mut call.request.wait, call.is_brief);
                 let job = call.service.submit_job(&call.caller, call.request).await?.job;
-                rest.spend_on(job, &call.service, &call.caller).await
+                remaining.spend_on(job, &call.service, &call.caller).await
             },
         ),
         Tool::new(
@@ -163,9 +164,9 @@ pub fn acting() -> Vec<Tool> {
                     true.",
             },
             |mut call: Call<SubmitBatch>| async move {
-                let rest = Rest::cut_from(&mut call.request.wait, call.is_brief);
+                let remaining = RemainingWait::cut_from(&mut call.request.wait, call.is_brief);
                 let job = call.service.submit_batch(&call.caller, call.request).await?.job;
-                rest.spend_on(job, &call.service, &call.caller).await
+                remaining.spend_on(job, &call.service, &call.caller).await
             },
         ),
         Tool::new(

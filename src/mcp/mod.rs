@@ -9,13 +9,13 @@ mod handler;
 mod input_schema;
 mod job_tools;
 mod listing;
+mod mending;
 mod output_schema;
 mod preferences;
 mod run_tool;
 mod schedule_tools;
 mod schema_reader;
 mod shape;
-mod slips;
 mod tasks;
 mod tool;
 mod tools;
@@ -36,7 +36,7 @@ use rmcp::transport::streamable_http_server::{
 use serde_json::json;
 use url::Url;
 
-use self::{agent::Agent, handler::Handler, preferences::Preferences, slips::TREES};
+use self::{agent::Agent, handler::Handler, mending::TREES, preferences::Preferences};
 use crate::{
     budget::{self, Account},
     data::Data,
@@ -53,10 +53,10 @@ pub fn router(service: Arc<Service>, data: Arc<Data>, public_url: &Url, origins:
         StreamableHttpService::new(|| Ok(Handler), Arc::new(NeverSessionManager::default()), config);
     let metadata = resource_metadata(&service);
     let serve = move |request: Request| async move {
-        let (mut head, body) = request.into_parts();
-        let caller = authenticate(&service, &head.headers).await?;
-        let preferences = Preferences::take_from(&mut head)?;
-        let text = read_json(&head.headers, body, &service.settings.limits, |text| {
+        let (mut parts, body) = request.into_parts();
+        let caller = authenticate(&service, &parts.headers).await?;
+        let preferences = Preferences::take_from(&mut parts)?;
+        let text = read_json(&parts.headers, body, &service.settings.limits, |text| {
             TREES * budget::tree_weight(text)
         })
         .await?;
@@ -64,9 +64,9 @@ pub fn router(service: Arc<Service>, data: Arc<Data>, public_url: &Url, origins:
         // rmcp keeps a call's arguments even while it waits.
         account.iter().for_each(Account::keep_charges);
         let unlisted = tools::unlisted(&preferences);
-        head.extensions.insert(Agent { service, data, caller, preferences, unlisted });
-        head.extensions.insert(account);
-        let request = Request::from_parts(head, Body::from(text));
+        parts.extensions.insert(Agent { service, data, caller, preferences, unlisted });
+        parts.extensions.insert(account);
+        let request = Request::from_parts(parts, Body::from(text));
         Ok::<Response, Error>(transport.handle(request).await.into_response())
     };
     Router::new().route("/mcp", any(serve.clone())).route("/mcp/", any(serve)).merge(metadata)

@@ -24,19 +24,19 @@ pub struct Preferences {
 
 impl Preferences {
     /// Also widens `Accept` for a client that takes only JSON, as rmcp would refuse it.
-    pub fn take_from(head: &mut Parts) -> Result<Self> {
+    pub fn take_from(parts: &mut Parts) -> Result<Self> {
         let accepted: Vec<_> =
-            head.headers.get_all(ACCEPT).iter().filter_map(|types| types.to_str().ok()).collect();
+            parts.headers.get_all(ACCEPT).iter().filter_map(|types| types.to_str().ok()).collect();
         let accepted = accepted.join(",").to_lowercase();
         let reads_events = accepted.contains("text/event-stream");
         let reads_json =
             ["application/json", "application/*", "*/*"].iter().any(|json| accepted.contains(json));
         if reads_json || accepted.is_empty() {
-            head.headers.insert(ACCEPT, HeaderValue::from_static("application/json, text/event-stream"));
+            parts.headers.insert(ACCEPT, HeaderValue::from_static("application/json, text/event-stream"));
         }
 
         let (mut is_brief, mut groups) = (false, Vec::new());
-        for (key, value) in form_urlencoded::parse(head.uri.query().unwrap_or_default().as_bytes()) {
+        for (key, value) in form_urlencoded::parse(parts.uri.query().unwrap_or_default().as_bytes()) {
             match &*key {
                 "brief" => is_brief = read_flag(&value)?,
                 "tools" => groups.extend(read_groups(&value)?),

@@ -9,10 +9,10 @@ use super::{
     agent::Agent,
     input_schema::{DEEPEST_LEVEL, Writer, cut, is_accepted_name},
     listing::{Impact, Listing},
-    output_schema, schema_reader,
+    mending, output_schema, schema_reader,
     shape::{Kind, Shape, Variant},
-    slips, tasks,
-    waits::Rest,
+    tasks,
+    waits::RemainingWait,
 };
 use crate::{
     model::{
@@ -44,7 +44,7 @@ static OPTIONS: LazyLock<Shape> = LazyLock::new(|| {
 });
 
 fn is_option(key: &str) -> bool {
-    OPTIONS.variants[&Kind::Object].properties.contains_key(&slips::camel_case(key))
+    OPTIONS.variants[&Kind::Object].properties.contains_key(&mending::camel_case(key))
 }
 
 /// The one argument of a tool whose input cannot be spread over several. It is never the name of a field.
@@ -111,8 +111,8 @@ pub async fn call(
 ) -> Result<CallToolResponse> {
     let shape = schema_reader::input_of(&known.job_type);
     let (mut submit, mut input) = split(&shape, arguments);
-    slips::mend_input(&mut input, known, &shape)?;
-    slips::retype(&mut submit, &OPTIONS)?;
+    mending::mend_input(&mut input, known, &shape)?;
+    mending::retype(&mut submit, &OPTIONS)?;
     (submit["type"], submit[INPUT]) = (known.job_type.name.clone().into(), input);
     if as_task {
         submit["wait"] = Value::Null;
@@ -123,9 +123,9 @@ pub async fn call(
     let Arguments::<SubmitJob> { workspace, mut request } =
         Arguments::from_json(submit.to_string().as_bytes())?;
     let caller = agent.caller.clone().within(workspace)?;
-    let rest = Rest::cut_from(&mut request.wait, agent.preferences.is_brief);
+    let remaining = RemainingWait::cut_from(&mut request.wait, agent.preferences.is_brief);
     let job = agent.service.submit_job(&caller, request).await?.job;
-    let job = rest.spend_on(job, &agent.service, &caller).await?;
+    let job = remaining.spend_on(job, &agent.service, &caller).await?;
     Ok(match as_task {
         true => CallToolResponse::Task(CreateTaskResult::new(tasks::task(&job))),
         false => agent.job_result(&job).into(),
@@ -143,7 +143,7 @@ fn split(shape: &Shape, arguments: JsonObject) -> (Value, Value) {
     let is_field = |key: &str| object.is_some_and(|object| object.properties.contains_key(key));
     let (options, mut fields): (JsonObject, JsonObject) =
         arguments.into_iter().partition(|(key, _)| is_option(key) && !is_field(key));
-    let mut options = slips::respelled(options);
+    let mut options = mending::respelled(options);
     options.retain(|_, value| value != "");
 
     let input = if object.is_some() { fields.into() } else { fields.shift_remove(wrapper).into() };

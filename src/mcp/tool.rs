@@ -14,11 +14,10 @@ use super::{
     brief_arguments, fit,
     input_schema::{DEEPEST_LEVEL, Writer},
     listing::{Impact, Listing},
-    output_schema,
+    mending, output_schema,
     preferences::Group,
     schema_reader,
     shape::{Kind, Shape},
-    slips,
 };
 use crate::{
     data::{Data, require_specs},
@@ -117,9 +116,9 @@ impl Tool {
 
     pub async fn call(&self, agent: &Agent, arguments: JsonObject) -> Result<Value> {
         agent.caller.require_any(self.about.scopes)?;
-        let mut arguments = Value::from(slips::respelled(arguments));
-        slips::retype(&mut arguments, &self.arguments)?;
-        slips::mend_payloads(&agent.service, &agent.caller, &mut arguments).await?;
+        let mut arguments = Value::from(mending::respelled(arguments));
+        mending::retype(&mut arguments, &self.arguments)?;
+        mending::mend_payloads(&agent.service, &agent.caller, &mut arguments).await?;
         let mut arguments = model::object(arguments);
 
         let offset =

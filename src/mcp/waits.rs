@@ -6,9 +6,9 @@ use crate::{
 };
 
 /// What is left of a wait after its first part.
-pub struct Rest(Option<Wait>);
+pub struct RemainingWait(Option<Wait>);
 
-impl Rest {
+impl RemainingWait {
     /// Leaves `wait` with only its first part.
     pub fn cut_from(wait: &mut Option<Wait>, is_brief: bool) -> Self {
         let first = f64::from(WORKER_START_SECONDS);

@@ -75,11 +75,11 @@ pub async fn with_context(State(context): State<Arc<Context>>, request: Request,
     match response.extensions_mut().remove::<Error>() {
         Some(error) => {
             tracing::info!(parent: &span, status, code = %error.code, ?elapsed, "refused");
-            let (mut head, _) = response.into_parts();
+            let (mut parts, _) = response.into_parts();
             let (rendered, body) = context.problem(error, &id, route, had_token).into_parts();
-            head.headers.remove(header::CONTENT_LENGTH);
-            head.headers.extend(rendered.headers);
-            response = Response::from_parts(head, body);
+            parts.headers.remove(header::CONTENT_LENGTH);
+            parts.headers.extend(rendered.headers);
+            response = Response::from_parts(parts, body);
         }
         None => tracing::debug!(parent: &span, status, ?elapsed, "answered"),
     }

@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     data::model::table::Column,
-    database::Turn,
+    database::ConnectionPermit,
     model::{error::Result, worker::ClaimedJob},
 };
 
@@ -23,7 +23,7 @@ const STEP_SETTINGS: &str = "set local lock_timeout = '10s'; set local client_mi
 /// A connection for one short COPY.
 pub struct Step {
     connection: PoolConnection<Postgres>,
-    _turn: Turn,
+    _permit: ConnectionPermit,
 }
 
 impl Step {
@@ -96,8 +96,8 @@ fn literal(name: &str) -> String {
 
 impl Store {
     pub async fn step(&self) -> Result<Step> {
-        let (_turn, connection) = self.database.pool().connection().await?;
-        Ok(Step { connection, _turn })
+        let (_permit, connection) = self.database.pool().connection().await?;
+        Ok(Step { connection, _permit })
     }
 
     /// Others' transactions that hold a snapshot now, and so would not see rows that have just been committed.

@@ -1,6 +1,6 @@
 //! A data job's work on a spec's table, inside the transaction that commits with the job's completion.
 //!
-//! That transaction stays open for the whole job, since it holds the job's turn at the table. But until it writes, it
+//! That transaction stays open for the whole job, since it holds the job's lock on the table. But until it writes, it
 //! has no snapshot between its statements and no id, and so keeps vacuum from nothing.
 
 use std::{ops::RangeInclusive, time::Duration};
@@ -25,7 +25,7 @@ use crate::{
 };
 
 const PROGRAM_LIMITS: [&str; 2] = ["54000", "54011"];
-const PAUSE_FOR_A_TURN: Duration = Duration::from_millis(50);
+const PAUSE_FOR_THE_LOCK: Duration = Duration::from_millis(50);
 
 /// Jobs that only read a spec's table can run side by side. One that writes has it to itself.
 #[derive(Clone, Copy)]
@@ -50,7 +50,7 @@ impl TableWriter {
         };
         // A statement that waited for the lock would hold a snapshot meanwhile.
         while !sqlx::query_scalar(lock).bind(id).fetch_one(writer.transaction.connection()).await? {
-            sleep(PAUSE_FOR_A_TURN).await;
+            sleep(PAUSE_FOR_THE_LOCK).await;
         }
         Ok(writer)
     }

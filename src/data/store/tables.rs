@@ -10,7 +10,7 @@ use super::{Search, SpecRow, Store};
 use crate::{
     budget::{self, Payer, Share},
     data::model::table::Column,
-    database::{Turn, has_state},
+    database::{ConnectionPermit, has_state},
     model::{
         error::{Code, Error, Result},
         page::Window,
@@ -79,12 +79,12 @@ impl Cells {
 }
 
 impl Store {
-    pub(super) async fn begin_reading(&self) -> Result<((Share, Turn), PgTransaction<'static>)> {
+    pub(super) async fn begin_reading(&self) -> Result<((Share, ConnectionPermit), PgTransaction<'static>)> {
         let reader = timeout(Duration::from_secs(10), self.table_readers.take_one(Payer::current())).await;
         let reader = reader.map_err(|_| Error::unavailable())?;
         let begin = format!("begin read only; {SPELLING}; set local lock_timeout = '3s'");
-        let (turn, transaction) = self.database.pool().begin(AssertSqlSafe(begin)).await?;
-        Ok(((reader, turn), transaction))
+        let (permit, transaction) = self.database.pool().begin(AssertSqlSafe(begin)).await?;
+        Ok(((reader, permit), transaction))
     }
 
     /// A page of rows, or of those that match `search`, and how many of them fit the page's size.
@@ -96,7 +96,7 @@ impl Store {
     ) -> Result<(Vec<Cells>, usize)> {
         let matches = search.map_or("$3::text is null".into(), |search| search.condition(3, "$1"));
         let sql = format!("{} where _row > $1 and {matches} order by _row limit $2", table.select_sql());
-        let (_turn, mut transaction) = self.begin_reading().await?;
+        let (_permit, mut transaction) = self.begin_reading().await?;
         let query = sqlx::query(AssertSqlSafe(sql)).bind(window.after.unwrap_or(0)).bind(window.fetch());
         let query = query.bind(search.map(|search| &search.words));
         read_page(query.persistent(false).fetch(&mut *transaction), |_| None).await
@@ -116,7 +116,7 @@ impl Store {
         );
         let mut next_page = Some(i64::MIN);
         while let Some(after) = next_page.take() {
-            let (_turn, mut transaction) = self.begin_reading().await?;
+            let (_permit, mut transaction) = self.begin_reading().await?;
             let query = sqlx::query(AssertSqlSafe(sql.as_str())).bind(after).persistent(false);
             let mut values = query.fetch(&mut *transaction);
             while let Some(row) = values.try_next().await.map_err(altered)? {

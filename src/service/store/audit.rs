@@ -5,7 +5,7 @@ use sqlx::{FromRow, PgTransaction, postgres::PgRow};
 use super::Store;
 use crate::{
     auth::{Reach, Tenant},
-    database::{Query, Turn},
+    database::{ConnectionPermit, Query},
     model::{
         audit::{AuditEntry, ListAudit},
         error::Result,
@@ -17,13 +17,13 @@ use crate::{
 
 impl Store {
     /// What this transaction changes is logged in the name of `actor`.
-    pub(super) async fn begin_as(&self, actor: &str) -> Result<(Turn, PgTransaction<'static>)> {
-        let (turn, mut transaction) = self.database.pool().begin("begin").await?;
+    pub(super) async fn begin_as(&self, actor: &str) -> Result<(ConnectionPermit, PgTransaction<'static>)> {
+        let (permit, mut transaction) = self.database.pool().begin("begin").await?;
         sqlx::query("select set_config('jobdock.actor', $1, true)")
             .bind(actor)
             .execute(&mut *transaction)
             .await?;
-        Ok((turn, transaction))
+        Ok((permit, transaction))
     }
 
     /// The same for one statement, which answers at most one row.
@@ -31,7 +31,7 @@ impl Store {
     where
         Row: for<'row> FromRow<'row, PgRow> + Send + Unpin,
     {
-        let (_turn, mut transaction) = self.begin_as(actor).await?;
+        let (_permit, mut transaction) = self.begin_as(actor).await?;
         let row = query.fetch_all(&mut *transaction).await?.pop();
         transaction.commit().await?;
         Ok(row)

@@ -231,13 +231,13 @@ impl Store {
 
     /// Jobs that have been claimed cannot be refused for their size. So it takes only as many as there is memory for.
     async fn claim_alone(&self, request: &ClaimRequest) -> Result<Taken> {
-        let turn = self.database.pool().turn().await?;
+        let permit = self.database.pool().permit().await?;
         // Half at most, so that there is some for the next claim.
         let room = (budget::room()? / 2).min(COPIES * MOST_BYTES);
         let _reservation = Reservation::regardless(room);
         let requests = std::slice::from_ref(request);
         let claims = join(requests);
-        let answer = self.database.transition_in(turn, claim_jobs(&claims, room / COPIES)).await?;
+        let answer = self.database.transition_with(permit, claim_jobs(&claims, room / COPIES)).await?;
         Ok(hand_out(requests, &claims, answer)?.remove(0))
     }
 }

@@ -83,10 +83,10 @@ impl Store {
 
     /// False if a built-in type has the name.
     pub async fn put_job_type(&self, actor: &str, job_type: &JobType) -> Result<bool> {
-        let (turn, mut transaction) = self.begin_as(actor).await?;
+        let (permit, mut transaction) = self.begin_as(actor).await?;
         let is_stored = write_type(&mut *transaction, job_type).await?;
         transaction.commit().await?;
-        drop(turn);
+        drop(permit);
         self.announce_type(&job_type.name).await?;
         Ok(is_stored)
     }
@@ -98,13 +98,13 @@ impl Store {
         name: &str,
         change: impl FnOnce(JobType) -> Result<JobType>,
     ) -> Result<Option<JobType>> {
-        let (turn, mut transaction) = self.begin_as(actor).await?;
+        let (permit, mut transaction) = self.begin_as(actor).await?;
         let locked = sqlx::query_as(select_types!("where name = $1 for no key update")).bind(name);
         let Some(stored) = locked.fetch_optional(&mut *transaction).await? else { return Ok(None) };
         let changed = change(stored)?;
         write_type(&mut *transaction, &changed).await?;
         transaction.commit().await?;
-        drop(turn);
+        drop(permit);
         self.announce_type(name).await?;
         Ok(Some(changed))
     }

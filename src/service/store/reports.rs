@@ -83,8 +83,8 @@ impl Store {
         reach: &Reach,
         reports: &[CheckedReport],
     ) -> Result<Vec<ReportVerdict>> {
-        let turn = self.database.pool().turn_of(self.payer_of(reports).await?).await?;
-        let answer = self.database.transition_in(turn, apply_reports(reach, reports)).await?;
+        let permit = self.database.pool().permit_for(self.payer_of(reports).await?).await?;
+        let answer = self.database.transition_with(permit, apply_reports(reach, reports)).await?;
         Ok(answer.into_iter().flat_map(|(verdicts, _)| verdicts).collect())
     }
 

@@ -218,7 +218,7 @@ impl Store {
             "select job_id, skip_code, skip_message, changes from jobdock.run_schedules($1, $2, $3)",
         );
         let query = query.bind(sqlx::types::Json(planned)).bind(requests).bind(PATIENCE);
-        self.database.try_transition(self.database.pool().turn().await?, query).await
+        self.database.try_transition(self.database.pool().permit().await?, query).await
     }
 
     /// The schedule as it was at the time of the event.

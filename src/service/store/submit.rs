@@ -145,7 +145,7 @@ impl Store {
         let deadline = Instant::now() + WHOLE_PATIENCE;
         while Instant::now() < deadline {
             let query = create_jobs(std::slice::from_ref(job), OWN_PATIENCE);
-            let answer = self.database.try_transition(self.database.pool().turn().await?, query).await?;
+            let answer = self.database.try_transition(self.database.pool().permit().await?, query).await?;
             if let Some(decided) = answer.and_then(|mut rows| rows.pop()) {
                 return Ok(decided);
             }

@@ -1,4 +1,4 @@
-//! Mends the slips that models and their hosts make in arguments, where only one thing can have been meant.
+//! Mends the arguments that models and their hosts get wrong, where only one thing can have been meant.
 
 use rmcp::model::JsonObject;
 use serde_json::Value;
