@@ -38,7 +38,7 @@ pub async fn run(args: Args) -> Exit {
         } else if job.terminal {
             return Ok(exit_code(job.status));
         }
-        job = next_version(&client, &job, Duration::from_secs(45)).await?;
+        job = next_version(&client, &job, None).await?;
     }
     if args.remote.json {
         say_json(&serde_json::json!({"items": entries, "nextCursor": null}));

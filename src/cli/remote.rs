@@ -1,11 +1,17 @@
 //! What the commands that are clients of a server share.
 
-use std::io::Read;
+use std::{
+    io::Read,
+    time::{Duration, Instant},
+};
 
 use anyhow::Context;
 use serde_json::Value;
 
 use crate::client::{self, Client, Json, Page};
+
+/// How long a server that was reached may be away, as during an upgrade.
+const LONGEST_OUTAGE: Duration = Duration::from_mins(30);
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Connection")]
@@ -46,6 +52,23 @@ pub struct Remote {
     pub json: bool,
     #[command(flatten)]
     pub connection: Connection,
+}
+
+/// Calls again while the server is away, but not past the deadline.
+pub async fn through_outage<T, Call: Future<Output = Result<T, client::Error>>>(
+    deadline: Option<Instant>,
+    call: impl Fn() -> Call,
+) -> Result<T, client::Error> {
+    let latest = Instant::now() + LONGEST_OUTAGE;
+    let deadline = deadline.map_or(latest, |deadline| deadline.min(latest));
+    loop {
+        match call().await {
+            Err(error) if error.is_transient() && Instant::now() < deadline => {
+                tokio::time::sleep(Duration::from_millis(500)).await;
+            }
+            answered => return answered,
+        }
+    }
 }
 
 /// JSON as it is typed, or from the file after an `@`, or from stdin for `-`.

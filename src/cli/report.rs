@@ -1,18 +1,16 @@
-use std::{path::PathBuf, process::ExitCode, time::Duration};
+use std::{path::PathBuf, process::ExitCode};
 
 use anyhow::Context;
 use serde::Serialize;
 
 use super::{
     DONE, Exit,
-    remote::{Connection, json_argument},
+    remote::{Connection, json_argument, through_outage},
 };
 use crate::client::{
     JobId, Outcome,
     worker::{COMMIT_MARK, JOB_ID, LEASE, Report},
 };
-
-const MOST_TRIES: u32 = 60;
 
 #[derive(clap::Args)]
 #[command(
@@ -78,17 +76,12 @@ pub async fn run(args: Args) -> Exit {
     if let Some(mark) = args.commit_mark.filter(|_| args.commit) {
         std::fs::write(mark, "")?;
     }
-    let mut tries = 0;
-    let result = loop {
-        tries += 1;
-        match report.send(&client, job_id, &lease, None).await {
-            // Progress is not worth failing a command for.
-            Err(error) if error.is_transient() && !must_arrive => return DONE,
-            Err(error) if error.is_transient() && tries < MOST_TRIES => {
-                tokio::time::sleep(Duration::from_millis(500)).await
-            }
-            answered => break answered?,
-        }
+    let send = || report.send(&client, job_id, &lease, None);
+    let sent = if must_arrive { through_outage(None, send).await } else { send().await };
+    let result = match sent {
+        // Progress is not worth failing a command for.
+        Err(error) if error.is_transient() && !must_arrive => return DONE,
+        answered => answered?,
     };
     match result.outcome {
         Outcome::Ok => DONE,

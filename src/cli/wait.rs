@@ -3,16 +3,16 @@ use std::{
     time::{Duration, Instant},
 };
 
+use serde_json::json;
+
 use super::{
     Exit,
-    remote::Remote,
+    remote::{Remote, through_outage},
     render::{exit_code, plain, progress_bar, say, say_job},
 };
 use crate::client::{Client, Error, Job, JobId, JobStatus};
 
 const LONGEST_CALL: Duration = Duration::from_secs(45);
-/// How long a server that was reached may be away, as during a deploy.
-const LONGEST_OUTAGE: Duration = Duration::from_secs(120);
 
 #[derive(clap::Args)]
 #[command(
@@ -44,7 +44,10 @@ pub async fn run(args: Args) -> Exit {
     let deadline = args.timeout.and_then(|timeout| Instant::now().checked_add(timeout));
     let mut unsuccessful = None;
     for (index, id) in args.job_ids.into_iter().enumerate() {
-        let job = watch(&client, client.job(id, Duration::ZERO).await?, deadline).await?;
+        let read = || client.job(id, Duration::ZERO);
+        // A server that has never answered is more likely a wrong address.
+        let job = if index == 0 { read().await } else { through_outage(deadline, read).await };
+        let job = watch(&client, job?, deadline).await?;
         if index > 0 && !args.remote.json {
             say("");
         }
@@ -57,12 +60,7 @@ pub async fn run(args: Args) -> Exit {
 /// Shows the job's progress until it ends or the deadline passes.
 pub async fn watch(client: &Client, mut job: Job, deadline: Option<Instant>) -> Result<Job, Error> {
     let bar = progress_bar();
-    while !job.terminal {
-        let left =
-            deadline.map_or(LONGEST_CALL, |deadline| deadline.saturating_duration_since(Instant::now()));
-        if left.is_zero() {
-            break;
-        }
+    while !job.terminal && !next_wait(deadline).is_zero() {
         let doing = job.status_message.as_deref().or(job.stage.as_deref());
         let waiting = if job.source_job_id.is_some() {
             "waiting for a person to release it".into()
@@ -71,25 +69,23 @@ pub async fn watch(client: &Client, mut job: Job, deadline: Option<Instant>) -> 
         };
         bar.set_position(job.progress as u64);
         bar.set_message(plain(&format!("{}: {}", job.job_type, doing.unwrap_or(&waiting))));
-        job = next_version(client, &job, left.min(LONGEST_CALL)).await?;
+        job = next_version(client, &job, deadline).await?;
     }
     Ok(job)
 }
 
-pub async fn next_version(client: &Client, job: &Job, wait: Duration) -> Result<Job, Error> {
-    let query = [("wait", wait.as_secs_f64().to_string()), ("afterVersion", job.version.to_string())];
-    let began = Instant::now();
-    loop {
-        match client.get(&format!("jobs/{}", job.job_id), &query).await {
-            Err(error)
-                if error.is_transient()
-                    && began.elapsed() < if wait < LONGEST_CALL { wait } else { LONGEST_OUTAGE } =>
-            {
-                tokio::time::sleep(Duration::from_millis(500)).await;
-            }
-            answered => return answered,
-        }
-    }
+fn next_wait(deadline: Option<Instant>) -> Duration {
+    let left = deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
+    left.map_or(LONGEST_CALL, |left| left.min(LONGEST_CALL))
+}
+
+/// The job once it has changed, or as it is after one call's wait.
+pub async fn next_version(client: &Client, job: &Job, deadline: Option<Instant>) -> Result<Job, Error> {
+    through_outage(deadline, || async {
+        let query = json!({"wait": next_wait(deadline).as_secs_f64(), "afterVersion": job.version});
+        client.get(&format!("jobs/{}", job.job_id), &query).await
+    })
+    .await
 }
 
 /// Prints a job that has just been made, or with `wait` how it ended.

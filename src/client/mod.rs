@@ -70,6 +70,15 @@ impl Error {
         }
     }
 
+    /// Whether the address, or a proxy at it, has said that no server is there. Silence does not say that.
+    pub(crate) fn shows_no_server(&self) -> bool {
+        match self {
+            Self::Problem(problem) => matches!(problem.status, 502..=504),
+            Self::Transport(cause) => !cause.downcast_ref().is_some_and(reqwest::Error::is_timeout),
+            Self::Io(_) => false,
+        }
+    }
+
     /// The problem's stable code, if the server refused the call.
     pub fn code(&self) -> Option<&str> {
         match self {

@@ -29,7 +29,8 @@ const PATIENCE: Duration = Duration::from_secs(30);
 /// Thousands of waiters may connect at once, as after a deploy.
 const BACKLOG: u32 = 4_096;
 
-pub async fn bind(address: &str) -> io::Result<TcpListener> {
+/// Connections are refused until the socket is given to [`listen`].
+pub async fn bind(address: &str) -> io::Result<TcpSocket> {
     // Each open wait is a socket, and the usual soft limit is 1,024.
     let (_, most) = getrlimit(Resource::RLIMIT_NOFILE)?;
     let _ = setrlimit(Resource::RLIMIT_NOFILE, most, most);
@@ -38,6 +39,10 @@ pub async fn bind(address: &str) -> io::Result<TcpListener> {
     let socket = if address.is_ipv4() { TcpSocket::new_v4()? } else { TcpSocket::new_v6()? };
     socket.set_reuseaddr(true)?;
     socket.bind(address)?;
+    Ok(socket)
+}
+
+pub fn listen(socket: TcpSocket) -> io::Result<TcpListener> {
     socket.listen(BACKLOG)
 }
 

@@ -11,7 +11,7 @@ use axum::{
     middleware::{from_fn, from_fn_with_state},
     response::IntoResponse,
 };
-use tokio::net::TcpListener;
+use tokio::net::TcpSocket;
 use tokio_util::task::TaskTracker;
 use tower_http::{
     catch_panic::CatchPanicLayer,
@@ -80,10 +80,9 @@ impl Server {
         secret: &Secret,
         config: Config,
     ) -> anyhow::Result<Self> {
-        let listener = http::bind(&config.listen)
-            .await
-            .with_context(|| format!("cannot listen on {} (JOBDOCK_LISTEN)", config.listen))?;
-        let local_url = local_url(&listener)?;
+        let cannot_listen = || format!("cannot listen on {} (JOBDOCK_LISTEN)", config.listen);
+        let socket = http::bind(&config.listen).await.with_context(cannot_listen)?;
+        let local_url = local_url(&socket)?;
         let public_url = config.public_url.unwrap_or(local_url.parse()?);
         let base = public_url.as_str().trim_end_matches('/').to_owned();
         let dashboard = config.oidc_client_id.map(|id| DashboardClient {
@@ -118,6 +117,8 @@ impl Server {
         data.register_job_types().await?;
 
         let router = router(&service, &data, &public_url, &config.cors_origins)?;
+        // Only now: a worker whose connection was accepted and left silent for a long upgrade would think itself cut off.
+        let listener = http::listen(socket).with_context(cannot_listen)?;
         let tasks = TaskTracker::new();
         background::start(
             &service,
@@ -147,8 +148,8 @@ impl Server {
     }
 }
 
-fn local_url(listener: &TcpListener) -> std::io::Result<String> {
-    let address = listener.local_addr()?;
+fn local_url(socket: &TcpSocket) -> std::io::Result<String> {
+    let address = socket.local_addr()?;
     let reachable = if address.ip().is_unspecified() {
         SocketAddr::from(([127, 0, 0, 1], address.port()))
     } else {

@@ -1,4 +1,8 @@
+use std::time::Duration;
+
+use axum::http::StatusCode;
 use nix::sys::signal::{Signal, kill};
+use tokio::{net::TcpListener, time::sleep};
 
 use crate::support::*;
 
@@ -111,6 +115,60 @@ async fn the_worker_outlives_a_restart_of_the_server_and_keeps_its_job() {
     assert_eq!(world.ended(&world.submit(json!({})).await).await["status"], "completed");
 }
 
+/// Replaces the server with a new one. Each stage of the gap is longer than a lease of three seconds.
+async fn upgrade_slowly(world: &mut World, in_the_gap: impl FnOnce()) {
+    const STAGE: Duration = Duration::from_secs(4);
+    let address = world.url.trim_start_matches("http://").to_owned();
+    world.server.process.stop(Signal::SIGTERM);
+    in_the_gap();
+    sleep(STAGE).await;
+
+    let proxy = axum::Router::new().fallback(async || (StatusCode::BAD_GATEWAY, [("connection", "close")]));
+    let proxy = axum::serve(TcpListener::bind(&address).await.unwrap(), proxy);
+    proxy.with_graceful_shutdown(sleep(STAGE)).await.unwrap();
+
+    // The new server has its address, but is held up in the database.
+    let mut obstacle = world.pool.begin().await.unwrap();
+    sqlx::raw_sql("lock jobdock.job_types").execute(&mut *obstacle).await.unwrap();
+    let url = world.database.url.clone();
+    let starting = tokio::task::spawn_blocking(move || Server::start(&url, &[("JOBDOCK_LISTEN", &address)]));
+    sleep(STAGE).await;
+    assert!(!starting.is_finished());
+    obstacle.rollback().await.unwrap();
+    world.server = starting.await.unwrap();
+}
+
+#[tokio::test]
+async fn commands_results_and_waits_outlast_an_upgrade_that_is_longer_than_the_lease() {
+    let mut world = World::new().await;
+    let gates = tempfile::tempdir().unwrap();
+    let open = |gate: &str| std::fs::write(gates.path().join(gate), "").unwrap();
+    let script = format!(
+        r#"read gate; "$0" report --stage waiting; until [ -e "{}/$gate" ]; do sleep 0.05; done
+        if [ "$gate" = 2 ]; then "$0" report --step saved true || exit 65; fi; echo "$gate""#,
+        gates.path().display()
+    );
+    let _worker = worker(&world, &["--lease-seconds", "3", "--concurrency", "3"], &script);
+    let (ends_in_gap, saves_in_gap) =
+        (world.submit(json!({"input": 1})).await, world.submit(json!({"input": 2})).await);
+    let waits = [
+        world.command(&["wait", text(&ends_in_gap["jobId"]), text(&saves_in_gap["jobId"])]),
+        world.command(&["submit", "echo", "3", "--wait"]),
+    ];
+    let waits = waits.map(|mut wait| wait.stdout(std::process::Stdio::piped()).spawn().unwrap());
+    eventually("all three run", async || world.count("jobdock.jobs where stage = 'waiting'").await == 3)
+        .await;
+
+    upgrade_slowly(&mut world, || ["1", "2"].into_iter().for_each(open)).await;
+    open("3");
+    for wait in waits {
+        assert!(stdout(wait.wait_with_output().unwrap()).contains("completed"));
+    }
+    for (job, result) in list(&world.get("/v1/jobs").await.ok()["items"]).iter().zip([3, 2, 1]) {
+        assert_has(&world.job(job).await, json!({"status": "completed", "attempt": 1, "result": result}));
+    }
+}
+
 #[tokio::test]
 async fn a_missing_type_is_created_only_if_the_token_may() {
     let world = World::new().await;
@@ -146,8 +204,10 @@ async fn a_command_does_not_outlive_a_worker_that_is_killed_or_cut_off() {
         eventually("the child runs", async || !logged_lines(&world, &job).await.is_empty()).await;
         let child = logged_lines(&world, &job).await.remove(0);
         assert!(!has_ended(&child));
-        let victim = if is_killed { &mut worker } else { &mut world.server.process };
-        victim.stop(Signal::SIGKILL);
+        match is_killed {
+            true => worker.signal(Signal::SIGKILL),
+            false => world.server.process.signal(Signal::SIGSTOP),
+        }
         eventually("the child is gone", async || has_ended(&child)).await;
         worker.stop(Signal::SIGKILL);
     }

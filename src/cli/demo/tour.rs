@@ -93,7 +93,7 @@ async fn export_and_release(client: &Client, spec: &Spec, receiver: &mut Receive
         .context("no webhook arrived")??;
     step(6, "Webhook", format!("{event} arrived, and its signature is verified"));
     while release.webhook_status == WebhookStatus::Pending {
-        release = next_version(client, &release, Duration::from_secs(10)).await?;
+        release = next_version(client, &release, None).await?;
     }
     Ok(release)
 }

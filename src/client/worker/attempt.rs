@@ -30,7 +30,8 @@ struct Attempt {
     worker: Arc<Worker>,
     job: ClaimedJob,
     log: Log,
-    /// When the last heartbeat that got an answer was sent.
+    /// When the last heartbeat was sent that renewed the lease, or found no server. One that comes back gives each
+    /// lease a whole period.
     renewed_at: Mutex<Instant>,
 }
 
@@ -161,7 +162,7 @@ impl Attempt {
         *self.renewed_at.lock() + Duration::from_secs(self.worker.lease_seconds.into())
     }
 
-    /// Resolves once the lease may have lapsed, as another worker could then get the job.
+    /// Resolves after a whole lease of silence, as the server may be there for others, and give one of them the job.
     async fn cut_off(&self) {
         while Instant::now() < self.lapses_at() {
             sleep_until(self.lapses_at()).await;
@@ -180,6 +181,7 @@ impl Attempt {
             match timeout(Duration::from_secs_f64(2.0 * wait), once).await {
                 Ok(Ok(result)) if is_the_end(result.outcome) => return,
                 Ok(Ok(_)) => *self.renewed_at.lock() = sent_at,
+                Ok(Err(error)) if error.shows_no_server() => *self.renewed_at.lock() = sent_at,
                 // A token that is refused is as good as a lost lease.
                 Ok(Err(refusal)) if !refusal.is_transient() => return,
                 Ok(Err(_)) | Err(_) => {}
