@@ -1,22 +1,23 @@
 //! What the checks need to know about a JSON value. It is found while reading, as a tree of the value could take a
 //! hundred times the room of its text.
 
-use std::fmt;
+use std::{collections::BTreeSet, fmt};
 
-use serde::de::{Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
+use serde::de::{Deserialize, Deserializer, Error, MapAccess, SeqAccess, Visitor};
 
 /// serde_json reads an object that begins with this key as something else, or not at all.
 pub const RESERVED_KEY: &str = "$serde_json::private::RawValue";
 
+/// With `UNIQUE_KEYS`, an object that has a key twice fails to be read.
 #[derive(Default)]
-pub struct Survey {
+pub struct Survey<const UNIQUE_KEYS: bool = false> {
     pub depth: usize,
     /// To the first NUL, such as `.names[2]`.
     pub path_to_nul: Option<String>,
     pub has_reserved_key: bool,
 }
 
-impl Survey {
+impl<const UNIQUE_KEYS: bool> Survey<UNIQUE_KEYS> {
     fn of_a_container() -> Self {
         Self { depth: 1, ..Self::default() }
     }
@@ -30,35 +31,36 @@ impl Survey {
     }
 }
 
-impl<'de> Deserialize<'de> for Survey {
+impl<'de, const UNIQUE_KEYS: bool> Deserialize<'de> for Survey<UNIQUE_KEYS> {
     fn deserialize<D: Deserializer<'de>>(value: D) -> Result<Self, D::Error> {
-        value.deserialize_any(Surveyor)
+        value.deserialize_any(Self::default())
     }
 }
 
-struct Surveyor;
-
-impl<'de> Visitor<'de> for Surveyor {
-    type Value = Survey;
+impl<'de, const UNIQUE_KEYS: bool> Visitor<'de> for Survey<UNIQUE_KEYS> {
+    type Value = Self;
 
     fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         formatter.write_str("any JSON value")
     }
 
-    fn visit_map<Entries: MapAccess<'de>>(self, mut entries: Entries) -> Result<Survey, Entries::Error> {
-        let mut survey = Survey::of_a_container();
-        while let Some((key, value)) = entries.next_entry::<String, Survey>()? {
+    fn visit_map<Entries: MapAccess<'de>>(self, mut entries: Entries) -> Result<Self, Entries::Error> {
+        let (mut survey, mut keys) = (Self::of_a_container(), BTreeSet::new());
+        while let Some((key, value)) = entries.next_entry::<String, Self>()? {
             survey.has_reserved_key |= key == RESERVED_KEY;
             if key.contains('\0') {
                 survey.path_to_nul.get_or_insert_default();
             }
             survey.include(value, format_args!(".{key}"));
+            if UNIQUE_KEYS && !keys.insert(key) {
+                return Err(Error::custom("repeated key"));
+            }
         }
         Ok(survey)
     }
 
-    fn visit_seq<Items: SeqAccess<'de>>(self, mut items: Items) -> Result<Survey, Items::Error> {
-        let (mut survey, mut index) = (Survey::of_a_container(), 0_usize);
+    fn visit_seq<Items: SeqAccess<'de>>(self, mut items: Items) -> Result<Self, Items::Error> {
+        let (mut survey, mut index) = (Self::of_a_container(), 0_usize);
         while let Some(item) = items.next_element()? {
             survey.include(item, format_args!("[{index}]"));
             index += 1;
@@ -66,27 +68,27 @@ impl<'de> Visitor<'de> for Surveyor {
         Ok(survey)
     }
 
-    fn visit_str<E>(self, text: &str) -> Result<Survey, E> {
-        Ok(Survey { path_to_nul: text.contains('\0').then(String::new), ..Survey::default() })
+    fn visit_str<E>(self, text: &str) -> Result<Self, E> {
+        Ok(Self { path_to_nul: text.contains('\0').then(String::new), ..self })
     }
 
-    fn visit_unit<E>(self) -> Result<Survey, E> {
-        Ok(Survey::default())
+    fn visit_unit<E>(self) -> Result<Self, E> {
+        Ok(self)
     }
 
-    fn visit_bool<E>(self, _: bool) -> Result<Survey, E> {
-        Ok(Survey::default())
+    fn visit_bool<E>(self, _: bool) -> Result<Self, E> {
+        Ok(self)
     }
 
-    fn visit_u64<E>(self, _: u64) -> Result<Survey, E> {
-        Ok(Survey::default())
+    fn visit_u64<E>(self, _: u64) -> Result<Self, E> {
+        Ok(self)
     }
 
-    fn visit_i64<E>(self, _: i64) -> Result<Survey, E> {
-        Ok(Survey::default())
+    fn visit_i64<E>(self, _: i64) -> Result<Self, E> {
+        Ok(self)
     }
 
-    fn visit_f64<E>(self, _: f64) -> Result<Survey, E> {
-        Ok(Survey::default())
+    fn visit_f64<E>(self, _: f64) -> Result<Self, E> {
+        Ok(self)
     }
 }

@@ -19,7 +19,7 @@ pub mod job_request;
 pub mod job_state;
 pub mod job_type;
 pub mod json;
-mod json_survey;
+pub mod json_survey;
 pub mod json_tokens;
 pub mod limits;
 pub mod link;
