@@ -65,7 +65,7 @@ impl Account {
         self.state().memory.payer()
     }
 
-    /// Moves the present request into the payer's shares. It stays with the first workspace that it is found to concern.
+    /// Moves the present request into the payer's shares. It stays with the first workspace that it concerns.
     pub fn assign_to(payer: Payer) -> Result<()> {
         let Some(account) = Self::current() else { return Ok(()) };
         let (budget, mut state) = (account.budget(), account.state());
@@ -146,9 +146,9 @@ impl Account {
         state.kept = state.memory.amount();
     }
 
-    /// From here on, an answer of "try again" could make the caller do something twice.
-    pub fn stop_refusing(&self) {
-        self.state().is_refusable = false;
+    /// From here on, an answer of "try again" could make the present request's caller do something twice.
+    pub fn stop_refusing() {
+        Self::current().inspect(|account| account.state().is_refusable = false);
     }
 
     pub fn is_refusable(&self) -> bool {

@@ -77,11 +77,9 @@ impl Reservation {
 
     /// For memory that cannot be refused. It leaves less for the payer's other requests.
     pub fn regardless(bytes: usize) -> Self {
-        Self(Account::current().map(|account| {
-            let mut share = account.budget().memory.empty_share(account.payer());
-            share.grow_regardless(bytes);
-            share
-        }))
+        Self(
+            Account::current().map(|account| account.budget().memory.take_regardless(account.payer(), bytes)),
+        )
     }
 
     pub fn grow_to(&mut self, bytes: usize) -> Result<()> {

@@ -11,7 +11,7 @@
 //! 1. Each request runs under an [`Account`], which is local to its task and names its [`Payer`]. A task that you spawn
 //!    has none, and nothing is counted there.
 //! 2. Count memory before you use it. Bodies, the pool's rows and JSON answers are counted for you.
-//! 3. Up to 32 KiB are free, so that a small request is never refused. Only waits and streams count from the first byte.
+//! 3. Up to 32 KiB are free, so that a small request is never refused. Waits and streams always count.
 //! 4. A wait releases the request's charges, so drop what you have read before you wait.
 //! 5. A 429 promises that nothing was done. So once the database has [taken a write](Account::stop_refusing), the
 //!    request may go past its payer's share, and gets a 503 if the whole budget runs out.

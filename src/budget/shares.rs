@@ -139,6 +139,11 @@ impl Shares {
         share.try_grow(amount).and(Ok(share))
     }
 
+    pub fn take_regardless(self: &Arc<Self>, payer: Payer, amount: usize) -> Share {
+        self.ledger.lock().add(payer, amount);
+        Share { shares: self.clone(), payer, amount }
+    }
+
     /// Waits for one unit. Payers that wait are served in turn.
     pub async fn take_one(self: &Arc<Self>, payer: Payer) -> Share {
         let served = {

@@ -13,9 +13,9 @@ use tokio::{
     time::{Instant, timeout},
 };
 
-use super::{Connector, announcer::Announcer, note_write, pool::is_alive};
+use super::{Connector, announcer::Announcer, pool::is_alive};
 use crate::{
-    budget::{FairQueue, Payer},
+    budget::{Account, FairQueue, Payer},
     model::error::{Error, Result},
 };
 
@@ -51,7 +51,7 @@ impl<Request: Send + 'static, Answer: Send + 'static> Coalescer<Request, Answer>
     }
 
     pub async fn write(&self, request: Request) -> Result<Answer> {
-        note_write();
+        Account::stop_refusing();
         self.read(request).await
     }
 

@@ -45,12 +45,8 @@ use crate::{
 
 pub type Query<'q, T> = QueryAs<'q, Postgres, T, PgArguments>;
 
-/// A request that may have changed something can no longer be told that nothing was done.
-fn note_write() {
-    if let Some(account) = Account::current() {
-        account.stop_refusing();
-    }
-}
+pub trait TransitionRow: Changes + for<'row> FromRow<'row, PgRow> + Send + Unpin + 'static {}
+impl<T: Changes + for<'row> FromRow<'row, PgRow> + Send + Unpin + 'static> TransitionRow for T {}
 
 #[derive(Clone)]
 pub struct Settings {
@@ -126,31 +122,26 @@ impl Database {
 
     /// Runs a statement that changes something, and announces its changes. It runs on a task of its own, so that a
     /// caller who hangs up cannot come between the commit and the announcement.
-    pub async fn transition<T>(&self, query: Query<'_, T>) -> Result<Vec<T>>
-    where
-        T: Changes + for<'row> FromRow<'row, PgRow> + Send + Unpin + 'static,
-    {
+    pub async fn transition<T: TransitionRow>(&self, query: Query<'_, T>) -> Result<Vec<T>> {
         self.transition_with(self.pool.permit().await?, query).await
     }
 
     /// The same, for a caller that has its permit already.
-    pub async fn transition_with<T>(&self, permit: ConnectionPermit, query: Query<'_, T>) -> Result<Vec<T>>
-    where
-        T: Changes + for<'row> FromRow<'row, PgRow> + Send + Unpin + 'static,
-    {
+    pub async fn transition_with<T: TransitionRow>(
+        &self,
+        permit: ConnectionPermit,
+        query: Query<'_, T>,
+    ) -> Result<Vec<T>> {
         self.try_transition(permit, query).await?.ok_or_else(errors::locked)
     }
 
     /// The same, but `None` if the statement gave up waiting for a lock, and so changed nothing.
-    pub async fn try_transition<T>(
+    pub async fn try_transition<T: TransitionRow>(
         &self,
         permit: ConnectionPermit,
         mut query: Query<'_, T>,
-    ) -> Result<Option<Vec<T>>>
-    where
-        T: Changes + for<'row> FromRow<'row, PgRow> + Send + Unpin + 'static,
-    {
-        note_write();
+    ) -> Result<Option<Vec<T>>> {
+        Account::stop_refusing();
         let announcer = self.announcer.clone();
         let arguments = query.take_arguments().map_err(Error::internal)?.unwrap_or_default();
         let query = sqlx::query_as_with(query.sql(), arguments);
@@ -168,10 +159,7 @@ impl Database {
     }
 
     /// For a transition that answers one row.
-    pub async fn transition_one<T>(&self, query: Query<'_, T>) -> Result<T>
-    where
-        T: Changes + for<'row> FromRow<'row, PgRow> + Send + Unpin + 'static,
-    {
+    pub async fn transition_one<T: TransitionRow>(&self, query: Query<'_, T>) -> Result<T> {
         self.transition(query).await?.pop().ok_or_else(|| Error::internal("a transition gave no row"))
     }
 

@@ -27,9 +27,9 @@ use tower_http::timeout::RequestBodyTimeout;
 /// How long a client may take over its first headers, pause in its body, or leave an answer unread.
 const PATIENCE: Duration = Duration::from_secs(30);
 /// Thousands of waiters may connect at once, as after a deploy.
-const BACKLOG: u32 = 4_096;
+pub const BACKLOG: u32 = 4_096;
 
-/// Connections are refused until the socket is given to [`listen`].
+/// Connections are refused until the socket listens.
 pub async fn bind(address: &str) -> io::Result<TcpSocket> {
     // Each open wait is a socket, and the usual soft limit is 1,024.
     let (_, most) = getrlimit(Resource::RLIMIT_NOFILE)?;
@@ -40,10 +40,6 @@ pub async fn bind(address: &str) -> io::Result<TcpSocket> {
     socket.set_reuseaddr(true)?;
     socket.bind(address)?;
     Ok(socket)
-}
-
-pub fn listen(socket: TcpSocket) -> io::Result<TcpListener> {
-    socket.listen(BACKLOG)
 }
 
 /// `idle_time` is how long a connection may take from one answer to the end of the next request's headers.

@@ -117,8 +117,8 @@ impl Server {
         data.register_job_types().await?;
 
         let router = router(&service, &data, &public_url, &config.cors_origins)?;
-        // Only now: a worker whose connection was accepted and left silent for a long upgrade would think itself cut off.
-        let listener = http::listen(socket).with_context(cannot_listen)?;
+        // Only now: a worker whose connection stayed silent through a long upgrade would think itself cut off.
+        let listener = socket.listen(http::BACKLOG).with_context(cannot_listen)?;
         let tasks = TaskTracker::new();
         background::start(
             &service,

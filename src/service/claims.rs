@@ -136,7 +136,7 @@ impl Service {
         }
         taken.rows.iter().for_each(|row| self.settings.traces.claim(&row.job, &claim.worker));
         // To refuse them now would cost each job an attempt.
-        budget::prepay(taken.memory_needed(), self.with_contexts(&claim.filter.reach, taken.rows)).await
+        budget::prepay(taken.bytes, self.with_contexts(&claim.filter.reach, taken.rows)).await
     }
 
     pub async fn list_workers(&self, caller: &Caller, request: PageRequest) -> Result<Page<Worker>> {

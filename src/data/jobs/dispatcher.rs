@@ -24,8 +24,7 @@ pub async fn run(data: Arc<Data>, workers: usize) {
     while !service.stopping.is_cancelled() {
         if let Ok(Some(job)) = service.unless_database_away(claim(&data, &workers)).await {
             let (data, payer) = (data.clone(), Payer::Workspace(job.workspace_id));
-            let mut worker = workers.empty_share(payer);
-            worker.grow_regardless(1);
+            let worker = workers.take_regardless(payer, 1);
             running.spawn(payer.run(async move {
                 let _worker = worker;
                 data.service.unless_database_away(super::run(data.clone(), job)).await

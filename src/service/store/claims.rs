@@ -68,14 +68,8 @@ pub struct Taken {
     pub shortfall: Option<Shortfall>,
     /// Until a rate limit allows more.
     pub more_in: Option<Duration>,
-    /// About the size of the jobs, with their contexts.
-    bytes: usize,
-}
-
-impl Taken {
-    pub fn memory_needed(&self) -> usize {
-        COPIES * self.bytes
-    }
+    /// About the memory that the jobs will take, with their contexts.
+    pub bytes: usize,
 }
 
 /// A row of `claim_jobs`. One without a job ends a claim.
@@ -180,7 +174,7 @@ fn hand_out(requests: &[ClaimRequest], claims: &[JointClaim], answer: Vec<Answer
             }
         };
         let more_in = end.more_in.map(|seconds| Duration::from_secs_f64(seconds.max(0.0)));
-        let bytes_each = end.bytes as usize / claimed.len().max(1);
+        let bytes_each = COPIES * (end.bytes as usize / claimed.len().max(1));
         let mut claimed = claimed.into_iter();
         for &place in &claim.places {
             let rows = in_turns(claimed.by_ref().take(requests[place].most));
