@@ -8,6 +8,16 @@ use serde::de::{Deserialize, Deserializer, Error, MapAccess, SeqAccess, Visitor}
 /// serde_json reads an object that begins with this key as something else, or not at all.
 pub const RESERVED_KEY: &str = "$serde_json::private::RawValue";
 
+/// Writes the methods of a visitor for the values that are of no interest to it.
+macro_rules! pass_over {
+    ($($visit:ident($($scalar:ty)?)),*) => {
+        $(fn $visit<E>(self $(, _: $scalar)?) -> Result<Self::Value, E> {
+            Ok(Default::default())
+        })*
+    };
+}
+pub(crate) use pass_over;
+
 /// With `UNIQUE_KEYS`, an object that has a key twice fails to be read.
 #[derive(Default)]
 pub struct Survey<const UNIQUE_KEYS: bool = false> {
@@ -72,23 +82,5 @@ impl<'de, const UNIQUE_KEYS: bool> Visitor<'de> for Survey<UNIQUE_KEYS> {
         Ok(Self { path_to_nul: text.contains('\0').then(String::new), ..self })
     }
 
-    fn visit_unit<E>(self) -> Result<Self, E> {
-        Ok(self)
-    }
-
-    fn visit_bool<E>(self, _: bool) -> Result<Self, E> {
-        Ok(self)
-    }
-
-    fn visit_u64<E>(self, _: u64) -> Result<Self, E> {
-        Ok(self)
-    }
-
-    fn visit_i64<E>(self, _: i64) -> Result<Self, E> {
-        Ok(self)
-    }
-
-    fn visit_f64<E>(self, _: f64) -> Result<Self, E> {
-        Ok(self)
-    }
+    pass_over!(visit_unit(), visit_bool(bool), visit_i64(i64), visit_u64(u64), visit_f64(f64));
 }

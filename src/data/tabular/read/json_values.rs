@@ -11,6 +11,7 @@ use serde_json::value::RawValue;
 use super::objects::not_objects;
 use super::text::{Decoding, Stream, Text};
 use crate::data::tabular::{Error, Result};
+use crate::model::json_survey::pass_over;
 
 /// How many objects deep an array is looked for.
 const DEEPEST: usize = 3;
@@ -91,14 +92,6 @@ impl<'de> DeserializeSeed<'de> for Part<'_, '_> {
             value.deserialize_any(self)
         }
     }
-}
-
-macro_rules! pass_over {
-    ($($visit:ident($($scalar:ty)?)),*) => {
-        $(fn $visit<E: de::Error>(self $(, _: $scalar)?) -> Result<(), E> {
-            Ok(())
-        })*
-    };
 }
 
 impl<'de> Visitor<'de> for Part<'_, '_> {
