@@ -85,6 +85,22 @@ async fn bad_input_names_its_field_and_stores_nothing() {
 }
 
 #[tokio::test]
+async fn a_number_that_is_missing_is_told_from_one_that_is_wrong() {
+    let world = World::new().await;
+    let wrong = "rateLimit.limit must be a whole number from 1 to 1000000";
+    for (rate_limit, detail) in [
+        (json!({"perSeconds": 1}), "rateLimit.limit is required"),
+        (json!({"perSeconds": 1, "limit": null}), wrong),
+        (json!({"perSeconds": 1, "limit": {"a": 1}}), wrong),
+    ] {
+        let answer =
+            world.root.call("PUT", "/v1/job-types/echo", Some(json!({"rateLimit": rate_limit}))).await;
+        let problem = answer.refused(400, "invalid_request");
+        assert!(text(&problem["detail"]).contains(detail), "{problem}");
+    }
+}
+
+#[tokio::test]
 async fn extreme_but_valid_values_are_stored() {
     let world = World::new().await;
     for run_at in ["0000-01-01T00:00:00+23:59", "9999-12-31T23:59:60.999999999-23:59"] {

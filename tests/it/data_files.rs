@@ -95,6 +95,17 @@ async fn other_dialects_are_guessed_with_a_warning() {
 }
 
 #[tokio::test]
+async fn json_in_another_encoding_is_told_from_json_that_is_broken() {
+    let world = World::new().await;
+    for (content, cause) in [
+        (&b"[{\"a\": 1},\n{\"a\": \"caf\xe9\"}]"[..], "line 2 is not valid UTF-8"),
+        ("[{\"a\": \"café\"},\n{\"a\": “tea”}]".as_bytes(), "not valid JSON: expected value at line 2"),
+    ] {
+        check_file(&world, cause, content.into(), &json!({"errorNames": cause})).await;
+    }
+}
+
+#[tokio::test]
 async fn options_say_what_cannot_be_guessed() {
     check_texts([
         ("a,b\n~x,y~,1\n", json!({"options": {"quote": "~"}, "rows": [["x,y", "1"]], "warnings": []})),
