@@ -3,9 +3,8 @@
 //!
 //! If more have gathered than one statement takes, the workspaces take turns.
 
-use std::{collections::VecDeque, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
-use foldhash::HashMap;
 use futures_util::future::BoxFuture;
 use sqlx::PgConnection;
 use tokio::{
@@ -16,7 +15,7 @@ use tokio::{
 
 use super::{Connector, announcer::Announcer, pool::is_alive};
 use crate::{
-    budget::{self, Party},
+    budget::{Account, FairQueue, Payer},
     model::error::{Error, Result},
 };
 
@@ -34,7 +33,7 @@ pub type SharedStatement<Request, Answer> =
 type Call<Request, Answer> = (Request, oneshot::Sender<Result<Answer>>);
 
 pub struct Coalescer<Request, Answer> {
-    queue: mpsc::Sender<(Party, Call<Request, Answer>)>,
+    queue: mpsc::Sender<(Payer, Call<Request, Answer>)>,
 }
 
 impl<Request: Send + 'static, Answer: Send + 'static> Coalescer<Request, Answer> {
@@ -45,24 +44,30 @@ impl<Request: Send + 'static, Answer: Send + 'static> Coalescer<Request, Answer>
     ) -> Self {
         let (queue, waiting) = mpsc::channel(MOST_ARRIVING);
         tokio::spawn(
-            Lane { connector: connector.clone(), announcer: announcer.clone(), statement, idle: None }
+            Runner { connector: connector.clone(), announcer: announcer.clone(), statement, idle: None }
                 .run(waiting),
         );
         Self { queue }
     }
 
-    pub async fn call(&self, request: Request) -> Result<Answer> {
+    pub async fn write(&self, request: Request) -> Result<Answer> {
+        Account::stop_refusing();
+        self.read(request).await
+    }
+
+    pub async fn read(&self, request: Request) -> Result<Answer> {
         let (caller, answer) = oneshot::channel();
-        self.queue.try_send((budget::party(), (request, caller))).map_err(|_| Error::unavailable())?;
+        self.queue.try_send((Payer::current(), (request, caller))).map_err(|_| Error::unavailable())?;
         answer.await.map_err(|_| Error::unavailable())?
     }
 }
 
-struct Lane<Request, Answer> {
+/// The task that runs one kind of statement.
+struct Runner<Request, Answer> {
     connector: Arc<Connector>,
     announcer: Arc<Announcer>,
     statement: SharedStatement<Request, Answer>,
-    /// Its own connection. The pool's would cost a round trip on each return, and take turns on cold backends.
+    /// Its own connection. The pool's would cost a round trip on each return, and often be a backend with cold caches.
     idle: Option<IdleConnection>,
 }
 
@@ -72,17 +77,17 @@ struct IdleConnection {
     used_at: Instant,
 }
 
-impl<Request, Answer> Lane<Request, Answer> {
-    async fn run(mut self, mut arriving: mpsc::Receiver<(Party, Call<Request, Answer>)>) {
+impl<Request, Answer> Runner<Request, Answer> {
+    async fn run(mut self, mut arriving: mpsc::Receiver<(Payer, Call<Request, Answer>)>) {
         let announcer = self.announcer.clone();
-        let mut waiting = Waiting { lines: HashMap::default(), order: VecDeque::new(), count: 0 };
+        let mut waiting = FairQueue::<Call<Request, Answer>>::default();
         let mut is_busy = false;
         loop {
-            if waiting.count == 0 {
-                let Some(first) = arriving.recv().await else { return };
-                waiting.push(first);
+            if waiting.count() == 0 {
+                let Some((payer, first)) = arriving.recv().await else { return };
+                waiting.push(payer, first);
             }
-            waiting.gather(&mut arriving, if is_busy { QUIET_YIELDS } else { 0 }).await;
+            gather(&mut waiting, &mut arriving, if is_busy { QUIET_YIELDS } else { 0 }).await;
             let still_wanted = std::iter::from_fn(|| waiting.pop()).filter(|(_, caller)| !caller.is_closed());
             let (requests, callers): (Vec<_>, Vec<_>) = still_wanted.take(MOST_SHARING).unzip();
             is_busy = callers.len() > 1;
@@ -122,50 +127,23 @@ impl<Request, Answer> Lane<Request, Answer> {
     }
 }
 
-/// A line of calls for each party.
-struct Waiting<T> {
-    lines: HashMap<Party, VecDeque<T>>,
-    order: VecDeque<Party>,
-    count: usize,
-}
-
-impl<T> Waiting<T> {
-    fn push(&mut self, (party, call): (Party, T)) {
-        let line = self.lines.entry(party).or_default();
-        if line.is_empty() {
-            self.order.push_back(party);
+/// Requests come in bursts, whose first would otherwise get a statement to itself. So this lets other tasks run, until
+/// they have brought nothing `quiet_yields` times in a row.
+async fn gather<T>(
+    waiting: &mut FairQueue<T>,
+    arriving: &mut mpsc::Receiver<(Payer, T)>,
+    quiet_yields: usize,
+) {
+    let mut quiet = 0;
+    loop {
+        while let Ok((payer, call)) = arriving.try_recv() {
+            waiting.push(payer, call);
+            quiet = 0;
         }
-        line.push_back(call);
-        self.count += 1;
-    }
-
-    fn pop(&mut self) -> Option<T> {
-        let party = self.order.pop_front()?;
-        let line = self.lines.get_mut(&party)?;
-        let call = line.pop_front();
-        if line.is_empty() {
-            self.lines.remove(&party);
-        } else {
-            self.order.push_back(party);
+        if quiet == quiet_yields || waiting.count() >= MOST_SHARING {
+            return;
         }
-        self.count -= 1;
-        call
-    }
-
-    /// Requests come in bursts, whose first would otherwise get a statement to itself. So this lets other tasks run,
-    /// until they have brought nothing `quiet_yields` times in a row.
-    async fn gather(&mut self, arriving: &mut mpsc::Receiver<(Party, T)>, quiet_yields: usize) {
-        let mut quiet = 0;
-        loop {
-            while let Ok(call) = arriving.try_recv() {
-                self.push(call);
-                quiet = 0;
-            }
-            if quiet == quiet_yields || self.count >= MOST_SHARING {
-                return;
-            }
-            yield_now().await;
-            quiet += 1;
-        }
+        yield_now().await;
+        quiet += 1;
     }
 }

@@ -36,16 +36,19 @@ pub use self::{
     errors::{LOCK_TIMEOUT_OR_DEADLOCK, STATEMENT_TIMEOUT, has_state},
     health::Health,
     hub::{Hub, Signal, Subscription, Topic, Unread},
-    pool::{Pool, Turn},
+    pool::{ConnectionPermit, Pool},
     upgrade::{RunningServers, Script},
 };
 use self::{coalescer::SharedStatement, upgrade::Installation};
 use crate::{
-    budget,
+    budget::Account,
     model::error::{Error, Result},
 };
 
 pub type Query<'q, T> = QueryAs<'q, Postgres, T, PgArguments>;
+
+pub trait TransitionRow: Changes + for<'row> FromRow<'row, PgRow> + Send + Unpin + 'static {}
+impl<T: Changes + for<'row> FromRow<'row, PgRow> + Send + Unpin + 'static> TransitionRow for T {}
 
 #[derive(Clone)]
 pub struct Settings {
@@ -141,13 +144,13 @@ impl Database {
     }
 
     /// What this transaction changes goes into the audit log in the name of `actor`.
-    pub async fn begin_as(&self, actor: &str) -> Result<(Turn, PgTransaction<'static>)> {
-        let (turn, mut transaction) = self.pool.begin("begin").await?;
+    pub async fn begin_as(&self, actor: &str) -> Result<(ConnectionPermit, PgTransaction<'static>)> {
+        let (permit, mut transaction) = self.pool.begin("begin").await?;
         sqlx::query("select set_config('jobdock.actor', $1, true)")
             .bind(actor)
             .execute(&mut *transaction)
             .await?;
-        Ok((turn, transaction))
+        Ok((permit, transaction))
     }
 
     /// The same for one statement, which answers at most one row.
@@ -155,7 +158,7 @@ impl Database {
     where
         Row: for<'row> FromRow<'row, PgRow> + Send + Unpin,
     {
-        let (_turn, mut transaction) = self.begin_as(actor).await?;
+        let (_permit, mut transaction) = self.begin_as(actor).await?;
         let row = query.fetch_all(&mut *transaction).await?.pop();
         transaction.commit().await?;
         Ok(row)
@@ -163,48 +166,44 @@ impl Database {
 
     /// Runs a statement that changes something, and announces its changes. It runs on a task of its own, so that a
     /// caller who hangs up cannot come between the commit and the announcement.
-    pub async fn transition<T>(&self, query: Query<'_, T>) -> Result<Vec<T>>
-    where
-        T: Changes + for<'row> FromRow<'row, PgRow> + Send + Unpin + 'static,
-    {
-        self.transition_in(self.pool.turn().await?, query).await
+    pub async fn transition<T: TransitionRow>(&self, query: Query<'_, T>) -> Result<Vec<T>> {
+        self.transition_with(self.pool.permit().await?, query).await
     }
 
-    /// The same, for a caller that has its turn already.
-    pub async fn transition_in<T>(&self, turn: Turn, query: Query<'_, T>) -> Result<Vec<T>>
-    where
-        T: Changes + for<'row> FromRow<'row, PgRow> + Send + Unpin + 'static,
-    {
-        self.try_transition(turn, query).await?.ok_or_else(errors::locked)
+    /// The same, for a caller that has its permit already.
+    pub async fn transition_with<T: TransitionRow>(
+        &self,
+        permit: ConnectionPermit,
+        query: Query<'_, T>,
+    ) -> Result<Vec<T>> {
+        self.try_transition(permit, query).await?.ok_or_else(errors::locked)
     }
 
     /// The same, but `None` if the statement gave up waiting for a lock, and so changed nothing.
-    pub async fn try_transition<T>(&self, turn: Turn, mut query: Query<'_, T>) -> Result<Option<Vec<T>>>
-    where
-        T: Changes + for<'row> FromRow<'row, PgRow> + Send + Unpin + 'static,
-    {
-        budget::note_change();
+    pub async fn try_transition<T: TransitionRow>(
+        &self,
+        permit: ConnectionPermit,
+        mut query: Query<'_, T>,
+    ) -> Result<Option<Vec<T>>> {
+        Account::stop_refusing();
         let announcer = self.announcer.clone();
         let arguments = query.take_arguments().map_err(Error::internal)?.unwrap_or_default();
         let query = sqlx::query_as_with(query.sql(), arguments);
         // The statement's arguments are in memory until it ends, even if its caller hangs up.
-        let account = budget::Account::current();
+        let account = Account::current();
         let running = self.tasks.spawn(async move {
             let _held = account;
             let statement =
-                async { announcer.announce_unless_locked(query.fetch_all(&turn.connections).await) };
+                async { announcer.announce_unless_locked(query.fetch_all(&permit.connections).await) };
             let ended = announcer.health.unless_away(statement).await;
-            drop(turn);
+            drop(permit);
             ended
         });
         running.await.map_err(Error::internal)?
     }
 
     /// For a transition that answers one row.
-    pub async fn transition_one<T>(&self, query: Query<'_, T>) -> Result<T>
-    where
-        T: Changes + for<'row> FromRow<'row, PgRow> + Send + Unpin + 'static,
-    {
+    pub async fn transition_one<T: TransitionRow>(&self, query: Query<'_, T>) -> Result<T> {
         self.transition(query).await?.pop().ok_or_else(|| Error::internal("a transition gave no row"))
     }
 

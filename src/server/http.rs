@@ -27,9 +27,10 @@ use tower_http::timeout::RequestBodyTimeout;
 /// How long a client may take over its first headers, pause in its body, or leave an answer unread.
 const PATIENCE: Duration = Duration::from_secs(30);
 /// Thousands of waiters may connect at once, as after a deploy.
-const BACKLOG: u32 = 4_096;
+pub const BACKLOG: u32 = 4_096;
 
-pub async fn bind(address: &str) -> io::Result<TcpListener> {
+/// Connections are refused until the socket listens.
+pub async fn bind(address: &str) -> io::Result<TcpSocket> {
     // Each open wait is a socket, and the usual soft limit is 1,024.
     let (_, most) = getrlimit(Resource::RLIMIT_NOFILE)?;
     let _ = setrlimit(Resource::RLIMIT_NOFILE, most, most);
@@ -38,7 +39,7 @@ pub async fn bind(address: &str) -> io::Result<TcpListener> {
     let socket = if address.is_ipv4() { TcpSocket::new_v4()? } else { TcpSocket::new_v6()? };
     socket.set_reuseaddr(true)?;
     socket.bind(address)?;
-    socket.listen(BACKLOG)
+    Ok(socket)
 }
 
 /// `idle_time` is how long a connection may take from one answer to the end of the next request's headers.

@@ -8,7 +8,6 @@ use sqlx::{FromRow, PgConnection, Row, postgres::PgRow};
 use super::{JobRow, NewJob, Store, job_row::select_job, new_job::Receipt};
 use crate::{
     auth::Tenant,
-    budget,
     database::{Announcer, Change, Changes, Query},
     model::{
         error::{Code, Error, Result},
@@ -124,12 +123,7 @@ impl Store {
                 options.after.len() <= MOST_SHARED_DEPENDENCIES && options.dedupe.is_none()
             })
             && !(job.idempotency_key.is_some() && self.contested.contains_key(&job.workspace_id));
-        let (decided, job) = if is_shareable {
-            budget::note_change();
-            self.submits.call(job).await?
-        } else {
-            (None, job)
-        };
+        let (decided, job) = if is_shareable { self.submits.write(job).await? } else { (None, job) };
         let decided = match decided {
             Some(decided) => decided,
             None => Box::pin(self.submit_alone(&job)).await?,
@@ -152,7 +146,7 @@ impl Store {
         let deadline = Instant::now() + WHOLE_PATIENCE;
         while Instant::now() < deadline {
             let query = create_jobs(std::slice::from_ref(job), OWN_PATIENCE);
-            let answer = self.database.try_transition(self.database.pool().turn().await?, query).await?;
+            let answer = self.database.try_transition(self.database.pool().permit().await?, query).await?;
             if let Some(decided) = answer.and_then(|mut rows| rows.pop()) {
                 return Ok(decided);
             }
