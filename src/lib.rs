@@ -4,7 +4,7 @@
 //! documents that it answers, and the binary's entry point, [`run`].
 
 mod auth;
-mod background;
+
 mod budget;
 mod cli;
 pub mod client;
@@ -14,8 +14,9 @@ mod database;
 mod embedded;
 mod mcp;
 mod model;
+mod queue;
 mod rest;
 mod server;
-mod service;
+mod tabular;
 
 pub use cli::run;

@@ -10,7 +10,7 @@ pub enum Payer {
     Workspace(WorkspaceId),
     /// The callers who reach the same several workspaces, until a call is found to concern one of them.
     Group(u64),
-    /// The server's own loops, and a request whose caller is not known yet.
+    /// The server's own tasks, and a request whose caller is not known yet.
     Server,
 }
 

@@ -1,17 +1,7 @@
 //! `cancel`, `retry`, `release`, `reject` and `request-changes`.
 
-use std::process::ExitCode;
-
-use serde::Serialize;
-use serde_json::json;
-
-use super::{
-    DONE, Exit,
-    remote::{Remote, json_argument},
-    render::{say, say_job, say_json},
-    wait::show_new,
-};
-use crate::client::{CancelAnswer, JobId, JobStatus, Json};
+use super::{prelude::*, render::say_job, wait::show_new};
+use crate::client::CancelAnswer;
 
 #[derive(clap::Args)]
 #[command(

@@ -1,17 +1,11 @@
-use std::{collections::HashSet, time::Duration};
+use std::collections::HashSet;
 
-use anyhow::{Context, bail};
+use anyhow::bail;
 use indicatif::{ProgressBar, ProgressStyle};
-use serde_json::{Value, json};
 
-use super::{
-    DONE, Exit,
-    job_filter::JobFilter,
-    remote::Remote,
-    render::{say, say_json},
-};
+use super::{job_filter::JobFilter, prelude::*};
 use crate::{
-    client::{self, Client, JobId},
+    client,
     model::{
         bulk::{BulkAction, BulkOutcome},
         job_filter::JobCounts,

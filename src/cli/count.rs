@@ -1,11 +1,4 @@
-use serde_json::{Value, json};
-
-use super::{
-    DONE, Exit,
-    job_filter::JobFilter,
-    remote::{Remote, workspace_names},
-    render::{say, say_json, table},
-};
+use super::{job_filter::JobFilter, prelude::*, remote::workspace_names};
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  jobdock count --workspace '*' --status failed --group-by type,errorCode")]

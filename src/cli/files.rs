@@ -1,7 +1,7 @@
-use super::{DONE, Exit, render::say, settings::DatabaseSettings, workspace::OPERATOR};
+use super::{prelude::*, settings::DatabaseSettings, workspace::OPERATOR};
 use crate::{
     model::error::Code,
-    service::{Caller, MovedFile, Service},
+    queue::{Caller, MovedFile, Service},
 };
 
 #[derive(clap::Subcommand)]
@@ -22,7 +22,7 @@ async fn move_files(service: &Service) -> anyhow::Result<()> {
     let operator = Caller::system(OPERATOR);
     let (mut files, mut bytes, mut left, mut last) = (0, 0, 0, None);
     let ending = loop {
-        let MovedFile { id, outcome } = match service.move_next_file(&operator, last).await {
+        let MovedFile { id, outcome } = match service.files.move_next_file(&operator, last).await {
             Ok(Some(moved)) => moved,
             ending => break ending,
         };

@@ -3,10 +3,11 @@
 use std::collections::HashSet;
 
 use chrono::{DateTime, NaiveDate, NaiveTime, Utc};
-use serde::{Serialize, Serializer, ser::Error};
-use serde_json::{Map, Value};
+use serde::{Serializer, ser::Error};
+use serde_json::Map;
 
-use crate::client::{JobId, SpecId};
+use super::prelude::*;
+use crate::client::SpecId;
 
 #[derive(clap::Args, Serialize)]
 #[command(next_help_heading = "Filters")]

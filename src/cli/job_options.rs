@@ -1,9 +1,6 @@
 //! The flags that describe a job, which `submit` and `schedule set` share.
 
-use serde::Serialize;
-
-use super::remote::json_argument;
-use crate::client::Json;
+use super::prelude::*;
 
 #[derive(clap::Args, Serialize)]
 #[serde(rename_all = "camelCase")]

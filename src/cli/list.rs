@@ -1,10 +1,8 @@
-use serde_json::json;
-
 use super::{
-    DONE, Exit,
     job_filter::JobFilter,
-    remote::{Remote, workspace_names},
-    render::{duration, say, say_json, state, table},
+    prelude::*,
+    remote::workspace_names,
+    render::{duration, state},
 };
 use crate::client::{JobSummary, Page};
 

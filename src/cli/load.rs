@@ -1,26 +1,21 @@
 use std::{
     io::{IsTerminal, stdin},
     path::{Path, PathBuf},
-    time::Duration,
 };
 
-use anyhow::{Context, ensure};
-use serde_json::{Value, json};
+use anyhow::ensure;
 
 use super::{
-    Exit,
     file_options::{Options, with_flags},
-    remote::{Remote, json_argument},
-    render::{exit_code, plain, say, say_json, say_spec},
+    prelude::*,
+    render::{exit_code, plain, say_spec},
     submit::upload,
     wait::watch,
 };
 use crate::{
-    client::{Client, Job, JobStatus, Json, SpecId},
-    data::model::{
-        spec::{Answers, Spec, SpecStatus},
-        table::Warning,
-    },
+    client::SpecId,
+    data::model::spec::{Answers, Spec, SpecStatus},
+    tabular::model::table::Warning,
 };
 
 #[derive(clap::Args)]

@@ -1,12 +1,9 @@
-use std::time::Duration;
-
 use super::{
-    DONE, Exit,
-    remote::Remote,
-    render::{exit_code, plain, say, say_json},
+    prelude::*,
+    render::{exit_code, plain},
     wait::next_version,
 };
-use crate::client::{JobId, LogEntry};
+use crate::client::LogEntry;
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  jobdock logs $JOB --follow")]

@@ -4,15 +4,13 @@ use std::collections::HashMap;
 
 use futures_util::TryStreamExt;
 use reqwest::{RequestBuilder, header::CONTENT_TYPE};
-use serde_json::{Value, json};
 use sse_stream::SseStream;
 use tokio::{
     io::{AsyncBufReadExt, BufReader},
     task::{AbortHandle, JoinSet},
 };
 
-use super::{DONE, Exit, remote::Connection, render::say};
-use crate::client::Client;
+use super::{prelude::*, remote::Connection};
 
 const PARSE_ERROR: i32 = -32700;
 const INTERNAL_ERROR: i32 = -32603;

@@ -12,6 +12,7 @@ mod list;
 mod load;
 mod logs;
 mod mcp;
+mod prelude;
 mod psql;
 mod query;
 mod remote;

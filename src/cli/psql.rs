@@ -1,8 +1,6 @@
-use std::{ffi::OsString, process::ExitCode};
+use std::ffi::OsString;
 
-use anyhow::Context;
-
-use super::{Exit, settings::DatabaseSettings, stop_signal};
+use super::{prelude::*, settings::DatabaseSettings, stop_signal};
 use crate::database::ConnectionString;
 
 #[derive(clap::Args)]

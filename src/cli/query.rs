@@ -1,17 +1,10 @@
 use std::{collections::BTreeMap, sync::LazyLock};
 
 use regex::Regex;
-use serde_json::{Map, Value, json};
+use serde_json::Map;
 
-use super::{
-    DONE, Exit,
-    remote::Remote,
-    render::{say, say_json, table},
-};
-use crate::{
-    client::{Json, SpecId},
-    data::model::spec::Answers,
-};
+use super::prelude::*;
+use crate::{client::SpecId, data::model::spec::Answers};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:

@@ -1,14 +1,11 @@
-use std::{path::PathBuf, process::ExitCode};
-
-use anyhow::Context;
-use serde::Serialize;
+use std::path::PathBuf;
 
 use super::{
-    DONE, Exit,
-    remote::{Connection, json_argument, through_outage},
+    prelude::*,
+    remote::{Connection, through_outage},
 };
 use crate::client::{
-    JobId, Outcome,
+    Outcome,
     worker::{COMMIT_MARK, JOB_ID, LEASE, Report},
 };
 

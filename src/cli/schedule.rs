@@ -5,19 +5,10 @@ use std::path::PathBuf;
 use chrono::{DateTime, Utc};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use reqwest::Method;
-use serde::Serialize;
-use serde_json::json;
 
-use super::{
-    DONE, Exit,
-    job_options::JobOptions,
-    remote::{Remote, json_argument},
-    render::{facts, say, say_json, table},
-    submit::upload,
-    wait::show_new,
-};
+use super::{job_options::JobOptions, prelude::*, render::facts, submit::upload, wait::show_new};
 use crate::{
-    client::{FileId, Json, Page},
+    client::{FileId, Page},
     model::schedule::{Schedule, ScheduleTimes},
 };
 

@@ -1,6 +1,5 @@
 use super::{
-    DONE, Exit,
-    render::say,
+    prelude::*,
     settings::{DatabaseSettings, ServerSettings},
     stop_signal,
 };
@@ -30,7 +29,7 @@ pub async fn run(args: Args) -> Exit {
         tracing::info!("the private PostgreSQL is at {}", opened.url);
     }
     say(format_args!("Jobdock is listening on {}", server.local_url));
-    server.service.stopping.run_until_cancelled(stopped).await;
+    server.service.common.stopping.run_until_cancelled(stopped).await;
     tracing::info!("stopping");
     server.stop().await;
     DONE

@@ -13,8 +13,8 @@ use crate::{
     database::{self, ConnectionString, Connector, RunningServers},
     embedded::Embedded,
     model::{address::AddressGuard, limits::Limits},
+    queue::{Bucket, Service, Settings, Traces},
     server::{Config, make_service, open_database},
-    service::{Bucket, Service, Settings, Traces},
 };
 
 #[derive(Args)]
@@ -128,10 +128,10 @@ impl DatabaseSettings {
             limits,
             address_guard: AddressGuard::default(),
             traces: Traces::default(),
-            bucket: self.bucket()?,
         };
+        let bucket = self.bucket()?;
         let database = open_database(opened.database.clone(), RunningServers::LeaveAlone).await?;
-        let outcome = operate(&make_service(&database, settings, &secret, None)).await;
+        let outcome = operate(&make_service(&database, settings, &secret, None, bucket)).await;
         database.close().await;
         outcome
     }

@@ -1,12 +1,8 @@
-use std::time::Duration;
-
 use super::{
-    DONE, Exit,
-    remote::Remote,
+    prelude::*,
     render::{exit_code, say_job, say_spec},
     tree::say_tree,
 };
-use crate::client::JobId;
 
 #[derive(clap::Args)]
 #[command(

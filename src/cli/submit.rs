@@ -1,15 +1,7 @@
 use std::path::{Path, PathBuf};
 
-use anyhow::Context;
-use serde::Serialize;
-
-use super::{
-    Exit,
-    job_options::JobOptions,
-    remote::{Remote, json_argument},
-    wait::show_new,
-};
-use crate::client::{Client, FileId, JobId, Json};
+use super::{job_options::JobOptions, prelude::*, wait::show_new};
+use crate::client::FileId;
 
 #[derive(clap::Args)]
 #[command(after_help = r#"Prints the job's id.

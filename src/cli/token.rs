@@ -1,14 +1,6 @@
-use std::time::Duration;
-
-use anyhow::Context;
 use chrono::{TimeDelta, Utc};
 
-use super::{
-    DONE, Exit,
-    render::{say, say_json},
-    settings::DatabaseSettings,
-    workspace::OPERATOR,
-};
+use super::{prelude::*, settings::DatabaseSettings, workspace::OPERATOR};
 use crate::{
     model::{
         access::{CreateToken, RevokeToken, Scope},
@@ -17,7 +9,7 @@ use crate::{
         page::PageRequest,
         scalar::{Limit, Name, Time},
     },
-    service::Caller,
+    queue::Caller,
 };
 
 #[derive(clap::Subcommand)]
@@ -75,7 +67,7 @@ pub async fn run(command: Command) -> Exit {
             let lifetime = lifetime.context("--expires may be 100 years at most")?;
             let workspaces = names("--workspace", &args.workspace)?;
             let types = args.types.map(|types| names("--types", &types)).transpose()?;
-            let issue = async |service: &std::sync::Arc<crate::service::Service>| {
+            let issue = async |service: &std::sync::Arc<crate::queue::Service>| {
                 let request = CreateToken {
                     subject: from_text("--subject", &args.subject)?,
                     scopes: args.scopes,
@@ -84,20 +76,24 @@ pub async fn run(command: Command) -> Exit {
                     types,
                     expires_at: Some(Time(Utc::now() + lifetime)),
                 };
-                Ok(service.create_token(&operator, request).await?)
+                Ok(service.access.create_token(&operator, request).await?)
             };
             say(args.database.operate(issue).await?.token);
         }
         Command::List(database) => {
             let page = PageRequest { limit: Some(Limit(1_000)), cursor: None };
             say_json(
-                &database.operate(async |service| Ok(service.list_tokens(&operator, page).await?)).await?,
+                &database
+                    .operate(async |service| Ok(service.access.list_tokens(&operator, page).await?))
+                    .await?,
             );
         }
         Command::Revoke { token_id, with_issued, database } => {
             let request = RevokeToken { with_issued: Some(with_issued) };
             database
-                .operate(async |service| Ok(service.revoke_token(&operator, token_id, request).await?))
+                .operate(async |service| {
+                    Ok(service.access.revoke_token(&operator, token_id, request).await?)
+                })
                 .await?;
         }
     }

@@ -1,9 +1,7 @@
 //! The jobs around one job: what it waits for, and what it has started.
 
-use serde_json::json;
-
-use super::render::{say, state, table};
-use crate::client::{Client, Error, JobId, JobOutcome, JobStatus, JobSummary};
+use super::{prelude::*, render::state};
+use crate::client::{Error, JobOutcome, JobSummary};
 
 /// Each row costs a request, and a longer tree is of little use in a terminal.
 const MOST_ROWS: usize = 200;

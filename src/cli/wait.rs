@@ -1,16 +1,11 @@
-use std::{
-    process::ExitCode,
-    time::{Duration, Instant},
-};
-
-use serde_json::json;
+use std::time::Instant;
 
 use super::{
-    Exit,
-    remote::{Remote, through_outage},
-    render::{exit_code, plain, progress_bar, say, say_job},
+    prelude::*,
+    remote::through_outage,
+    render::{exit_code, plain, progress_bar, say_job},
 };
-use crate::client::{Client, Error, Job, JobId, JobStatus};
+use crate::client::Error;
 
 const LONGEST_CALL: Duration = Duration::from_secs(45);
 

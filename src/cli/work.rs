@@ -1,15 +1,10 @@
-use std::{ffi::OsString, time::Duration};
+use std::ffi::OsString;
 
-use anyhow::Context;
 use reqwest::Method;
-use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
-use super::{DONE, Exit, remote::Connection, stop_signal, wait::seconds_or_duration};
-use crate::client::{
-    Client,
-    worker::{Guard, Worker},
-};
+use super::{prelude::*, remote::Connection, stop_signal, wait::seconds_or_duration};
+use crate::client::worker::{Guard, Worker};
 
 #[derive(clap::Args)]
 #[command(

@@ -1,7 +1,7 @@
-use super::{DONE, Exit, render::say_json, settings::DatabaseSettings};
+use super::{prelude::*, settings::DatabaseSettings};
 use crate::{
     model::{arguments::from_text, page::PageRequest, scalar::Limit, workspace::WorkspaceSettings},
-    service::Caller,
+    queue::Caller,
 };
 
 /// The name under which what is done straight in the database is recorded.
@@ -27,7 +27,7 @@ pub async fn run(command: Command) -> Exit {
             let settings = WorkspaceSettings { name: Some(from_text("name", &name)?), ..Default::default() };
             say_json(
                 &database
-                    .operate(async |service| Ok(service.create_workspace(&operator, settings).await?))
+                    .operate(async |service| Ok(service.access.create_workspace(&operator, settings).await?))
                     .await?,
             );
         }
@@ -35,7 +35,7 @@ pub async fn run(command: Command) -> Exit {
             let page = PageRequest { limit: Some(Limit(1_000)), cursor: None };
             say_json(
                 &database
-                    .operate(async |service| Ok(service.list_workspaces(&operator, page).await?))
+                    .operate(async |service| Ok(service.access.list_workspaces(&operator, page).await?))
                     .await?,
             );
         }

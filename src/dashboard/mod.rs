@@ -16,7 +16,7 @@ use include_dir::{Dir, include_dir};
 
 use crate::{
     model::error::{Error, Result},
-    service::Service,
+    queue::Service,
 };
 
 static FILES: Dir = include_dir!("$CARGO_MANIFEST_DIR/src/dashboard/static");

@@ -13,7 +13,7 @@ use tokio::sync::Semaphore;
 use crate::{
     auth::{Grant, Oidc, SignInStart, SignedIn},
     model::error::{Error, Result},
-    service::Service,
+    queue::Service,
 };
 
 const LONGEST_BODY: usize = 32 << 10;
@@ -30,12 +30,12 @@ pub fn router(service: Arc<Service>) -> Router {
 }
 
 fn issuer(service: &Service) -> Result<&Oidc> {
-    service.oidc.as_ref().ok_or_else(|| Error::not_found("JOBDOCK_OIDC_ISSUER"))
+    service.access.oidc.as_ref().ok_or_else(|| Error::not_found("JOBDOCK_OIDC_ISSUER"))
 }
 
 async fn describe(State(service): State<Arc<Service>>) -> Json<Value> {
     Json(
-        json!({"issuer": service.oidc.as_ref().filter(|oidc| oidc.has_dashboard_client()).map(Oidc::issuer)}),
+        json!({"issuer": service.access.oidc.as_ref().filter(|oidc| oidc.has_dashboard_client()).map(Oidc::issuer)}),
     )
 }
 

@@ -9,23 +9,14 @@ use super::{
     model::{
         guidance,
         inputs::{BuiltIn, DataInput, LoadInput, allows_specs},
-        options::FileOptions,
         spec::SpecStatus,
-        table::Warning,
     },
     store::{SpecRow, Store},
 };
 use crate::{
-    auth::Tenant,
-    model::{
-        access::{AllowedTypes, Scopes},
-        error::{Code, Error, Result},
-        id::{DeliveryId, SpecId},
-        job::JobSummary,
-        json::Json,
-        next_step::NextStep,
-    },
-    service::{Binding, BuiltInRequest, BuiltIns, NeededFile},
+    model::next_step::NextStep,
+    queue::{Binding, BuiltInRequest, BuiltIns, NeededFile, prelude::*},
+    tabular::model::{options::FileOptions, table::Warning},
 };
 
 pub struct DataBuiltIns {

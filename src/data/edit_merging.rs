@@ -3,17 +3,18 @@
 use serde_json::Value;
 
 use super::{
-    model::{
-        options::FileOptions,
-        spec::{SpecStatus, UNMATCHED_EDITS, check_edits},
-        table::{Column, ColumnEdit},
-    },
+    model::spec::{SpecStatus, UNMATCHED_EDITS, check_edits},
     store::SpecRow,
-    tabular,
 };
-use crate::model::{
-    error::{Code, Error, Result},
-    id::FileId,
+use crate::{
+    queue::prelude::*,
+    tabular::{
+        self,
+        model::{
+            options::FileOptions,
+            table::{Column, ColumnEdit},
+        },
+    },
 };
 
 /// A spec, and the file and the options that it is about to have.

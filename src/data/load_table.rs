@@ -12,13 +12,8 @@ use super::{
     },
 };
 use crate::{
-    model::{
-        error::{Error, Result},
-        guidance::SUGGESTED_WAIT,
-        job_request::GetJob,
-        scalar::Wait,
-    },
-    service::Caller,
+    model::{guidance::SUGGESTED_WAIT, job_request::GetJob},
+    queue::{Caller, prelude::*},
 };
 
 #[derive(Deserialize)]
@@ -44,7 +39,7 @@ impl Data {
         };
 
         let load =
-            self.service.get_job(caller, load, GetJob { wait: wait_left(), after_version: None }).await?;
+            self.service.jobs.get(caller, load, GetJob { wait: wait_left(), after_version: None }).await?;
         let result =
             load.result.map(|result| result.parse::<LoadResult>()).transpose().map_err(Error::internal)?;
         let row_count = result.map(|result| result.row_count);

@@ -1,7 +1,7 @@
 //! The data feature: specs, which load files into tables, and the built-in jobs that do the work.
 //!
 //! It stands on the queue, which does not import it. The queue reaches it through the trait [`BuiltIns`], which
-//! [`built_ins`] implements, and through the end hook of `data_analysis`, in `store/sql/`. Besides, the trigger
+//! [`built_ins`] implements, and through the end hook of `data_analysis`, in `store/analyses.sql`. Besides, the trigger
 //! `keep_file_of_spec` stops retention from deleting a spec's file.
 
 mod built_ins;
@@ -15,17 +15,10 @@ mod rows;
 mod spec_edits;
 mod specs;
 mod store;
-mod tabular;
 
-use std::sync::Arc;
-
-use self::{built_ins::DataBuiltIns, store::Store};
+use self::{built_ins::DataBuiltIns, jobs::Dispatcher, store::Store};
 pub use self::{specs::require_specs, store::SQL};
-use crate::{
-    database::Database,
-    model::error::Result,
-    service::{BuiltIns, Service},
-};
+use crate::queue::{BuiltIns, Service, prelude::*};
 
 /// The use cases. Like the queue's, each authorizes, validates, and asks a store that is private.
 pub struct Data {
@@ -38,9 +31,20 @@ impl Data {
         Arc::new(Self { service, store: Store::new(database) })
     }
 
-    /// Removes some of what deleted specs and workspaces have left behind.
-    pub async fn clean_up(&self) -> Result<()> {
-        self.store.clean_up().await
+    pub fn start_background_tasks(self: &Arc<Self>, workers: usize) {
+        self.service.common.spawn(Dispatcher::new(self.clone(), workers));
+        self.service.common.spawn(SpecCleaner(self.clone()));
+    }
+}
+
+/// Removes what deleted specs and workspaces have left behind.
+struct SpecCleaner(Arc<Data>);
+
+impl BackgroundTask for SpecCleaner {
+    const SIGNAL: Option<Signal<'static>> = Some(Signal::Cleanup);
+
+    async fn step(&mut self) -> Result<Next> {
+        self.0.store.clean_up().await.and(Ok(Next::After(TICK * 5)))
     }
 }
 

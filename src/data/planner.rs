@@ -6,15 +6,15 @@ use super::{
     model::{
         plan::{Field, Filter, Output, Plan, ROW_NUMBER, Sort, Term},
         query::{Aggregate, AggregateFunction, Condition, Group, GroupOfDates, Operator, Order, QueryRows},
-        table::{ColumnType, header_key},
     },
     store::Table,
-    tabular,
 };
-use crate::model::{
-    error::{Code, Error, Result},
-    json::Json,
-    scalar::Name,
+use crate::{
+    queue::prelude::*,
+    tabular::{
+        self,
+        model::table::{ColumnType, header_key},
+    },
 };
 
 const MOST_SELECTED: usize = 1_600;

@@ -1,7 +1,5 @@
 //! Reading, searching and querying a spec's loaded rows.
 
-use std::time::Duration;
-
 use serde::{Serialize, Serializer, ser::SerializeMap};
 
 use super::{
@@ -13,19 +11,11 @@ use super::{
     },
     planner,
     store::{Cells, Search, SpecRow, Table},
-    tabular,
 };
 use crate::{
-    model::{
-        access::Scope,
-        error::{Code, Error, Result},
-        id::SpecId,
-        job::JobStatus,
-        job_request::GetJob,
-        json::Json,
-        page::Window,
-    },
-    service::Caller,
+    model::job_request::GetJob,
+    queue::{Caller, prelude::*},
+    tabular,
 };
 
 impl Data {
@@ -72,7 +62,7 @@ impl Data {
         let stale = "The search index is older than the table, so rows may be missed. Run data_index again.";
         let stale = (search.is_some() && spec.search_stale).then(|| stale.to_owned());
         let warning = self.missing_load(caller, &spec).await?.or(stale);
-        let time_limit = Duration::from_secs(self.service.settings.limits.max_query_seconds.into());
+        let time_limit = Duration::from_secs(self.service.common.settings.limits.max_query_seconds.into());
         let (items, fitting) =
             self.store.query(spec.table(), &plan, search.as_ref(), &window, time_limit).await?;
         let page = window.page_cut_at(items, fitting, Cells::row_number);
@@ -82,7 +72,7 @@ impl Data {
 
     async fn missing_load(&self, caller: &Caller, spec: &SpecRow) -> Result<Option<String>> {
         let Some(id) = spec.last_job_id else { return Ok(None) };
-        let status = match self.service.get_job(caller, id, GetJob { wait: None, after_version: None }).await
+        let status = match self.service.jobs.get(caller, id, GetJob { wait: None, after_version: None }).await
         {
             Err(expired) if expired.code == Code::NotFound => return Ok(None),
             load => load?.status,

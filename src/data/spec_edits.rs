@@ -3,22 +3,16 @@
 use super::{
     Data,
     edit_merging::Draft,
-    model::{
-        spec::{Spec, UpdateSpec, cannot_follow, check_options, needs_force},
-        table::{Column, ColumnEdit, ColumnType},
-    },
+    model::spec::{Spec, UpdateSpec, cannot_follow, check_options, needs_force},
     store::{Recipe, RowOrigin, SpecRow, Store},
-    tabular::{self, Converter, Misreading, excerpt},
 };
 use crate::{
-    model::{
-        access::Scope,
-        arguments::from_part,
-        error::{Code, Error, Result},
-        id::{FileId, SpecId},
-        json::Json,
+    model::arguments::from_part,
+    queue::{Caller, prelude::*},
+    tabular::{
+        self, Converter, Misreading, excerpt,
+        model::table::{Column, ColumnEdit, ColumnType},
     },
-    service::Caller,
 };
 
 const CANNOT_READ_AGAIN: &str = "The table has rows that cannot be read again from the spec's own file";

@@ -11,23 +11,14 @@ use super::{
     store::{Recipe, SpecRow},
 };
 use crate::{
-    auth::Tenant,
-    database::Topic,
-    model::{
-        access::Scope,
-        error::{Code, Error, Result},
-        id::{FileId, SpecId},
-        job_request::GetJob,
-        page::{Page, PageRequest},
-        scalar::{Text, Wait},
-    },
-    service::Caller,
+    model::{job_request::GetJob, scalar::Text},
+    queue::{Caller, prelude::*},
 };
 
 impl Data {
     pub async fn create_spec(&self, caller: &Caller, request: CreateSpec) -> Result<Spec> {
         require_specs(caller)?;
-        let tenant = self.service.tenant(caller, Scope::Write).await?;
+        let tenant = self.service.access.tenant(caller, Scope::Write).await?;
         let (options, edits) = (request.options.unwrap_or_default(), request.columns.unwrap_or_default());
         check_options(&options)?;
         check_edits(&edits)?;
@@ -56,10 +47,14 @@ impl Data {
         match (file, content) {
             (Some(_), Some(_)) => Err(Error::invalid("fileId", "and content do not go together: pass one")),
             (None, Some(content)) => {
-                Ok(Some(self.service.store_text(caller, tenant, name, &content).await?.file_id))
+                Ok(Some(self.service.files.store_text(caller, tenant, name, &content).await?.file_id))
             }
             (Some(id), None) => {
-                self.service.check_readable(caller, tenant, id).await.map_err(|error| error.at("fileId"))?;
+                self.service
+                    .files
+                    .check_readable(caller, tenant, id)
+                    .await
+                    .map_err(|error| error.at("fileId"))?;
                 Ok(Some(id))
             }
             (None, None) => Ok(None),
@@ -68,7 +63,7 @@ impl Data {
 
     pub async fn analyze_spec(&self, caller: &Caller, id: SpecId, request: AnalyzeSpec) -> Result<Spec> {
         let (tenant, spec) = self.find_spec(caller, id, Scope::Write).await?;
-        self.service.check_not_held(caller, tenant, spec.recipe.file_id).await?;
+        self.service.files.check_not_held(caller, tenant, spec.recipe.file_id).await?;
         self.store.start_analysis(tenant, id, spec.recipe.file_id, caller.subject(), &request).await?;
         self.await_spec(caller, tenant, id, request.wait).await
     }
@@ -93,7 +88,7 @@ impl Data {
             }
             (None, Some(id)) => {
                 let request = GetJob { wait, after_version: None };
-                Ok(Status::Job(self.service.get_job(caller, id, request).await?.into()))
+                Ok(Status::Job(self.service.jobs.get(caller, id, request).await?.into()))
             }
             _ => Err(Error::new(Code::InvalidRequest, "Pass exactly one of specId and jobId.").at("jobId")),
         }
@@ -101,7 +96,7 @@ impl Data {
 
     pub async fn list_specs(&self, caller: &Caller, request: PageRequest) -> Result<Page<Spec>> {
         require_specs(caller)?;
-        let tenant = self.service.tenant(caller, Scope::Read).await?;
+        let tenant = self.service.access.tenant(caller, Scope::Read).await?;
         let window = request.window()?;
         let page = window.page(self.store.specs(tenant, &window).await?, |row| row.id);
         Ok(page.map(|row| spec_document(caller.scopes_in(tenant.id()), row)))
@@ -121,10 +116,10 @@ impl Data {
         require_specs(caller)?;
         let row = self
             .store
-            .spec(&self.service.lookup_reach(caller, scope).await?, id)
+            .spec(&self.service.access.lookup_reach(caller, scope).await?, id)
             .await?
             .ok_or_else(no_such_spec)?;
-        Ok((self.service.enter(caller, row.workspace_id, scope).await?, row))
+        Ok((self.service.access.enter(caller, row.workspace_id, scope).await?, row))
     }
 
     pub(super) async fn await_spec(
@@ -134,7 +129,7 @@ impl Data {
         id: SpecId,
         wait: Option<Wait>,
     ) -> Result<Spec> {
-        let mut waiter = self.service.waiter(caller, [Topic::Spec(id)], Wait::duration(wait));
+        let mut waiter = self.service.access.waiter(caller, [Topic::Spec(id)], Wait::duration(wait));
         loop {
             let row = self.store.spec(&tenant.into(), id).await?.ok_or_else(no_such_spec)?;
             if row.status.is_terminal() || waiter.is_over() {

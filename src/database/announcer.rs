@@ -13,7 +13,7 @@ use std::{
 };
 
 use parking_lot::Mutex;
-use sqlx::PgConnection;
+use sqlx::{PgConnection, PgExecutor};
 use tokio::{
     sync::Notify,
     time::{Instant, sleep, sleep_until, timeout},
@@ -22,8 +22,8 @@ use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
 use super::{
-    Connector, Health, Hub, Signal,
-    change::{self, CHANNEL, Change, Changes, PULSE_CHANNEL},
+    Connector, Health, Hub, Query, Signal,
+    change::{self, CHANNEL, Change, PULSE_CHANNEL, TransitionRow, WithChanges},
     errors::is_lock_timeout,
     upgrade::introduce,
 };
@@ -73,16 +73,26 @@ impl Announcer {
         self.alone.store(alone, Ordering::Relaxed);
     }
 
-    /// Announces what a statement has changed and committed.
-    pub fn announce_in<T: Changes>(&self, mut rows: Vec<T>) -> Vec<T> {
-        self.announce(rows.iter_mut().filter_map(Changes::take_changes).flatten().collect());
-        rows
+    /// Runs a statement that many callers share. `None` if it gave up waiting for a lock.
+    pub async fn transition<T: TransitionRow>(
+        &self,
+        query: Query<'_, T>,
+        connection: &mut PgConnection,
+    ) -> Result<Option<Vec<T>>> {
+        self.run_and_announce(change::with_changes(query)?, connection).await
     }
 
-    /// The same for a statement's answer, but `None` if the statement gave up waiting for a lock.
-    pub fn announce_unless_locked<T: Changes>(&self, answer: sqlx::Result<Vec<T>>) -> Result<Option<Vec<T>>> {
-        match answer {
-            Ok(rows) => Ok(Some(self.announce_in(rows))),
+    pub(super) async fn run_and_announce<T: TransitionRow>(
+        &self,
+        query: Query<'_, WithChanges<T>>,
+        executor: impl PgExecutor<'_>,
+    ) -> Result<Option<Vec<T>>> {
+        match query.fetch_all(executor).await {
+            Ok(answer) => {
+                let (rows, changes): (_, Vec<_>) = answer.into_iter().map(|row| (row.0, row.1)).unzip();
+                self.announce(changes.into_iter().flatten().collect());
+                Ok(Some(rows))
+            }
             Err(error) if is_lock_timeout(&error) => Ok(None),
             Err(error) => {
                 self.health.note_failure(&error);

@@ -4,12 +4,16 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 use sqlx::{
-    TypeInfo,
-    postgres::{PgHasArrayType, PgTypeInfo},
+    Execute, FromRow, Row, TypeInfo,
+    postgres::{PgHasArrayType, PgRow, PgTypeInfo},
 };
 use uuid::Uuid;
 
-use crate::model::id::{JobId, SpecId, WorkspaceId};
+use super::Query;
+use crate::model::{
+    error::{Error, Result},
+    id::{JobId, SpecId, WorkspaceId},
+};
 
 pub(super) const CHANNEL: &str = "jobdock";
 /// Each process says here every second that it is alive.
@@ -38,21 +42,25 @@ impl PgHasArrayType for Change {
     }
 }
 
-/// A row that a transition answers. It says what has changed.
-pub trait Changes {
-    fn take_changes(&mut self) -> Option<Vec<Change>>;
-}
+/// A row that a transition answers. Its last column says what has changed, and is read apart.
+pub trait TransitionRow: for<'row> FromRow<'row, PgRow> + Send + Unpin + 'static {}
 
-impl Changes for (Option<Vec<Change>>,) {
-    fn take_changes(&mut self) -> Option<Vec<Change>> {
-        self.0.take()
+impl<T: for<'row> FromRow<'row, PgRow> + Send + Unpin + 'static> TransitionRow for T {}
+
+pub struct WithChanges<T>(pub T, pub Vec<Change>);
+
+impl<T: TransitionRow> FromRow<'_, PgRow> for WithChanges<T> {
+    fn from_row(row: &PgRow) -> sqlx::Result<Self> {
+        let changes: Option<_> = row.try_get(row.len() - 1)?;
+        Ok(Self(T::from_row(row)?, changes.unwrap_or_default()))
     }
 }
 
-impl<T> Changes for (T, Option<Vec<Change>>) {
-    fn take_changes(&mut self) -> Option<Vec<Change>> {
-        self.1.take()
-    }
+pub(super) fn with_changes<T: TransitionRow>(
+    mut query: Query<'_, T>,
+) -> Result<Query<'static, WithChanges<T>>> {
+    let arguments = query.take_arguments().map_err(Error::internal)?.unwrap_or_default();
+    Ok(sqlx::query_as_with(query.sql(), arguments))
 }
 
 /// Ids only: a notice is a hint to read the rows again.

@@ -20,7 +20,7 @@ use std::{sync::Arc, time::Duration};
 
 use chrono::{DateTime, Utc};
 use sqlx::{
-    Execute, FromRow, PgConnection, PgTransaction, Postgres,
+    FromRow, PgConnection, PgTransaction, Postgres,
     postgres::{PgArguments, PgRow},
     query::QueryAs,
 };
@@ -29,7 +29,7 @@ use tokio_util::{sync::CancellationToken, task::TaskTracker};
 pub(crate) use self::upgrade::scripts;
 pub use self::{
     announcer::Announcer,
-    change::{Change, Changes},
+    change::{Change, TransitionRow, WithChanges},
     coalescer::Coalescer,
     connection_string::ConnectionString,
     connector::Connector,
@@ -46,9 +46,6 @@ use crate::{
 };
 
 pub type Query<'q, T> = QueryAs<'q, Postgres, T, PgArguments>;
-
-pub trait TransitionRow: Changes + for<'row> FromRow<'row, PgRow> + Send + Unpin + 'static {}
-impl<T: Changes + for<'row> FromRow<'row, PgRow> + Send + Unpin + 'static> TransitionRow for T {}
 
 #[derive(Clone)]
 pub struct Settings {
@@ -183,19 +180,17 @@ impl Database {
     pub async fn try_transition<T: TransitionRow>(
         &self,
         permit: ConnectionPermit,
-        mut query: Query<'_, T>,
+        query: Query<'_, T>,
     ) -> Result<Option<Vec<T>>> {
         Account::stop_refusing();
         let announcer = self.announcer.clone();
-        let arguments = query.take_arguments().map_err(Error::internal)?.unwrap_or_default();
-        let query = sqlx::query_as_with(query.sql(), arguments);
+        let query = change::with_changes(query)?;
         // The statement's arguments are in memory until it ends, even if its caller hangs up.
         let account = Account::current();
         let running = self.tasks.spawn(async move {
             let _held = account;
-            let statement =
-                async { announcer.announce_unless_locked(query.fetch_all(&permit.connections).await) };
-            let ended = announcer.health.unless_away(statement).await;
+            let ended =
+                announcer.health.unless_away(announcer.run_and_announce(query, &permit.connections)).await;
             drop(permit);
             ended
         });
@@ -207,8 +202,16 @@ impl Database {
         self.transition(query).await?.pop().ok_or_else(|| Error::internal("a transition gave no row"))
     }
 
+    /// For a transition that answers one value.
+    pub async fn transition_value<T>(&self, query: Query<'_, (T,)>) -> Result<T>
+    where
+        (T,): TransitionRow,
+    {
+        Ok(self.transition_one(query).await?.0)
+    }
+
     /// For a transition that answers only its changes.
-    pub async fn apply(&self, query: Query<'_, (Option<Vec<Change>>,)>) -> Result<()> {
+    pub async fn apply(&self, query: Query<'_, ()>) -> Result<()> {
         self.transition(query).await.map(drop)
     }
 }

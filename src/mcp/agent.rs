@@ -10,7 +10,7 @@ use super::{brief::Brief, fit, preferences::Preferences};
 use crate::{
     data::Data,
     model::job::Job,
-    service::{Caller, Service},
+    queue::{Caller, Service},
 };
 
 #[derive(Clone)]
@@ -41,7 +41,7 @@ impl Agent {
 
     /// A job as the answer of a `run_` tool or of a task.
     pub fn job_result(&self, job: &Job) -> CallToolResult {
-        let base_url = &self.service.settings.public_url;
+        let base_url = &self.service.common.settings.public_url;
         CallToolResult::structured(fit::fit(self.document(job), None, base_url, &Default::default()))
     }
 }

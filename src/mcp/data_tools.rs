@@ -62,7 +62,9 @@ pub fn all() -> Vec<Tool> {
                     bytes to uploadUrl (curl -T FILE URL), and stop when that succeeds. Next, pass the fileId to \
                     load_table or in inputFileIds.",
             },
-            |call: Call<CreateUpload>| async move { call.service.create_upload(&call.caller, call.request).await },
+            |call: Call<CreateUpload>| async move {
+                call.service.files.create_upload(&call.caller, call.request).await
+            },
         ),
         Tool::new(
             About {

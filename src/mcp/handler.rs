@@ -14,7 +14,7 @@ use crate::{
         error::{Code, Error, Result},
         job_request::GetJob,
     },
-    service::KnownType,
+    queue::KnownType,
 };
 
 const INSTRUCTIONS: &str = "Jobdock runs slow work as durable jobs. Of the tools below, use those that you were given.
@@ -128,7 +128,7 @@ async fn tool_types(agent: &Agent) -> Result<Vec<Arc<KnownType>>, ErrorData> {
     if !agent.preferences.wants_any(&[Group::Run]) {
         return Ok(Vec::new());
     }
-    agent.service.tool_types(&agent.caller).await.map_err(protocol_error)
+    agent.service.job_types.tool_types(&agent.caller).await.map_err(protocol_error)
 }
 
 async fn dispatch(
@@ -159,7 +159,7 @@ async fn send_progress(agent: &Agent, job: Option<Value>, context: &Context) {
         tokio::time::sleep(PROGRESS_INTERVAL).await;
         let mut message = "Waiting".to_owned();
         if let Some(id) = job
-            && let Ok(job) = agent.service.get_job(&agent.caller, id, GetJob::default()).await
+            && let Ok(job) = agent.service.jobs.get(&agent.caller, id, GetJob::default()).await
         {
             message = format!("{}: {}%", job.stage.clone().unwrap_or(job.status.to_string()), job.progress);
         }

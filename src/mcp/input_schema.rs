@@ -1,4 +1,4 @@
-//! From a [`Shape`] to a schema that every host accepts. `docs/mcp-hosts.md` has the rules, and who needs each.
+//! From a [`Shape`] to a schema that every host accepts. `docs/use/mcp-hosts.md` has the rules, and who needs each.
 
 use indexmap::IndexSet;
 use serde_json::{Map, Value, json};

@@ -51,7 +51,7 @@ pub fn following() -> Vec<Tool> {
                 let waits_for_the_end = call.request.after_version.is_none();
                 let remaining =
                     RemainingWait::cut_from(&mut call.request.wait, call.is_brief && waits_for_the_end);
-                let job = call.service.get_job(&call.caller, call.id()?, call.request).await?;
+                let job = call.service.jobs.get(&call.caller, call.id()?, call.request).await?;
                 remaining.spend_on(job, &call.service, &call.caller).await
             },
         ),
@@ -67,7 +67,7 @@ pub fn following() -> Vec<Tool> {
                     again with openJobIds, less those that wait for a person or have no worker. Next, get_job gives \
                     each result.",
             },
-            |call: Call<WaitForJobs>| async move { call.service.wait_for_jobs(&call.caller, call.request).await },
+            |call: Call<WaitForJobs>| async move { call.service.jobs.wait_for(&call.caller, call.request).await },
         ),
         Tool::new(
             About {
@@ -80,7 +80,7 @@ pub fn following() -> Vec<Tool> {
                 description: "Use this to find jobs whose id you lack, newest first, but not to wait. Stop when there \
                     is no nextCursor. Next, get_job gives a job's result.",
             },
-            |call: Call<ListJobs>| async move { call.service.list_jobs(&call.caller, call.request).await },
+            |call: Call<ListJobs>| async move { call.service.jobs.list(&call.caller, call.request).await },
         ),
         Tool::new(
             About {
@@ -94,7 +94,7 @@ pub fn following() -> Vec<Tool> {
                     nextCursor. Next, retry_job on the batch runs the unsuccessful ones again.",
             },
             |call: Call<ListItems>| async move {
-                call.service.job_items(&call.caller, call.id()?, call.request).await
+                call.service.jobs.items(&call.caller, call.id()?, call.request).await
             },
         ),
         Tool::new(
@@ -109,7 +109,7 @@ pub fn following() -> Vec<Tool> {
                     release scope. Stop when there is no nextCursor. Next, mend the input or call retry_job.",
             },
             |call: Call<PageRequest>| async move {
-                call.service.job_log(&call.caller, call.id()?, call.request).await
+                call.service.jobs.log(&call.caller, call.id()?, call.request).await
             },
         ),
         Tool::new(
@@ -124,7 +124,7 @@ pub fn following() -> Vec<Tool> {
                     Next, list_jobs with spawnedByJobId shows its children.",
             },
             |call: Call<PageRequest>| async move {
-                call.service.job_steps(&call.caller, call.id()?, call.request).await
+                call.service.workflows.steps(&call.caller, call.id()?, call.request).await
             },
         ),
     ]
@@ -147,7 +147,7 @@ pub fn acting() -> Vec<Tool> {
             },
             |mut call: Call<SubmitJob>| async move {
                 let remaining = RemainingWait::cut_from(&mut call.request.wait, call.is_brief);
-                let job = call.service.submit_job(&call.caller, call.request).await?.job;
+                let job = call.service.submit.submit_job(&call.caller, call.request).await?.job;
                 remaining.spend_on(job, &call.service, &call.caller).await
             },
         ),
@@ -165,7 +165,7 @@ pub fn acting() -> Vec<Tool> {
             },
             |mut call: Call<SubmitBatch>| async move {
                 let remaining = RemainingWait::cut_from(&mut call.request.wait, call.is_brief);
-                let job = call.service.submit_batch(&call.caller, call.request).await?.job;
+                let job = call.service.submit.submit_batch(&call.caller, call.request).await?.job;
                 remaining.spend_on(job, &call.service, &call.caller).await
             },
         ),
@@ -180,7 +180,7 @@ pub fn acting() -> Vec<Tool> {
                 description: "Use this when a job or batch is no longer wanted. Stop if cancel is accepted or \
                     not_active. If it is pending or too_late, next call get_job with wait to learn how it ends.",
             },
-            |call: Call<Nothing>| async move { call.service.cancel_job(&call.caller, call.id()?).await },
+            |call: Call<Nothing>| async move { call.service.lifecycle.cancel(&call.caller, call.id()?).await },
         ),
         Tool::new(
             About {
@@ -194,7 +194,7 @@ pub fn acting() -> Vec<Tool> {
                     job: next, call get_job on that. Stop retrying when the same error comes back.",
             },
             |call: Call<RetryJob>| async move {
-                Ok(call.service.retry_job(&call.caller, call.id()?, call.request).await?.job)
+                Ok(call.service.lifecycle.retry(&call.caller, call.id()?, call.request).await?.job)
             },
         ),
         Tool::new(
@@ -209,7 +209,7 @@ pub fn acting() -> Vec<Tool> {
                     waits for approval. It is final, so stop after one call. Next, tell the user.",
             },
             |call: Call<Decide>| async move {
-                Ok(call.service.decide(&call.caller, call.id()?, call.request).await?.job)
+                Ok(call.service.reviews.decide(&call.caller, call.id()?, call.request).await?.job)
             },
         ),
     ]

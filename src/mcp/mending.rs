@@ -10,7 +10,7 @@ use super::{
 use crate::{
     budget,
     model::error::Result,
-    service::{Caller, KnownType, Service},
+    queue::{Caller, KnownType, Service},
 };
 
 /// How many trees of a message there are at once, while rmcp finds out its kind or a tool reads its arguments.
@@ -103,7 +103,7 @@ pub fn mend_input(input: &mut Value, known: &KnownType, shape: &Shape) -> Result
 pub async fn mend_payloads(service: &Service, caller: &Caller, arguments: &mut Value) -> Result<()> {
     let request = if arguments["job"].is_object() { &mut arguments["job"] } else { arguments };
     let known = match request["type"].as_str() {
-        Some(name) => service.cached_type(caller, name).await?,
+        Some(name) => service.job_types.cached_type(caller, name).await?,
         None => None,
     };
     let payloads =

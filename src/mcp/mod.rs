@@ -41,14 +41,14 @@ use crate::{
     budget::{self, Account},
     data::Data,
     model::error::Error,
+    queue::Service,
     rest::{authenticate, read_json},
-    service::Service,
 };
 
 /// `origins` are the browser origins allowed besides the server's own.
 pub fn router(service: Arc<Service>, data: Arc<Data>, public_url: &Url, origins: &[String]) -> Router {
-    let config =
-        config(public_url, origins).with_max_request_body_bytes(service.settings.limits.max_batch_bytes);
+    let config = config(public_url, origins)
+        .with_max_request_body_bytes(service.common.settings.limits.max_batch_bytes);
     let transport =
         StreamableHttpService::new(|| Ok(Handler), Arc::new(NeverSessionManager::default()), config);
     let metadata = resource_metadata(&service);
@@ -56,7 +56,7 @@ pub fn router(service: Arc<Service>, data: Arc<Data>, public_url: &Url, origins:
         let (mut parts, body) = request.into_parts();
         let caller = authenticate(&service, &parts.headers).await?;
         let preferences = Preferences::take_from(&mut parts)?;
-        let text = read_json(&parts.headers, body, &service.settings.limits, |text| {
+        let text = read_json(&parts.headers, body, &service.common.settings.limits, |text| {
             TREES * budget::tree_weight(text)
         })
         .await?;
@@ -93,10 +93,10 @@ fn config(public_url: &Url, origins: &[String]) -> StreamableHttpServerConfig {
 
 /// RFC 9728: tells a client where to sign in.
 fn resource_metadata(service: &Service) -> Router {
-    let Some(oidc) = &service.oidc else { return Router::new() };
+    let Some(oidc) = &service.access.oidc else { return Router::new() };
     ["", "/mcp", "/mcp/"].into_iter().fold(Router::new(), |router, resource| {
         let metadata = Json(json!({
-            "resource": format!("{}{resource}", service.settings.public_url),
+            "resource": format!("{}{resource}", service.common.settings.public_url),
             "resource_name": "Jobdock",
             "authorization_servers": [oidc.issuer()],
             "scopes_supported": oidc.scopes(),

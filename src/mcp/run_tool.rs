@@ -23,7 +23,7 @@ use crate::{
         job_type::JobType,
         schema,
     },
-    service::KnownType,
+    queue::KnownType,
 };
 
 pub const PREFIX: &str = "run_";
@@ -124,7 +124,7 @@ pub async fn call(
         Arguments::from_json(submit.to_string().as_bytes())?;
     let caller = agent.caller.clone().within(workspace)?;
     let remaining = RemainingWait::cut_from(&mut request.wait, agent.preferences.is_brief);
-    let job = agent.service.submit_job(&caller, request).await?.job;
+    let job = agent.service.submit.submit_job(&caller, request).await?.job;
     let job = remaining.spend_on(job, &agent.service, &caller).await?;
     Ok(match as_task {
         true => CallToolResponse::Task(CreateTaskResult::new(tasks::task(&job))),

@@ -42,7 +42,7 @@ pub fn all() -> Vec<Tool> {
                     in UTC.",
             },
             |call: Call<PutSchedule>| async move {
-                call.service.put_schedule(&call.caller, &call.id::<Name>()?, call.request).await
+                call.service.schedules.put(&call.caller, &call.id::<Name>()?, call.request).await
             },
         ),
         Tool::new(
@@ -57,7 +57,7 @@ pub fn all() -> Vec<Tool> {
                     call. Next, tell the user its nextRunAt.",
             },
             |call: Call<UpdateSchedule>| async move {
-                call.service.update_schedule(&call.caller, &call.id::<Name>()?, call.request).await
+                call.service.schedules.update(&call.caller, &call.id::<Name>()?, call.request).await
             },
         ),
         Tool::new(
@@ -71,7 +71,7 @@ pub fn all() -> Vec<Tool> {
                 description: "Use this to see the schedules, and in lastSkip why a run made no job. Stop when there is \
                     no nextCursor. Next, call get_job with a lastJobId.",
             },
-            |call: Call<PageRequest>| async move { call.service.list_schedules(&call.caller, call.request).await },
+            |call: Call<PageRequest>| async move { call.service.schedules.list(&call.caller, call.request).await },
         ),
         Tool::new(
             About {
@@ -85,7 +85,7 @@ pub fn all() -> Vec<Tool> {
                     over. Next, call get_job.",
             },
             |call: Call<Nothing>| async move {
-                call.service.run_schedule(&call.caller, &call.id::<Name>()?).await
+                call.service.schedules.run_now(&call.caller, &call.id::<Name>()?).await
             },
         ),
         Tool::new(
@@ -101,7 +101,7 @@ pub fn all() -> Vec<Tool> {
             },
             |call: Call<Nothing>| async move {
                 let name: Name = call.id()?;
-                call.service.delete_schedule(&call.caller, &name).await?;
+                call.service.schedules.delete(&call.caller, &name).await?;
                 Ok(Deleted { deleted: name })
             },
         ),
@@ -117,7 +117,7 @@ pub fn all() -> Vec<Tool> {
                     put_schedule.",
             },
             |call: Call<PreviewTimes>| async move {
-                call.service.list_schedule_times(&call.caller, call.request).await
+                call.service.schedules.list_times(&call.caller, call.request).await
             },
         ),
     ]

@@ -36,7 +36,7 @@ pub fn task(job: &Job) -> Task {
 }
 
 pub async fn get(agent: &Agent, task_id: &str) -> Result<DetailedTask> {
-    let job = agent.service.get_job(&agent.caller, from_text("taskId", task_id)?, GetJob::default()).await?;
+    let job = agent.service.jobs.get(&agent.caller, from_text("taskId", task_id)?, GetJob::default()).await?;
     let task = task(&job);
     let payload = match task.status {
         TaskStatus::Completed => {
@@ -51,5 +51,5 @@ pub async fn get(agent: &Agent, task_id: &str) -> Result<DetailedTask> {
 }
 
 pub async fn cancel(agent: &Agent, task_id: &str) -> Result<()> {
-    agent.service.cancel_job(&agent.caller, from_text("taskId", task_id)?).await.map(drop)
+    agent.service.lifecycle.cancel(&agent.caller, from_text("taskId", task_id)?).await.map(drop)
 }

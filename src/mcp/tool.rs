@@ -28,7 +28,7 @@ use crate::{
         json::Json,
         schema,
     },
-    service::{Caller, Service},
+    queue::{Caller, Service},
 };
 
 pub struct About {
@@ -135,7 +135,7 @@ impl Tool {
             arguments.insert("cursor".into(), answer["nextCursor"].clone());
             fit::note_short_page(&mut answer, self.about.name, &arguments);
         }
-        Ok(fit::fit(answer, offset, &agent.service.settings.public_url, &arguments))
+        Ok(fit::fit(answer, offset, &agent.service.common.settings.public_url, &arguments))
     }
 }
 

@@ -40,7 +40,7 @@ fn finding() -> Vec<Tool> {
                     there are several, pass one as workspaceId.",
             },
             |call: Call<PageRequest>| async move {
-                call.service.list_workspaces(&call.caller, call.request).await
+                call.service.access.list_workspaces(&call.caller, call.request).await
             },
         ),
         Tool::new(
@@ -54,7 +54,7 @@ fn finding() -> Vec<Tool> {
                 description: "Use this to see all that can be run, with each type's inputSchema. Only some types have \
                     a run_ tool of their own. Stop when there is no nextCursor. Next, call submit_job.",
             },
-            |call: Call<PageRequest>| async move { call.service.list_job_types(&call.caller, call.request).await },
+            |call: Call<PageRequest>| async move { call.service.job_types.list(&call.caller, call.request).await },
         ),
     ]
 }

@@ -2,7 +2,7 @@
 
 use crate::{
     model::{error::Result, guidance::WORKER_START_SECONDS, job::Job, job_request::GetJob, scalar::Wait},
-    service::{Caller, Service},
+    queue::{Caller, Service},
 };
 
 /// What is left of a wait after its first part.
@@ -22,6 +22,6 @@ impl RemainingWait {
         }
         let id = job.job_id;
         drop(job);
-        service.get_job(caller, id, GetJob { wait: self.0, after_version: None }).await
+        service.jobs.get(caller, id, GetJob { wait: self.0, after_version: None }).await
     }
 }

@@ -12,7 +12,7 @@ use utoipa::{
 macro_rules! text {
     ($(#[$doc:meta])* $name:ident, $min:literal ..= $max:literal) => {
         $(#[$doc])*
-        #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, sqlx::Type)]
+        #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, sqlx::Type)]
         #[sqlx(transparent)]
         pub struct $name(pub String);
 

@@ -90,10 +90,11 @@ pub struct Claimed {
 /// `heartbeat` renews the lease. `commit` passes the point of no return. `cancelled` says that the worker
 /// has stopped as asked. `requeue` hands the job back at no cost in attempts. `suspend` does so too, until
 /// what it waits for has come.
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize, ToSchema, sqlx::Type)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, ToSchema, sqlx::Type)]
 #[serde(rename_all = "lowercase")]
 #[sqlx(type_name = "text", rename_all = "lowercase")]
 pub enum Action {
+    #[default]
     Heartbeat,
     Commit,
     Complete,
@@ -104,7 +105,7 @@ pub enum Action {
 }
 
 /// Progress, counts, `logs`, `steps`, `children`, `cancelChildren` and `callbacks` may go with any action.
-#[derive(Deserialize, ToSchema)]
+#[derive(Default, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Report {
     pub job_id: JobId,
@@ -167,36 +168,7 @@ pub struct Report {
 impl Report {
     /// A report that says nothing but its action.
     pub fn bare(job: &ClaimedJob, action: Action) -> Self {
-        Self {
-            job_id: job.job_id,
-            lease: Name(job.lease.clone()),
-            action,
-            stage: None,
-            progress: None,
-            status_message: None,
-            total_items: None,
-            processed_items: None,
-            success_items: None,
-            failed_items: None,
-            logs: None,
-            result: None,
-            metrics: None,
-            degraded: None,
-            credits_charged: None,
-            error: None,
-            error_details: None,
-            failed_ids: None,
-            retry: None,
-            retry_after_seconds: None,
-            steps: None,
-            children: None,
-            cancel_children: None,
-            callbacks: None,
-            wait_for: None,
-            wait_mode: None,
-            delay_seconds: None,
-            run_at: None,
-        }
+        Self { job_id: job.job_id, lease: Name(job.lease.clone()), action, ..Self::default() }
     }
 }
 

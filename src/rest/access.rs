@@ -1,16 +1,7 @@
-use axum::{extract::State, http::StatusCode};
-use utoipa_axum::routes;
-
-use super::{
-    Answer, Api, Created, Json, Routes, created,
-    extract::{Body, Path, Query},
-};
+use super::prelude::*;
 use crate::model::{
     access::{AddMember, CreateToken, Identity, IssuedToken, Member, PutMember, RevokeToken, Token},
-    error::Result,
     id::TokenId,
-    page::{Page, PageRequest},
-    scalar::Name,
 };
 
 pub fn routes() -> Routes {
@@ -34,14 +25,14 @@ async fn get_identity(Query(caller, _): Query) -> Json<Identity> {
 #[utoipa::path(post, path = "/v1/tokens", tag = "Access", security(("token" = ["admin"])), request_body = CreateToken,
     responses((status = 201, body = IssuedToken)))]
 async fn create_token(State(service): Api, Body(caller, request): Body<CreateToken>) -> Created<IssuedToken> {
-    created(service.create_token(&caller, request).await?)
+    created(service.access.create_token(&caller, request).await?)
 }
 
 /// List tokens, newest first
 #[utoipa::path(get, path = "/v1/tokens", tag = "Access", security(("token" = ["admin"])), params(PageRequest),
     responses((status = 200, body = Page<Token>)))]
 async fn list_tokens(State(service): Api, Query(caller, request): Query<PageRequest>) -> Answer<Page<Token>> {
-    service.list_tokens(&caller, request).await.map(Json)
+    service.access.list_tokens(&caller, request).await.map(Json)
 }
 
 /// Revoke a token
@@ -52,7 +43,7 @@ async fn revoke_token(
     Query(caller, request): Query<RevokeToken>,
     Path(id): Path<TokenId>,
 ) -> Result<StatusCode> {
-    service.revoke_token(&caller, id, request).await.and(Ok(StatusCode::NO_CONTENT))
+    service.access.revoke_token(&caller, id, request).await.and(Ok(StatusCode::NO_CONTENT))
 }
 
 /// List a workspace's members
@@ -62,14 +53,14 @@ async fn list_members(
     State(service): Api,
     Query(caller, request): Query<PageRequest>,
 ) -> Answer<Page<Member>> {
-    service.list_members(&caller, request).await.map(Json)
+    service.access.list_members(&caller, request).await.map(Json)
 }
 
 /// Add a member
 #[utoipa::path(post, path = "/v1/members", tag = "Access", security(("token" = ["admin"])), request_body = AddMember,
     responses((status = 201, body = Member)))]
 async fn add_member(State(service): Api, Body(caller, request): Body<AddMember>) -> Created<Member> {
-    created(service.put_member(&caller, &request.subject, request.scopes).await?)
+    created(service.access.put_member(&caller, &request.subject, request.scopes).await?)
 }
 
 /// Set a member's scopes
@@ -80,7 +71,7 @@ async fn put_member(
     Path(subject): Path<Name>,
     Body(caller, request): Body<PutMember>,
 ) -> Answer<Member> {
-    service.put_member(&caller, &subject, request.scopes).await.map(Json)
+    service.access.put_member(&caller, &subject, request.scopes).await.map(Json)
 }
 
 /// Remove a member
@@ -90,5 +81,5 @@ async fn remove_member(
     Query(caller, _): Query,
     Path(subject): Path<Name>,
 ) -> Result<StatusCode> {
-    service.remove_member(&caller, &subject).await.and(Ok(StatusCode::NO_CONTENT))
+    service.access.remove_member(&caller, &subject).await.and(Ok(StatusCode::NO_CONTENT))
 }

@@ -19,7 +19,7 @@ use super::{
 use crate::{
     budget::Account,
     model::error::{Code, Error, Problem, Result},
-    service::{Caller, Service, TRACEPARENT},
+    queue::{Caller, Service, TRACEPARENT},
 };
 
 const REQUEST_ID: &str = "x-request-id";
@@ -32,7 +32,7 @@ pub struct Context {
 
 impl Context {
     pub fn new(service: Arc<Service>) -> Arc<Self> {
-        Arc::new(Self { requests: Semaphore::new(service.settings.limits.max_requests), service })
+        Arc::new(Self { requests: Semaphore::new(service.common.settings.limits.max_requests), service })
     }
 }
 
@@ -51,7 +51,7 @@ pub async fn authenticate(service: &Service, headers: &HeaderMap) -> Result<Call
     match credentials {
         Some((scheme, token)) if scheme.eq_ignore_ascii_case("bearer") => {
             let traceparent = headers.get(TRACEPARENT).and_then(|value| value.to_str().ok());
-            Ok(service.authenticate(token.trim()).await?.in_trace(traceparent))
+            Ok(service.access.authenticate(token.trim()).await?.in_trace(traceparent))
         }
         _ => Err(Error::new(Code::Unauthorized, "Send a token, as the header Authorization: Bearer TOKEN.")),
     }
@@ -111,8 +111,8 @@ impl Context {
         if !is_small(request.headers()) {
             linger_on(&mut request);
         }
-        let account = Account::open(&self.service.budget);
-        let answering = self.service.unless_database_away(async { Ok(next.run(request).await) });
+        let account = Account::open(&self.service.common.budget);
+        let answering = self.service.common.unless_database_away(async { Ok(next.run(request).await) });
         let mut response = account.run(answering).await.unwrap_or_else(Error::into_response);
         // Reports are under no workspace's limits, so a worker need not expect a 429 for one.
         if route == "/v1/workers/report"
@@ -158,9 +158,9 @@ impl Context {
         if let Some(error) = error {
             challenge += &format!(r#", error="{error}""#);
         }
-        if let Some(oidc) = &self.service.oidc {
+        if let Some(oidc) = &self.service.access.oidc {
             let (base, resource) =
-                (&self.service.settings.public_url, if is_mcp(route) { route } else { "" });
+                (&self.service.common.settings.public_url, if is_mcp(route) { route } else { "" });
             challenge +=
                 &format!(r#", resource_metadata="{base}/.well-known/oauth-protected-resource{resource}""#);
             // A caller's rights come from its memberships, so signing in again would not widen them.

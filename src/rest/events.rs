@@ -1,27 +1,14 @@
 use std::{convert::Infallible, time::Duration};
 
-use axum::{
-    body,
-    extract::State,
-    http::{HeaderMap, StatusCode},
-    response::{IntoResponse, Response},
-};
+use axum::body;
 use bytes::Bytes;
 use futures_util::StreamExt;
 use tokio::time::timeout;
-use utoipa_axum::routes;
 
-use super::{
-    Answer, Api, Json, Routes,
-    extract::{Body, Path, Query},
-};
+use super::prelude::*;
 use crate::{
-    model::{
-        error::Result,
-        file::{CreateStreamLink, StreamLink},
-        id::JobId,
-    },
-    service::{EventStream, StreamEvent},
+    model::file::{CreateStreamLink, StreamLink},
+    queue::{EventStream, StreamEvent},
 };
 
 /// A proxy may close a connection that stays silent.
@@ -69,7 +56,7 @@ async fn stream_workspace(
     headers: HeaderMap,
     Query(caller, _): Query,
 ) -> Result<Response> {
-    service.workspace_stream(caller).await.map(|events| server_sent(&headers, events))
+    service.events.clone().workspace_stream(caller).await.map(|events| server_sent(&headers, events))
 }
 
 /// Stream a job's changes
@@ -84,7 +71,7 @@ async fn stream_job(
     Query(caller, _): Query,
     Path(id): Path<JobId>,
 ) -> Result<Response> {
-    service.job_stream(caller, id).await.map(|events| server_sent(&headers, events))
+    service.events.clone().job_stream(caller, id).await.map(|events| server_sent(&headers, events))
 }
 
 /// Make a stream link for a browser's EventSource
@@ -96,7 +83,7 @@ async fn create_stream_link(
     State(service): Api,
     Body(caller, request): Body<CreateStreamLink>,
 ) -> Answer<StreamLink> {
-    service.create_stream_link(&caller, request).await.map(Json)
+    service.events.create_stream_link(&caller, request).await.map(Json)
 }
 
 /// Open a stream by its signed link
@@ -108,5 +95,5 @@ async fn stream_by_link(
     headers: HeaderMap,
     Path(link): Path<String>,
 ) -> Result<Response> {
-    service.stream_by_link(&link).await.map(|events| server_sent(&headers, events))
+    service.events.clone().stream_by_link(&link).await.map(|events| server_sent(&headers, events))
 }

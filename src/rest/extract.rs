@@ -18,7 +18,7 @@ use crate::{
         json::Json,
         scalar::Name,
     },
-    service::Caller,
+    queue::Caller,
 };
 
 pub struct Query<T = Nothing>(pub Caller, pub T);
@@ -46,7 +46,8 @@ impl<T: DeserializeOwned> FromRequest<Services> for Body<T> {
         if !is_small(&parts.headers) {
             services.scopes.check(&parts, &caller)?;
         }
-        let bytes = read_json(&parts.headers, body, &services.queue.settings.limits, request_weight).await?;
+        let bytes =
+            read_json(&parts.headers, body, &services.queue.common.settings.limits, request_weight).await?;
         let Arguments { workspace, request } = Arguments::from_json(&bytes)?;
         Ok(Self(caller.within(workspace)?, request))
     }
@@ -62,9 +63,9 @@ impl FromRequest<Services> for LinkBody {
         let (mut parts, body) = request.into_parts();
         // So that nobody without a link can make the server hold a body.
         let Path(link) = Path::<String>::from_request_parts(&mut parts, services).await?;
-        services.queue.require_signed(&link)?;
+        services.queue.access.require_signed(&link)?;
         // It is kept as text.
-        let bytes = read_json(&parts.headers, body, &services.queue.settings.limits, |_| 0).await?;
+        let bytes = read_json(&parts.headers, body, &services.queue.common.settings.limits, |_| 0).await?;
         if bytes.trim_ascii().is_empty() {
             return Ok(Self(Json::default()));
         }

@@ -1,26 +1,17 @@
-use axum::{
-    body,
-    extract::{Request, State},
-    http::header,
-    response::{IntoResponse, Response},
-};
+use axum::{body, extract::Request};
 use futures_util::StreamExt;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use utoipa_axum::routes;
 
 use super::{
-    Answer, Api, Created, Json, Routes,
     body::{declared_length, too_slow},
-    created,
-    extract::{Body, Path, Query},
+    prelude::*,
 };
 use crate::{
     model::{
-        error::Result,
         file::{CreateUpload, ReadFile, SendFile, StoredFile, Upload},
         id::FileId,
     },
-    service::{Download, IncomingFile},
+    queue::{Download, IncomingFile},
 };
 
 const ESCAPED_IN_NAMES: &AsciiSet = &NON_ALPHANUMERIC.remove(b'.').remove(b'-').remove(b'_');
@@ -73,7 +64,7 @@ async fn send_file(
     Query(caller, request): Query<SendFile>,
     upload: Request,
 ) -> Created<StoredFile> {
-    created(receive(service.send_file(&caller, request).await?, upload).await?)
+    created(receive(service.files.send(&caller, request).await?, upload).await?)
 }
 
 /// Read a file
@@ -86,26 +77,26 @@ async fn read_file(
     Query(caller, request): Query<ReadFile>,
     Path(id): Path<FileId>,
 ) -> Result<Response> {
-    service.read_file(&caller, id, request).await.map(attachment)
+    service.files.read(&caller, id, request).await.map(attachment)
 }
 
 /// Store text as a file, or get a link to send bytes to
 #[utoipa::path(post, path = "/v1/uploads", tag = "Files", security(("token" = ["write"])), request_body = Option<CreateUpload>,
     responses((status = 201, body = Upload)))]
 async fn create_upload(State(service): Api, Body(caller, request): Body<CreateUpload>) -> Created<Upload> {
-    created(service.create_upload(&caller, request).await?)
+    created(service.files.create_upload(&caller, request).await?)
 }
 
 /// Send a file by its signed link
 #[utoipa::path(put, path = "/v1/uploads/{link}", tag = "Files", security(()),
     request_body(content = FileBytes, content_type = "application/octet-stream"), responses((status = 200, body = StoredFile)))]
 async fn send_by_link(State(service): Api, Path(link): Path<String>, upload: Request) -> Answer<StoredFile> {
-    receive(service.send_by_link(&link).await?, upload).await.map(Json)
+    receive(service.files.send_by_link(&link).await?, upload).await.map(Json)
 }
 
 /// Read a file by its signed link
 #[utoipa::path(get, path = "/v1/downloads/{link}", tag = "Files", security(()),
     responses((status = 200, content_type = "application/octet-stream", body = FileBytes)))]
 async fn read_by_link(State(service): Api, Path(link): Path<String>) -> Result<Response> {
-    service.read_by_link(&link).await.map(attachment)
+    service.files.read_by_link(&link).await.map(attachment)
 }

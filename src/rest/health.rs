@@ -14,7 +14,7 @@ use tokio::{sync::Mutex, time::timeout};
 use super::{Answer, Api, Json, Services};
 use crate::{
     model::error::{Code, Error},
-    service::Service,
+    queue::Service,
 };
 
 const PATIENCE: Duration = Duration::from_secs(2);
@@ -48,15 +48,15 @@ impl Metrics {
         let began = Instant::now();
         if began >= *next_measure {
             let measured = tokio::select! {
-                measured = service.measure() => measured.is_ok(),
-                () = service.database_away() => false,
+                measured = service.usage.measure() => measured.is_ok(),
+                () = service.common.database_away() => false,
             };
             metrics::gauge!("jobdock_database_up").set(u8::from(measured));
             // However often it is scraped, counting takes at most a fifth of one connection's time.
             *next_measure = began + began.elapsed() * 5;
         }
-        service.measure_waiters();
-        metrics::gauge!("jobdock_memory_counted_bytes").set(service.budget.memory_in_use() as f64);
+        service.usage.measure_waiters();
+        metrics::gauge!("jobdock_memory_counted_bytes").set(service.common.budget.memory_in_use() as f64);
         self.handle.render()
     }
 }
@@ -94,8 +94,8 @@ pub fn routes(metrics: Metrics) -> Router<Services> {
 async fn ready(State(service): Api) -> Answer<Value> {
     tokio::select! {
         biased;
-        () = service.database_away() => Err(Error::unavailable()),
-        ready = timeout(PATIENCE, service.clone().check_ready()) => {
+        () = service.common.database_away() => Err(Error::unavailable()),
+        ready = timeout(PATIENCE, service.readiness.clone().check()) => {
             let slow = "A small write has taken over two seconds. The database may be waiting for a synchronous standby.";
             ready.map_err(|_| Error::new(Code::Unavailable, slow))??;
             Ok(Json(json!({"status": "ready"})))

@@ -1,15 +1,5 @@
-use axum::extract::State;
-use utoipa_axum::routes;
-
-use super::{
-    Answer, Api, Json, Routes,
-    extract::{Body, Path, Query},
-};
-use crate::model::{
-    job_type::{JobType, PatchJobType, PutJobType},
-    page::{Page, PageRequest},
-    scalar::Name,
-};
+use super::prelude::*;
+use crate::model::job_type::{JobType, PatchJobType, PutJobType};
 
 pub fn routes() -> Routes {
     Routes::new().routes(routes!(list_job_types)).routes(routes!(get_job_type, put_job_type, update_job_type))
@@ -22,7 +12,7 @@ async fn list_job_types(
     State(service): Api,
     Query(caller, request): Query<PageRequest>,
 ) -> Answer<Page<JobType>> {
-    service.list_job_types(&caller, request).await.map(Json)
+    service.job_types.list(&caller, request).await.map(Json)
 }
 
 /// Get a job type
@@ -33,7 +23,7 @@ async fn get_job_type(
     Path(name): Path<Name>,
     Query(caller, _): Query,
 ) -> Answer<JobType> {
-    service.get_job_type(&caller, &name).await.map(Json)
+    service.job_types.get(&caller, &name).await.map(Json)
 }
 
 /// Create or replace a job type
@@ -46,7 +36,7 @@ async fn put_job_type(
     Path(name): Path<Name>,
     Body(caller, request): Body<PutJobType>,
 ) -> Answer<JobType> {
-    service.put_job_type(&caller, &name, request).await.map(Json)
+    service.job_types.put(&caller, &name, request).await.map(Json)
 }
 
 /// Change a job type
@@ -59,5 +49,5 @@ async fn update_job_type(
     Path(name): Path<Name>,
     Body(caller, patch): Body<PatchJobType>,
 ) -> Answer<JobType> {
-    service.update_job_type(&caller, &name, patch).await.map(Json)
+    service.job_types.update(&caller, &name, patch).await.map(Json)
 }

@@ -1,25 +1,12 @@
-use axum::{
-    extract::State,
-    http::{HeaderMap, StatusCode, header},
-    response::{IntoResponse, Response},
-};
-use utoipa_axum::routes;
-
-use super::{
-    Answer, Api, DataApi, Json, Routes,
-    extract::{Body, Path, Query, take_idempotency_key},
-};
+use super::{extract::take_idempotency_key, prelude::*};
 use crate::{
     data::model::status::{GetStatus, Status},
     model::{
-        error::Result,
-        id::JobId,
         job::{Cancellation, Item, Job, JobSummary, LogEntry, WaitedJobs},
         job_filter::ListJobs,
         job_request::{GetJob, ListItems, RetryJob, SubmitBatch, SubmitJob, WaitForJobs},
-        page::{Page, PageRequest},
     },
-    service::Submission,
+    queue::Submission,
 };
 
 pub fn routes() -> Routes {
@@ -57,7 +44,7 @@ async fn submit_job(
     Body(caller, mut request): Body<SubmitJob>,
 ) -> Result<Response> {
     take_idempotency_key(&headers, &mut request.idempotency_key)?;
-    service.submit_job(&caller, request).await.map(submitted)
+    service.submit.submit_job(&caller, request).await.map(submitted)
 }
 
 /// Submit a batch
@@ -70,7 +57,7 @@ async fn submit_batch(
     Body(caller, mut request): Body<SubmitBatch>,
 ) -> Result<Response> {
     take_idempotency_key(&headers, &mut request.idempotency_key)?;
-    service.submit_batch(&caller, request).await.map(submitted)
+    service.submit.submit_batch(&caller, request).await.map(submitted)
 }
 
 /// List jobs, newest first
@@ -80,7 +67,7 @@ async fn submit_batch(
 #[utoipa::path(get, path = "/v1/jobs", tag = "Jobs", security(("token" = ["read"])), params(ListJobs),
     responses((status = 200, body = Page<JobSummary>)))]
 async fn list_jobs(State(service): Api, Query(caller, request): Query<ListJobs>) -> Answer<Page<JobSummary>> {
-    service.list_jobs(&caller, request).await.map(Json)
+    service.jobs.list(&caller, request).await.map(Json)
 }
 
 /// Get a job
@@ -93,14 +80,14 @@ async fn get_job(
     Query(caller, request): Query<GetJob>,
     Path(id): Path<JobId>,
 ) -> Answer<Job> {
-    service.get_job(&caller, id, request).await.map(Json)
+    service.jobs.get(&caller, id, request).await.map(Json)
 }
 
 /// Wait for several jobs
 #[utoipa::path(post, path = "/v1/jobs/wait", tag = "Jobs", security(("token" = ["read"])), request_body = WaitForJobs,
     responses((status = 200, body = WaitedJobs)))]
 async fn wait_for_jobs(State(service): Api, Body(caller, request): Body<WaitForJobs>) -> Answer<WaitedJobs> {
-    service.wait_for_jobs(&caller, request).await.map(Json)
+    service.jobs.wait_for(&caller, request).await.map(Json)
 }
 
 /// List a batch's items
@@ -111,7 +98,7 @@ async fn get_job_items(
     Query(caller, request): Query<ListItems>,
     Path(id): Path<JobId>,
 ) -> Answer<Page<Item>> {
-    service.job_items(&caller, id, request).await.map(Json)
+    service.jobs.items(&caller, id, request).await.map(Json)
 }
 
 /// Read a job's log
@@ -124,7 +111,7 @@ async fn get_job_logs(
     Query(caller, request): Query<PageRequest>,
     Path(id): Path<JobId>,
 ) -> Answer<Page<LogEntry>> {
-    service.job_log(&caller, id, request).await.map(Json)
+    service.jobs.log(&caller, id, request).await.map(Json)
 }
 
 /// Cancel a job
@@ -137,7 +124,7 @@ async fn cancel_job(
     Path(id): Path<JobId>,
     Body(caller, _): Body,
 ) -> Answer<Cancellation> {
-    service.cancel_job(&caller, id).await.map(Json)
+    service.lifecycle.cancel(&caller, id).await.map(Json)
 }
 
 /// Retry a job
@@ -154,5 +141,5 @@ async fn retry_job(
     Body(caller, mut request): Body<RetryJob>,
 ) -> Result<Response> {
     take_idempotency_key(&headers, &mut request.idempotency_key)?;
-    service.retry_job(&caller, id, request).await.map(submitted)
+    service.lifecycle.retry(&caller, id, request).await.map(submitted)
 }

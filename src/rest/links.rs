@@ -1,16 +1,7 @@
-use axum::{extract::State, http::HeaderMap, response::Response};
-use utoipa_axum::routes;
-
-use super::{
-    Answer, Api, Json, Routes,
-    events::server_sent,
-    extract::{Body, LinkBody, Path, Query},
-};
+use super::{events::server_sent, extract::LinkBody, prelude::*};
 use crate::model::{
     arguments::from_part,
     decision::Decide,
-    error::Result,
-    id::JobId,
     link::{CreateProgressLink, CreateReviewLink, Progress, ProgressLink, Review, ReviewLink},
 };
 
@@ -30,7 +21,7 @@ pub fn routes() -> Routes {
 #[utoipa::path(get, path = "/v1/jobs/{jobId}/review", tag = "Releases", security(("token" = ["release"])),
     responses((status = 200, body = Review)))]
 async fn get_review(State(service): Api, Query(caller, _): Query, Path(id): Path<JobId>) -> Answer<Review> {
-    service.get_review(&caller, id).await.map(Json)
+    service.reviews.get(&caller, id).await.map(Json)
 }
 
 /// Make a link with which someone without an account decides on one job
@@ -43,7 +34,7 @@ async fn create_review_link(
     Path(id): Path<JobId>,
     Body(caller, request): Body<CreateReviewLink>,
 ) -> Answer<ReviewLink> {
-    service.create_review_link(&caller, id, request).await.map(Json)
+    service.reviews.create_review_link(&caller, id, request).await.map(Json)
 }
 
 /// Read what a review link is about
@@ -51,7 +42,7 @@ async fn create_review_link(
 /// This changes nothing.
 #[utoipa::path(get, path = "/v1/reviews/{link}", tag = "Releases", security(()), responses((status = 200, body = Review)))]
 async fn review_by_link(State(service): Api, Path(link): Path<String>) -> Answer<Review> {
-    service.review_by_link(&link).await.map(Json)
+    service.reviews.review_by_link(&link).await.map(Json)
 }
 
 /// Decide by a review link
@@ -62,7 +53,7 @@ async fn decide_by_link(
     Path(link): Path<String>,
     LinkBody(body): LinkBody,
 ) -> Answer<Review> {
-    service.decide_by_link(&link, from_part("body", &body)?).await.map(Json)
+    service.reviews.decide_by_link(&link, from_part("body", &body)?).await.map(Json)
 }
 
 /// Make a link with which an end user follows one job's progress
@@ -73,13 +64,13 @@ async fn create_progress_link(
     Path(id): Path<JobId>,
     Body(caller, request): Body<CreateProgressLink>,
 ) -> Answer<ProgressLink> {
-    service.create_progress_link(&caller, id, request).await.map(Json)
+    service.events.create_progress_link(&caller, id, request).await.map(Json)
 }
 
 /// Read a job's progress by its link
 #[utoipa::path(get, path = "/v1/progress/{link}", tag = "Events", security(()), responses((status = 200, body = Progress)))]
 async fn progress_by_link(State(service): Api, Path(link): Path<String>) -> Answer<Progress> {
-    service.progress_by_link(&link).await.map(Json)
+    service.events.progress_by_link(&link).await.map(Json)
 }
 
 /// Stream a job's progress by its link
@@ -93,5 +84,5 @@ async fn stream_progress(
     headers: HeaderMap,
     Path(link): Path<String>,
 ) -> Result<Response> {
-    service.progress_stream(link).await.map(|events| server_sent(&headers, events))
+    service.events.clone().progress_stream(link).await.map(|events| server_sent(&headers, events))
 }

@@ -14,6 +14,7 @@ mod lingering;
 mod links;
 mod openapi;
 mod operating;
+mod prelude;
 mod releases;
 mod schedules;
 mod scopes;
@@ -45,7 +46,7 @@ use self::{json::Json, scopes::RouteScopes};
 use crate::{
     data::Data,
     model::error::{Code, Error},
-    service::Service,
+    queue::Service,
 };
 
 /// What the routes call.

@@ -1,17 +1,9 @@
-use axum::extract::State;
-use utoipa_axum::routes;
-
-use super::{
-    Answer, Api, Json, Routes,
-    extract::{Body, Path, Query},
-};
+use super::prelude::*;
 use crate::model::{
     audit::{AuditEntry, ListAudit},
     bulk::{ActInBulk, BulkOutcome},
-    id::JobId,
     inspection::{InputFiles, JobAttempt, KeyUses, WorkflowGraph},
     job_filter::{CountJobs, JobCounts},
-    page::{Page, PageRequest},
 };
 
 pub fn routes() -> Routes {
@@ -31,7 +23,7 @@ pub fn routes() -> Routes {
 #[utoipa::path(get, path = "/v1/jobs/counts", tag = "Jobs", security(("token" = ["read"])), params(CountJobs),
     responses((status = 200, body = JobCounts)))]
 async fn count_jobs(State(service): Api, Query(caller, request): Query<CountJobs>) -> Answer<JobCounts> {
-    service.count_jobs(&caller, request).await.map(Json)
+    service.jobs.count(&caller, request).await.map(Json)
 }
 
 /// Cancel, retry, release or reject many jobs
@@ -41,7 +33,7 @@ async fn count_jobs(State(service): Api, Query(caller, request): Query<CountJobs
 #[utoipa::path(post, path = "/v1/jobs/bulk", tag = "Jobs", security(("token" = ["write"]), ("token" = ["release"])),
     request_body = ActInBulk, responses((status = 200, body = BulkOutcome)))]
 async fn act_in_bulk(State(service): Api, Body(caller, request): Body<ActInBulk>) -> Answer<BulkOutcome> {
-    service.act_in_bulk(&caller, request).await.map(Json)
+    service.bulk.act(&caller, request).await.map(Json)
 }
 
 /// List a job's attempts, oldest first
@@ -52,7 +44,7 @@ async fn get_job_attempts(
     Query(caller, request): Query<PageRequest>,
     Path(id): Path<JobId>,
 ) -> Answer<Page<JobAttempt>> {
-    service.job_attempts(&caller, id, request).await.map(Json)
+    service.jobs.attempts(&caller, id, request).await.map(Json)
 }
 
 /// Read the workflow that a job is part of
@@ -63,7 +55,7 @@ async fn get_job_workflow(
     Query(caller, _): Query,
     Path(id): Path<JobId>,
 ) -> Answer<WorkflowGraph> {
-    service.job_workflow(&caller, id).await.map(Json)
+    service.workflows.graph(&caller, id).await.map(Json)
 }
 
 /// List a job's input files, with names and links
@@ -74,14 +66,14 @@ async fn get_job_input_files(
     Query(caller, _): Query,
     Path(id): Path<JobId>,
 ) -> Answer<InputFiles> {
-    service.job_input_files(&caller, id).await.map(Json)
+    service.files.inputs_of_job(&caller, id).await.map(Json)
 }
 
 /// List the concurrency keys and rates that a workspace's jobs hold or wait for
 #[utoipa::path(get, path = "/v1/keys", tag = "Usage", security(("token" = ["read"])),
     responses((status = 200, body = KeyUses)))]
 async fn list_keys(State(service): Api, Query(caller, _): Query) -> Answer<KeyUses> {
-    service.key_use(&caller).await.map(Json)
+    service.keys_and_rates.key_use(&caller).await.map(Json)
 }
 
 /// Read the audit log, newest first
@@ -93,5 +85,5 @@ async fn list_audit(
     State(service): Api,
     Query(caller, request): Query<ListAudit>,
 ) -> Answer<Page<AuditEntry>> {
-    service.audit_log(&caller, request).await.map(Json)
+    service.audit.list(&caller, request).await.map(Json)
 }

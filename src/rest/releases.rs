@@ -1,17 +1,7 @@
-use axum::{extract::State, response::Response};
-use utoipa_axum::routes;
-
-use super::{
-    Answer, Api, Json, Routes,
-    extract::{Body, Path, Query},
-    jobs::submitted,
-};
+use super::{jobs::submitted, prelude::*};
 use crate::model::{
     decision::{ListReleases, Reject, Release, RequestChanges},
-    error::Result,
-    id::JobId,
     job::{Job, JobSummary},
-    page::Page,
 };
 
 pub fn routes() -> Routes {
@@ -32,7 +22,7 @@ async fn list_releases(
     State(service): Api,
     Query(caller, request): Query<ListReleases>,
 ) -> Answer<Page<JobSummary>> {
-    service.list_releases(&caller, request).await.map(Json)
+    service.reviews.list_releases(&caller, request).await.map(Json)
 }
 
 /// Release a held job, or approve its start
@@ -45,7 +35,7 @@ async fn release_job(
     Path(id): Path<JobId>,
     Body(caller, request): Body<Release>,
 ) -> Answer<Job> {
-    service.decide(&caller, id, request.into()).await.map(|decided| Json(decided.job))
+    service.reviews.decide(&caller, id, request.into()).await.map(|decided| Json(decided.job))
 }
 
 /// Reject a held job
@@ -58,7 +48,7 @@ async fn reject_job(
     Path(id): Path<JobId>,
     Body(caller, request): Body<Reject>,
 ) -> Answer<Job> {
-    service.decide(&caller, id, request.into()).await.map(|decided| Json(decided.job))
+    service.reviews.decide(&caller, id, request.into()).await.map(|decided| Json(decided.job))
 }
 
 /// Ask for changes to a held result
@@ -73,5 +63,5 @@ async fn request_changes(
     Path(id): Path<JobId>,
     Body(caller, request): Body<RequestChanges>,
 ) -> Result<Response> {
-    service.decide(&caller, id, request.into()).await.map(submitted)
+    service.reviews.decide(&caller, id, request.into()).await.map(submitted)
 }

@@ -1,15 +1,6 @@
-use axum::{extract::State, http::StatusCode};
-use utoipa_axum::routes;
-
-use super::{
-    Answer, Api, Json, Routes,
-    extract::{Body, Path, Query},
-};
+use super::prelude::*;
 use crate::model::{
-    error::Result,
     job::Job,
-    page::{Page, PageRequest},
-    scalar::Name,
     schedule::{PreviewTimes, PutSchedule, Schedule, ScheduleTimes, UpdateSchedule},
 };
 
@@ -28,7 +19,7 @@ async fn list_schedules(
     State(service): Api,
     Query(caller, request): Query<PageRequest>,
 ) -> Answer<Page<Schedule>> {
-    service.list_schedules(&caller, request).await.map(Json)
+    service.schedules.list(&caller, request).await.map(Json)
 }
 
 /// Create or replace a schedule
@@ -39,7 +30,7 @@ async fn put_schedule(
     Path(name): Path<Name>,
     Body(caller, request): Body<PutSchedule>,
 ) -> Answer<Schedule> {
-    service.put_schedule(&caller, &name, request).await.map(Json)
+    service.schedules.put(&caller, &name, request).await.map(Json)
 }
 
 /// Get a schedule
@@ -50,7 +41,7 @@ async fn get_schedule(
     Query(caller, _): Query,
     Path(name): Path<Name>,
 ) -> Answer<Schedule> {
-    service.get_schedule(&caller, &name).await.map(Json)
+    service.schedules.get(&caller, &name).await.map(Json)
 }
 
 /// Change, pause or resume a schedule
@@ -61,7 +52,7 @@ async fn update_schedule(
     Path(name): Path<Name>,
     Body(caller, request): Body<UpdateSchedule>,
 ) -> Answer<Schedule> {
-    service.update_schedule(&caller, &name, request).await.map(Json)
+    service.schedules.update(&caller, &name, request).await.map(Json)
 }
 
 /// Delete a schedule
@@ -74,7 +65,7 @@ async fn delete_schedule(
     Query(caller, _): Query,
     Path(name): Path<Name>,
 ) -> Result<StatusCode> {
-    service.delete_schedule(&caller, &name).await.and(Ok(StatusCode::NO_CONTENT))
+    service.schedules.delete(&caller, &name).await.and(Ok(StatusCode::NO_CONTENT))
 }
 
 /// Make a schedule's job now
@@ -87,7 +78,7 @@ async fn run_schedule(
     Path(name): Path<Name>,
     Body(caller, _): Body,
 ) -> Result<(StatusCode, Json<Job>)> {
-    Ok((StatusCode::ACCEPTED, Json(service.run_schedule(&caller, &name).await?)))
+    Ok((StatusCode::ACCEPTED, Json(service.schedules.run_now(&caller, &name).await?)))
 }
 
 /// List the next times of a cron expression
@@ -97,5 +88,5 @@ async fn list_schedule_times(
     State(service): Api,
     Query(caller, request): Query<PreviewTimes>,
 ) -> Answer<ScheduleTimes> {
-    service.list_schedule_times(&caller, request).await.map(Json)
+    service.schedules.list_times(&caller, request).await.map(Json)
 }

@@ -10,7 +10,7 @@ use utoipa::openapi::{OpenApi, path::Operation};
 
 use crate::{
     model::{access::Scope, error::Result, json::Json},
-    service::Caller,
+    queue::Caller,
 };
 
 /// Any one of a route's scopes is enough.

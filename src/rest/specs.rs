@@ -1,10 +1,4 @@
-use axum::{extract::State, http::StatusCode};
-use utoipa_axum::routes;
-
-use super::{
-    Answer, Created, DataApi, Json, Routes, created,
-    extract::{Body, Path, Query},
-};
+use super::prelude::*;
 use crate::{
     data::model::{
         query::QueryRows,
@@ -13,11 +7,7 @@ use crate::{
             WaitForSpec,
         },
     },
-    model::{
-        error::Result,
-        id::SpecId,
-        page::{Page, PageRequest},
-    },
+    model::id::SpecId,
 };
 
 pub fn routes() -> Routes {

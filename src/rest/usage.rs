@@ -1,7 +1,4 @@
-use axum::extract::State;
-use utoipa_axum::routes;
-
-use super::{Answer, Api, Json, Routes, extract::Query};
+use super::prelude::*;
 use crate::model::usage::{GetStats, GetUsage, Stats, Usage};
 
 pub fn routes() -> Routes {
@@ -14,12 +11,12 @@ pub fn routes() -> Routes {
 #[utoipa::path(get, path = "/v1/usage", tag = "Usage", security(("token" = ["read"])), params(GetUsage),
     responses((status = 200, body = Usage)))]
 async fn get_usage(State(service): Api, Query(caller, request): Query<GetUsage>) -> Answer<Usage> {
-    service.usage(&caller, request).await.map(Json)
+    service.usage.usage(&caller, request).await.map(Json)
 }
 
 /// Get a workspace's queues and throughput
 #[utoipa::path(get, path = "/v1/stats", tag = "Usage", security(("token" = ["read"])), params(GetStats),
     responses((status = 200, body = Stats)))]
 async fn get_stats(State(service): Api, Query(caller, request): Query<GetStats>) -> Answer<Stats> {
-    service.stats(&caller, request).await.map(Json)
+    service.usage.stats(&caller, request).await.map(Json)
 }

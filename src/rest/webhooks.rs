@@ -1,14 +1,6 @@
-use axum::{extract::State, http::StatusCode};
-use utoipa_axum::routes;
-
-use super::{
-    Answer, Api, Created, Json, Routes, created,
-    extract::{Body, Path, Query},
-};
+use super::prelude::*;
 use crate::model::{
-    error::Result,
     id::{DeliveryId, WebhookId},
-    page::Page,
     webhook::{
         CreateWebhook, Delivery, ListDeliveries, ListWebhooks, RotateSecret, UpdateWebhook, Webhook,
         WebhookWithSecret,
@@ -32,7 +24,7 @@ async fn create_webhook(
     State(service): Api,
     Body(caller, request): Body<CreateWebhook>,
 ) -> Created<WebhookWithSecret> {
-    created(service.create_webhook(&caller, request).await?)
+    created(service.webhooks.create(&caller, request).await?)
 }
 
 /// List webhook endpoints
@@ -42,7 +34,7 @@ async fn list_webhooks(
     State(service): Api,
     Query(caller, request): Query<ListWebhooks>,
 ) -> Answer<Page<Webhook>> {
-    service.list_webhooks(&caller, request).await.map(Json)
+    service.webhooks.list(&caller, request).await.map(Json)
 }
 
 /// Get a webhook endpoint
@@ -53,7 +45,7 @@ async fn get_webhook(
     Query(caller, _): Query,
     Path(id): Path<WebhookId>,
 ) -> Answer<Webhook> {
-    service.get_webhook(&caller, id).await.map(Json)
+    service.webhooks.get(&caller, id).await.map(Json)
 }
 
 /// Change a webhook endpoint
@@ -64,7 +56,7 @@ async fn update_webhook(
     Path(id): Path<WebhookId>,
     Body(caller, request): Body<UpdateWebhook>,
 ) -> Answer<Webhook> {
-    service.update_webhook(&caller, id, request).await.map(Json)
+    service.webhooks.update(&caller, id, request).await.map(Json)
 }
 
 /// Delete a webhook endpoint
@@ -74,7 +66,7 @@ async fn delete_webhook(
     Query(caller, _): Query,
     Path(id): Path<WebhookId>,
 ) -> Result<StatusCode> {
-    service.delete_webhook(&caller, id).await.and(Ok(StatusCode::NO_CONTENT))
+    service.webhooks.delete(&caller, id).await.and(Ok(StatusCode::NO_CONTENT))
 }
 
 /// Rotate an endpoint's secret
@@ -85,7 +77,7 @@ async fn rotate_secret(
     Path(id): Path<WebhookId>,
     Body(caller, request): Body<RotateSecret>,
 ) -> Answer<WebhookWithSecret> {
-    service.rotate_secret(&caller, id, request).await.map(Json)
+    service.webhooks.rotate_secret(&caller, id, request).await.map(Json)
 }
 
 /// Send an endpoint a `webhook.test` event
@@ -96,7 +88,7 @@ async fn test_webhook(
     Path(id): Path<WebhookId>,
     Body(caller, _): Body,
 ) -> Created<Delivery> {
-    Ok((StatusCode::ACCEPTED, Json(service.test_webhook(&caller, id).await?)))
+    Ok((StatusCode::ACCEPTED, Json(service.webhooks.test(&caller, id).await?)))
 }
 
 /// List deliveries, newest first
@@ -106,7 +98,7 @@ async fn list_deliveries(
     State(service): Api,
     Query(caller, request): Query<ListDeliveries>,
 ) -> Answer<Page<Delivery>> {
-    service.list_deliveries(&caller, request).await.map(Json)
+    service.webhooks.list_deliveries(&caller, request).await.map(Json)
 }
 
 /// Send a delivery again
@@ -119,5 +111,5 @@ async fn replay_delivery(
     Path(id): Path<DeliveryId>,
     Body(caller, _): Body,
 ) -> Created<Delivery> {
-    Ok((StatusCode::ACCEPTED, Json(service.replay_delivery(&caller, id).await?)))
+    Ok((StatusCode::ACCEPTED, Json(service.webhooks.replay_delivery(&caller, id).await?)))
 }

@@ -1,14 +1,5 @@
-use axum::extract::State;
-use utoipa_axum::routes;
-
-use super::{
-    Answer, Api, Json, Routes,
-    extract::{Body, Query},
-};
-use crate::model::{
-    page::{Page, PageRequest},
-    worker::{Claim, Claimed, Reported, Reports, Worker},
-};
+use super::prelude::*;
+use crate::model::worker::{Claim, Claimed, Reported, Reports, Worker};
 
 pub fn routes() -> Routes {
     Routes::new().routes(routes!(claim)).routes(routes!(report)).routes(routes!(list_workers))
@@ -20,14 +11,14 @@ pub fn routes() -> Routes {
 #[utoipa::path(post, path = "/v1/workers/claim", tag = "Workers", security(("token" = ["work"])), request_body = Claim,
     responses((status = 200, body = Claimed)))]
 async fn claim(State(service): Api, Body(caller, request): Body<Claim>) -> Answer<Claimed> {
-    service.claim(&caller, request).await.map(Json)
+    service.claims.claim(&caller, request).await.map(Json)
 }
 
 /// Report on claimed jobs
 #[utoipa::path(post, path = "/v1/workers/report", tag = "Workers", security(("token" = ["work"])), request_body = Reports,
     responses((status = 200, body = Reported)))]
 async fn report(State(service): Api, Body(caller, request): Body<Reports>) -> Answer<Reported> {
-    service.report(&caller, request).await.map(Json)
+    service.reports.report(&caller, request).await.map(Json)
 }
 
 /// List the workers seen lately
@@ -37,5 +28,5 @@ async fn list_workers(
     State(service): Api,
     Query(caller, request): Query<PageRequest>,
 ) -> Answer<Page<Worker>> {
-    service.list_workers(&caller, request).await.map(Json)
+    service.workers.list(&caller, request).await.map(Json)
 }

@@ -1,15 +1,7 @@
-use axum::extract::State;
-use utoipa_axum::routes;
-
-use super::{
-    Answer, Api, Json, Routes,
-    extract::{LinkBody, Path, Query},
-};
+use super::{extract::LinkBody, prelude::*};
 use crate::model::{
-    id::JobId,
     job::Item,
     json,
-    page::{Page, PageRequest},
     workflow::{Dependencies, JobOutcome, ReadOutcome, ReadOutcomeItems, Step},
 };
 
@@ -32,7 +24,7 @@ async fn get_job_steps(
     Query(caller, request): Query<PageRequest>,
     Path(id): Path<JobId>,
 ) -> Answer<Page<Step>> {
-    service.job_steps(&caller, id, request).await.map(Json)
+    service.workflows.steps(&caller, id, request).await.map(Json)
 }
 
 /// Read how a job's dependencies stand
@@ -45,7 +37,7 @@ async fn get_job_dependencies(
     Query(caller, _): Query,
     Path(id): Path<JobId>,
 ) -> Answer<Dependencies> {
-    service.job_dependencies(&caller, id).await.map(Json)
+    service.workflows.dependencies(&caller, id).await.map(Json)
 }
 
 /// Read the whole outcome of a dependency or a child
@@ -56,7 +48,7 @@ async fn read_outcome(
     Query(caller, request): Query<ReadOutcome>,
     Path(id): Path<JobId>,
 ) -> Answer<JobOutcome> {
-    service.read_outcome(&caller, id, request).await.map(Json)
+    service.workflows.read_outcome(&caller, id, request).await.map(Json)
 }
 
 /// List the items of a batch that is a dependency or a child
@@ -67,7 +59,7 @@ async fn read_outcome_items(
     Query(caller, request): Query<ReadOutcomeItems>,
     Path(id): Path<JobId>,
 ) -> Answer<Page<Item>> {
-    service.read_outcome_items(&caller, id, request).await.map(Json)
+    service.workflows.read_outcome_items(&caller, id, request).await.map(Json)
 }
 
 /// Answer a job's callback
@@ -80,5 +72,5 @@ async fn answer_callback(
     Path(link): Path<String>,
     LinkBody(answer): LinkBody,
 ) -> Answer<json::Json> {
-    service.answer_callback(&link, answer).await.map(|()| Json(json::Json::default()))
+    service.workflows.answer_callback(&link, answer).await.map(|()| Json(json::Json::default()))
 }

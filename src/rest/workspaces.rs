@@ -1,16 +1,5 @@
-use axum::{extract::State, http::StatusCode};
-use utoipa_axum::routes;
-
-use super::{
-    Answer, Api, Created, Json, Routes, created,
-    extract::{Body, Path, Query},
-};
-use crate::model::{
-    error::Result,
-    page::{Page, PageRequest},
-    scalar::Name,
-    workspace::{Workspace, WorkspaceSettings},
-};
+use super::prelude::*;
+use crate::model::workspace::{Workspace, WorkspaceSettings};
 
 pub fn routes() -> Routes {
     Routes::new().routes(routes!(list_workspaces, create_workspace)).routes(routes!(
@@ -27,7 +16,7 @@ async fn list_workspaces(
     State(service): Api,
     Query(caller, request): Query<PageRequest>,
 ) -> Answer<Page<Workspace>> {
-    service.list_workspaces(&caller, request).await.map(Json)
+    service.access.list_workspaces(&caller, request).await.map(Json)
 }
 
 /// Create a workspace
@@ -39,7 +28,7 @@ async fn create_workspace(
     State(service): Api,
     Body(caller, request): Body<WorkspaceSettings>,
 ) -> Created<Workspace> {
-    created(service.create_workspace(&caller, request).await?)
+    created(service.access.create_workspace(&caller, request).await?)
 }
 
 /// Get a workspace, by id or name
@@ -50,7 +39,7 @@ async fn get_workspace(
     Query(caller, _): Query,
     Path(key): Path<Name>,
 ) -> Answer<Workspace> {
-    service.get_workspace(&caller, &key).await.map(Json)
+    service.access.get_workspace(&caller, &key).await.map(Json)
 }
 
 /// Change a workspace's name, retention or limits
@@ -63,7 +52,7 @@ async fn update_workspace(
     Path(key): Path<Name>,
     Body(caller, request): Body<WorkspaceSettings>,
 ) -> Answer<Workspace> {
-    service.update_workspace(&caller, &key, request).await.map(Json)
+    service.access.update_workspace(&caller, &key, request).await.map(Json)
 }
 
 /// Delete a workspace and all that it owns
@@ -76,5 +65,5 @@ async fn delete_workspace(
     Query(caller, _): Query,
     Path(key): Path<Name>,
 ) -> Result<StatusCode> {
-    service.delete_workspace(&caller, &key).await.and(Ok(StatusCode::NO_CONTENT))
+    service.access.delete_workspace(&caller, &key).await.and(Ok(StatusCode::NO_CONTENT))
 }

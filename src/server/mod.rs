@@ -12,7 +12,7 @@ use axum::{
     response::IntoResponse,
 };
 use tokio::net::TcpSocket;
-use tokio_util::task::TaskTracker;
+
 use tower_http::{
     catch_panic::CatchPanicLayer,
     cors::{AllowHeaders, AllowMethods, AllowOrigin, CorsLayer},
@@ -21,14 +21,13 @@ use url::Url;
 
 use crate::{
     auth::{DashboardClient, Keys, Oidc, OidcSettings, Secret},
-    background::{self, Deliverer},
     dashboard,
     data::{self, Data},
     database::{self, Database, RunningServers},
     mcp,
     model::{address::AddressGuard, error::Error, limits::Limits},
+    queue::{self, Bucket, Common, Service, Settings, Traces},
     rest::{self, Context, Metrics},
-    service::{self, Bucket, Service, Settings, Traces},
 };
 
 /// How long requests and jobs get to end once the server is told to stop.
@@ -57,7 +56,6 @@ pub struct Server {
     /// Reaches this very process, whatever the public URL is.
     pub local_url: String,
     database: Arc<Database>,
-    tasks: TaskTracker,
 }
 
 /// Upgrades the database with all the SQL there is.
@@ -65,7 +63,7 @@ pub async fn open_database(
     settings: database::Settings,
     running_servers: RunningServers,
 ) -> anyhow::Result<Arc<Database>> {
-    Database::open(settings, &[service::SQL, data::SQL], running_servers).await
+    Database::open(settings, &[queue::SQL, data::SQL], running_servers).await
 }
 
 pub fn make_service(
@@ -73,8 +71,10 @@ pub fn make_service(
     settings: Settings,
     secret: &Secret,
     oidc: Option<Oidc>,
+    bucket: Option<Bucket>,
 ) -> Arc<Service> {
-    Service::new(database.clone(), data::built_ins(database.clone()), settings, Keys::derive(secret), oidc)
+    let common = Common::new(database.clone(), settings, Keys::derive(secret));
+    Service::new(common, data::built_ins(database.clone()), oidc, bucket)
 }
 
 impl Server {
@@ -112,42 +112,36 @@ impl Server {
             limits: config.limits,
             address_guard: config.address_guard,
             traces: config.traces,
-            bucket: config.bucket,
         };
-        let service = make_service(&database, settings, secret, oidc);
-        service.save_limits().await?;
+        let service = make_service(&database, settings, secret, oidc, config.bucket);
+        service.common.save_limits().await?;
         let data = Data::new(service.clone(), database.clone());
         data.register_job_types().await?;
 
         let router = router(&service, &data, &public_url, &config.cors_origins)?;
         // Only now: a worker whose connection stayed silent through a long upgrade would think itself cut off.
         let listener = socket.listen(http::BACKLOG).with_context(cannot_listen)?;
-        let tasks = TaskTracker::new();
-        background::start(
-            &service,
-            &data,
-            Deliverer::new(service.clone(), config.webhook_retry_seconds),
-            &tasks,
-        );
-        data.start_workers(config.data_workers, &tasks);
+        service.start_background_tasks(config.webhook_retry_seconds);
+        data.start_background_tasks(config.data_workers);
+        let tasks = &service.common.tasks;
         tasks.spawn(http::serve(
             listener,
             router,
             config.idle_connection_time,
-            service.stopping.clone(),
+            service.common.stopping.clone(),
             tasks.clone(),
         ));
-        Ok(Self { service, local_url, database, tasks })
+        Ok(Self { service, local_url, database })
     }
 
     /// Waits answer with the present state, streams end, and built-in jobs are handed back.
     pub async fn stop(self) {
-        self.service.stopping.cancel();
-        self.tasks.close();
-        if tokio::time::timeout(GRACE, self.tasks.wait()).await.is_err() {
+        self.service.common.stopping.cancel();
+        self.service.common.tasks.close();
+        if tokio::time::timeout(GRACE, self.service.common.tasks.wait()).await.is_err() {
             tracing::warn!("stopping with requests still open");
         }
-        tokio::join!(self.database.close(), self.service.settings.traces.close());
+        tokio::join!(self.database.close(), self.service.common.settings.traces.close());
     }
 }
 

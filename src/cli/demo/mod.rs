@@ -18,8 +18,8 @@ use crate::{
         scalar::Name,
         workspace::WorkspaceSettings,
     },
+    queue::{Caller, Service},
     server::Server,
-    service::{Caller, Service},
 };
 
 const DEMO: &str = "demo";
@@ -55,7 +55,12 @@ pub async fn run(args: Args) -> Exit {
         say(format_args!("Jobdock is listening on {}\n", server.local_url));
         tour::run(&Client::new(&server.local_url, &own_token)?.in_workspace(DEMO), &file).await?;
         let private_database = opened.embedded.as_ref().filter(|_| !args.exit).map(|embedded| &*embedded.url);
-        say_how_to_go_on(&server.service.settings.public_url, &own_token, &agent_token, private_database);
+        say_how_to_go_on(
+            &server.service.common.settings.public_url,
+            &own_token,
+            &agent_token,
+            private_database,
+        );
         if args.exit {
             say("The server stops now. `jobdock serve` opens the same data.");
             return DONE;
@@ -66,7 +71,7 @@ pub async fn run(args: Args) -> Exit {
     let exit = tokio::select! {
             exit = shown => exit,
             () = stopped => DONE,
-    () = server.service.stopping.cancelled() => DONE,
+    () = server.service.common.stopping.cancelled() => DONE,
     };
     server.stop().await;
     exit
@@ -76,6 +81,7 @@ pub async fn run(args: Args) -> Exit {
 async fn issue_tokens(service: &Service) -> anyhow::Result<(String, String)> {
     let operator = Caller::system(DEMO);
     let created = service
+        .access
         .create_workspace(
             &operator,
             WorkspaceSettings { name: Some(Name(DEMO.into())), ..Default::default() },
@@ -92,7 +98,7 @@ async fn issue_tokens(service: &Service) -> anyhow::Result<(String, String)> {
             types: None,
             expires_at: None,
         };
-        service.create_token(&operator, request).await.map(|issued| issued.token)
+        service.access.create_token(&operator, request).await.map(|issued| issued.token)
     };
     let everything = [Scope::Write, Scope::Release, Scope::Work, Scope::Admin];
     Ok((issue(DEMO, &everything, true).await?, issue("demo-agent", &[Scope::Write], false).await?))

@@ -1,4 +1,4 @@
-// For the type checker alone. The API's types are generated: see docs/dashboard.md.
+// For the type checker alone. The API's types are generated: see docs/use/dashboard.md.
 import type { components } from "../../../target/openapi.js";
 import type { Api } from "./lib/api.js";
 import type { Feed } from "./lib/feed.js";

@@ -12,10 +12,12 @@ use super::{
     reread::{Reread, changes_the_reading},
     reshape::reshape_table,
 };
-use crate::data::{
-    model::{inputs::AnalysisInput, table::OnBadRow},
-    store::{Access, RowOrigin, SpecRow, Table, TableWriter},
-    tabular::{self, Analysis, Loaded},
+use crate::{
+    data::{
+        model::inputs::AnalysisInput,
+        store::{Access, RowOrigin, SpecRow, Table, TableWriter},
+    },
+    tabular::{self, Analysis, Loaded, model::table::OnBadRow},
 };
 
 pub async fn perform(attempt: &Attempt, input: AnalysisInput) -> JobResult<Completion> {

@@ -1,10 +1,6 @@
 //! One attempt at a data job: its lease, its progress, its spec, and how it ends.
 
-use std::{
-    ops::{ControlFlow, Range},
-    sync::Arc,
-    time::Duration,
-};
+use std::ops::{ControlFlow, Range};
 
 use parking_lot::Mutex;
 use serde_json::Value;
@@ -12,21 +8,17 @@ use tokio_util::sync::CancellationToken;
 
 use super::failure::{Failure, JobResult, patiently};
 use crate::{
-    auth::Tenant,
     budget::Reservation,
     data::{
         Data,
         store::{Access, SpecRow, TableWriter},
-        tabular::{self, Reading, Watch},
     },
     model::{
-        error::Result,
-        id::{FileId, SpecId},
-        json::Json,
-        scalar::{Name, Note, Percent, Wait},
+        scalar::{Note, Percent},
         worker::{Action, ClaimedJob, Outcome, Report},
     },
-    service::TransactionHandle,
+    queue::{TransactionHandle, prelude::*},
+    tabular::{self, Reading, Watch},
 };
 
 const HEARTBEAT: Wait = Wait(0.25);
@@ -66,7 +58,7 @@ struct Progress {
 
 impl Attempt {
     pub async fn begin(data: Arc<Data>, job: ClaimedJob) -> Result<Self> {
-        let tenant = data.service.system_tenant(job.workspace_id).await?;
+        let tenant = data.service.access.system_tenant(job.workspace_id).await?;
         Ok(Self {
             spec_revision: data.store.spec_revision_of(tenant, job.job_id).await?,
             reservation: Mutex::default(),
@@ -87,12 +79,12 @@ impl Attempt {
         let action = tokio::select! {
             ended = &mut work => return self.finish(ended).await,
             () = self.keep_lease() => Action::Cancelled,
-            () = self.data.service.stopping.cancelled() => Action::Requeue,
+            () = self.data.service.common.stopping.cancelled() => Action::Requeue,
         };
         self.stop.cancel();
         let transaction = *self.transaction.lock();
         if let Some(transaction) = transaction {
-            self.data.service.abort_job_transaction(transaction).await?;
+            self.data.service.built_in_worker.abort_transaction(transaction).await?;
         }
         drop(work);
         // If the lease was lost, this is simply refused.
@@ -127,7 +119,7 @@ impl Attempt {
             ..Report::bare(&self.job, Action::Complete)
         };
         let Some(writer) = completion.writer else { return self.send(report).await.map(drop) };
-        self.data.service.commit_job_transaction(writer.into_transaction(), report).await?;
+        self.data.service.built_in_worker.commit_transaction(writer.into_transaction(), report).await?;
         // The work may have replaced a search index.
         self.data.store.ask_for_cleanup();
         Ok(())
@@ -165,11 +157,11 @@ impl Attempt {
             .await?;
             *told = Some((stage, percent));
         }
-        self.data.service.report_built_in(bare(), Some(HEARTBEAT)).await
+        self.data.service.built_in_worker.report(bare(), Some(HEARTBEAT)).await
     }
 
     async fn send(&self, report: Report) -> Result<Outcome> {
-        let outcome = self.data.service.report_built_in(report, None).await?;
+        let outcome = self.data.service.built_in_worker.report(report, None).await?;
         if let Some(spec) = *self.shown_in.lock() {
             self.data.store.announce_spec(self.tenant, spec);
         }
@@ -189,7 +181,7 @@ impl Attempt {
     }
 
     pub fn limits(&self) -> tabular::Limits {
-        let max_unpacked_bytes = self.data.service.settings.limits.max_workbook_bytes;
+        let max_unpacked_bytes = self.data.service.common.settings.limits.max_workbook_bytes;
         tabular::Limits { max_unpacked_bytes, ..Default::default() }
     }
 
@@ -214,7 +206,8 @@ impl Attempt {
     /// Begins the job's transaction, and waits until the spec's table is free.
     pub async fn take_table(&self, id: SpecId, access: Access) -> JobResult<(TableWriter, SpecRow)> {
         let transaction =
-            patiently(|| self.data.service.begin_job_transaction(self.tenant, self.job.job_id)).await?;
+            patiently(|| self.data.service.built_in_worker.begin_transaction(self.tenant, self.job.job_id))
+                .await?;
         *self.transaction.lock() = Some(transaction.handle());
         let writer = TableWriter::take(transaction, id, access).await?;
         Ok((writer, self.read_spec(id).await?))

@@ -1,52 +1,65 @@
 //! Claims data jobs while this server has a worker free. A workspace that holds its share of them is passed over.
 
-use std::{sync::Arc, time::Duration};
-
 use strum::VariantArray;
-use tokio::{task::JoinSet, time::sleep};
+use tokio::task::JoinSet;
 
 use crate::{
-    budget::{Payer, Shares},
+    budget::Shares,
     data::{Data, model::inputs::BuiltIn},
-    model::{error::Result, worker::ClaimedJob},
+    database::Subscription,
+    model::worker::ClaimedJob,
+    queue::prelude::*,
 };
 
 /// Short, so that a load starts again soon after its server has died.
 const LEASE_SECONDS: i32 = 10;
-/// Nothing says when the lock on a job ends, or a rate allows more.
-const POLL: Duration = Duration::from_secs(1);
 
-pub async fn run(data: Arc<Data>, workers: usize) {
-    let (service, workers) = (&data.service, Shares::new(workers));
-    let news = service.watch_for_built_in(type_names());
-    // Each on a task of its own, so that a panic costs the job an attempt and not the server a worker.
-    let mut running = JoinSet::new();
-    while !service.stopping.is_cancelled() {
-        if let Ok(Some(job)) = service.unless_database_away(claim(&data, &workers)).await {
-            let (data, payer) = (data.clone(), Payer::Workspace(job.workspace_id));
-            let worker = workers.take_regardless(payer, 1);
-            running.spawn(payer.run(async move {
-                let _worker = worker;
-                data.service.unless_database_away(super::run(data.clone(), job)).await
-            }));
-            continue;
-        }
-        tokio::select! {
-            Some(_) = running.join_next() => {}
-            () = news.changed() => {}
-            () = sleep(POLL) => {}
-            () = service.stopping.cancelled() => {}
-        }
-    }
-    while running.join_next().await.is_some() {}
+pub struct Dispatcher {
+    data: Arc<Data>,
+    workers: Arc<Shares>,
+    news: Subscription,
+    /// Each on a task of its own, so that a panic costs the job an attempt and not the server a worker.
+    running: JoinSet<Result<()>>,
 }
 
-async fn claim(data: &Data, workers: &Shares) -> Result<Option<ClaimedJob>> {
-    if workers.in_use() == workers.capacity() {
-        return Ok(None);
+impl Dispatcher {
+    pub fn new(data: Arc<Data>, workers: usize) -> Self {
+        let news = data.service.built_in_worker.watch(type_names());
+        Self { data, workers: Shares::new(workers), news, running: JoinSet::new() }
     }
-    let except = workers.payers_at_their_limit().into_iter().filter_map(Payer::workspace).collect();
-    data.service.claim_built_in(type_names(), LEASE_SECONDS, except).await
+
+    async fn claim(&self) -> Result<Option<ClaimedJob>> {
+        if self.workers.in_use() == self.workers.capacity() {
+            return Ok(None);
+        }
+        let except = self.workers.payers_at_their_limit().into_iter().filter_map(Payer::workspace).collect();
+        self.data.service.built_in_worker.claim(type_names(), LEASE_SECONDS, except).await
+    }
+}
+
+impl BackgroundTask for Dispatcher {
+    async fn step(&mut self) -> Result<Next> {
+        // Nothing says when the lock on a job ends, or a rate allows more.
+        let Some(job) = self.claim().await? else { return Ok(Next::After(TICK)) };
+        let (data, payer) = (self.data.clone(), Payer::Workspace(job.workspace_id));
+        let worker = self.workers.take_regardless(payer, 1);
+        self.running.spawn(payer.run(async move {
+            let _worker = worker;
+            data.service.common.unless_database_away(super::run(data.clone(), job)).await
+        }));
+        Ok(Next::Now)
+    }
+
+    async fn woken(&mut self) {
+        tokio::select! {
+            Some(_) = self.running.join_next() => {}
+            () = self.news.changed() => {}
+        }
+    }
+
+    async fn finish(mut self) {
+        while self.running.join_next().await.is_some() {}
+    }
 }
 
 fn type_names() -> Vec<String> {

@@ -6,10 +6,9 @@ use super::{
     attempt::{Attempt, Completion},
     failure::JobResult,
 };
-use crate::data::{
-    model::{inputs::ExportInput, table::ExportFormat},
-    store::Access,
-    tabular::Exporter,
+use crate::{
+    data::{model::inputs::ExportInput, store::Access},
+    tabular::{Exporter, model::table::ExportFormat},
 };
 
 pub async fn perform(attempt: &Attempt, input: ExportInput) -> JobResult<Completion> {

@@ -1,13 +1,8 @@
 //! Why a data job failed.
 
-use std::time::Duration;
-
 use serde_json::{Value, json};
 
-use crate::{
-    data::{model::spec::UNMATCHED_EDITS, tabular},
-    model::error::{Code, Error},
-};
+use crate::{data::model::spec::UNMATCHED_EDITS, queue::prelude::*, tabular};
 
 pub type JobResult<T> = Result<T, Failure>;
 

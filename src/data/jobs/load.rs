@@ -14,9 +14,9 @@ use crate::{
     data::{
         model::inputs::{LoadInput, LoadMode},
         store::{Access, SpecRow, TableWriter},
-        tabular::{self, Loaded},
     },
     model::error::{Error, Result},
+    tabular::{self, Loaded},
 };
 
 /// Passes what the parsing thread writes to the task that holds the connection.

@@ -14,11 +14,9 @@ mod reshape;
 mod staging;
 mod temporary_files;
 
-use std::sync::Arc;
-
 use strum::VariantArray;
-use tokio_util::task::TaskTracker;
 
+pub(super) use self::dispatcher::Dispatcher;
 use self::{
     attempt::{Attempt, Completion},
     failure::JobResult,
@@ -27,24 +25,15 @@ use super::{
     Data,
     model::inputs::{BuiltIn, DataInput},
 };
-use crate::model::{
-    error::{Error, Result},
-    worker::ClaimedJob,
-};
+use crate::{model::worker::ClaimedJob, queue::prelude::*};
 
 impl Data {
     pub async fn register_job_types(&self) -> Result<()> {
         for built_in in BuiltIn::VARIANTS {
             let (name, input_schema) = (built_in.to_string(), built_in.input_schema());
-            self.service.register_built_in_type(&name, built_in.description(), &input_schema).await?;
+            self.service.job_types.register_built_in(&name, built_in.description(), &input_schema).await?;
         }
         Ok(())
-    }
-
-    pub fn start_workers(self: &Arc<Self>, workers: usize, tasks: &TaskTracker) {
-        if workers > 0 {
-            tasks.spawn(dispatcher::run(self.clone(), workers));
-        }
     }
 }
 

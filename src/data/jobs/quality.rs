@@ -7,11 +7,9 @@ use super::{
     failure::JobResult,
 };
 use crate::{
-    data::{
-        model::{inputs::QualityInput, spec::SpecStatus, table::Quality},
-        tabular::{self, Reading},
-    },
+    data::model::{inputs::QualityInput, spec::SpecStatus},
     model::error::Error,
+    tabular::{self, Reading, model::table::Quality},
 };
 
 pub async fn perform(attempt: &Attempt, input: QualityInput) -> JobResult<Completion> {

@@ -2,15 +2,13 @@
 
 use super::{attempt::Attempt, failure::JobResult, reshape::converter_for};
 use crate::{
-    data::{
-        model::{
-            spec::cannot_follow,
-            table::{Column, Warning},
-        },
-        store::SpecRow,
-        tabular::{self, Analysis, Misreading, warning},
-    },
+    data::{model::spec::cannot_follow, store::SpecRow},
     model::error::{Code, Error},
+    tabular::{
+        self, Analysis, Misreading,
+        model::table::{Column, Warning},
+        warning,
+    },
 };
 
 const LOAD_AGAIN: &str = "To put that right, load the files again, the first with mode replace.";

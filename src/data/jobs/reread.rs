@@ -11,12 +11,13 @@ use super::{
     temporary_files::copy_file,
 };
 use crate::{
-    data::{
-        model::table::{Column, OnBadRow, Warning},
-        store::{SoleLoad, SpecRow, Table, TableWriter},
-        tabular::{self, Analysis, Loaded, warning},
-    },
+    data::store::{SoleLoad, SpecRow, Table, TableWriter},
     model::error::{Code, Error},
+    tabular::{
+        self, Analysis, Loaded,
+        model::table::{Column, OnBadRow, Warning},
+        warning,
+    },
 };
 
 /// False if columns are only renamed or dropped.

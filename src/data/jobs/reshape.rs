@@ -3,13 +3,15 @@
 use std::io::{BufWriter, Write};
 
 use super::{attempt::Attempt, failure::JobResult, temporary_files::copy_file};
-use crate::data::{
-    model::{
-        spec::cannot_follow,
-        table::{Column, ColumnEdit},
+use crate::{
+    data::{
+        model::spec::cannot_follow,
+        store::{Cells, SpecRow, Table, TableWriter},
     },
-    store::{Cells, SpecRow, Table, TableWriter},
-    tabular::{self, Converter},
+    tabular::{
+        self, Converter,
+        model::table::{Column, ColumnEdit},
+    },
 };
 
 pub fn converter_for(

@@ -15,9 +15,9 @@ use crate::{
     data::{
         model::inputs::LoadMode,
         store::{ROWS_PER_STEP, Step, Table, TableWriter},
-        tabular,
     },
     model::error::Result,
+    tabular,
 };
 
 /// A smaller file is loaded in a moment anyway.

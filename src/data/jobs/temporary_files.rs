@@ -11,23 +11,16 @@ use super::{
     failure::{JobResult, patiently},
 };
 use crate::{
-    budget::Payer,
-    data::{
-        store::{Cells, Copy},
-        tabular,
-    },
-    model::{
-        error::{Error, Result},
-        id::FileId,
-    },
-    service::BUILT_IN_WORKER,
+    data::store::{Cells, Copy},
+    queue::{BUILT_IN_WORKER, prelude::*},
+    tabular,
 };
 
 impl Attempt {
     /// Copies a stored file to a temporary one, which parsers can read twice and seek in. It also waits until there
     /// is memory to read it.
     pub async fn fetch(&self, file: FileId) -> JobResult<File> {
-        let mut download = patiently(|| self.data.service.open_file(self.tenant, file)).await?;
+        let mut download = patiently(|| self.data.service.files.open(self.tenant, file)).await?;
         let mut copy = tokio::fs::File::from_std(tempfile::tempfile()?);
         let mut fetched = 0;
         while let Some(chunk) = download.bytes.try_next().await? {
@@ -40,7 +33,7 @@ impl Attempt {
     }
 
     async fn make_room_for(&self, file: File) -> JobResult<File> {
-        let (budget, limits) = (&self.data.service.budget, self.limits());
+        let (budget, limits) = (&self.data.service.common.budget, self.limits());
         let most = budget.largest_reservation();
         let weighing = self
             .off_thread(move |watch| tabular::weigh(&file, &limits, most, watch).map(|bytes| (file, bytes)));
@@ -55,7 +48,7 @@ impl Attempt {
         let output_of = self.job.lease.parse().ok().map(|lease| (self.job.job_id, lease));
         let store = || async {
             let mut output =
-                self.data.service.receive_new(self.tenant, name, BUILT_IN_WORKER, output_of).await?;
+                self.data.service.files.receive_new(self.tenant, name, BUILT_IN_WORKER, output_of).await?;
             let mut pieces = file.try_clone().and_then(pieces_of).map_err(Error::internal)?;
             while let Some(piece) = pieces.try_next().await.map_err(Error::internal)? {
                 output.write(&piece).await?;

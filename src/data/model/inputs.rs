@@ -3,16 +3,20 @@
 use serde::Deserialize;
 use utoipa::ToSchema;
 
-use super::options::FileOptions;
-use super::table::{Column, ColumnType, ExportFormat, OnBadRow};
-use crate::model::{
-    access::AllowedTypes,
-    arguments::from_part,
-    error::{Code, Error, Result},
-    id::{FileId, SpecId},
-    json::Json,
-    scalar::Name,
-    schema,
+use crate::{
+    model::{
+        access::AllowedTypes,
+        arguments::from_part,
+        error::{Code, Error, Result},
+        id::{FileId, SpecId},
+        json::Json,
+        scalar::Name,
+        schema,
+    },
+    tabular::model::{
+        options::FileOptions,
+        table::{Column, ColumnType, ExportFormat, OnBadRow},
+    },
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::EnumString, strum::VariantArray)]

@@ -2,9 +2,8 @@
 
 pub mod guidance;
 pub mod inputs;
-pub mod options;
+
 pub mod plan;
 pub mod query;
 pub mod spec;
 pub mod status;
-pub mod table;

@@ -1,9 +1,7 @@
 //! A query that has been checked against a table. Its columns are the table's own, never the caller's text.
 
-use super::{
-    query::{AggregateFunction, DatePeriod, Operator},
-    table::ColumnType,
-};
+use super::query::{AggregateFunction, DatePeriod, Operator};
+use crate::tabular::model::table::ColumnType;
 
 pub const ROW_NUMBER: &str = "_row";
 

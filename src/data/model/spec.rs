@@ -4,14 +4,18 @@ use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
-use super::options::FileOptions;
-use super::table::{Column, ColumnEdit, OnBadRow, Warning};
-use crate::model::{
-    error::{Code, Error, Result},
-    id::{FileId, JobId, SpecId, WorkspaceId},
-    json::{Json, JsonLimit},
-    next_step::NextStep,
-    scalar::{Limit, Name, Text, Wait},
+use crate::{
+    model::{
+        error::{Code, Error, Result},
+        id::{FileId, JobId, SpecId, WorkspaceId},
+        json::{Json, JsonLimit},
+        next_step::NextStep,
+        scalar::{Limit, Name, Text, Wait},
+    },
+    tabular::model::{
+        options::FileOptions,
+        table::{Column, ColumnEdit, OnBadRow, Warning},
+    },
 };
 
 /// In the `errorDetails` of an analysis: the places, among the spec's edits, of those that it found no column for.

@@ -4,8 +4,8 @@ use serde::Deserialize;
 
 use super::{SpecRow, Store};
 use crate::{
-    data::model::table::OnBadRow,
     model::{error::Result, id::FileId},
+    tabular::model::table::OnBadRow,
 };
 
 #[derive(Clone, Copy, Deserialize)]

@@ -1,7 +1,5 @@
 //! From a query's plan to its SQL. Values are bound, and terms go by their position, so no text of the caller's is in it.
 
-use std::time::Duration;
-
 use sqlx::AssertSqlSafe;
 
 use super::{
@@ -14,10 +12,7 @@ use crate::{
         query::{AggregateFunction, Operator},
     },
     database::{STATEMENT_TIMEOUT, has_state},
-    model::{
-        error::{Code, Error, Result},
-        page::Window,
-    },
+    queue::prelude::*,
 };
 
 /// `$1` is the cursor, and `$2` the number of items.

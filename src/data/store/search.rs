@@ -3,10 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{SpecRow, tables::quote};
-use crate::{
-    data::model::table::Column,
-    model::error::{Code, Error, Result},
-};
+use crate::{queue::prelude::*, tabular::model::table::Column};
 
 /// Neither stems words nor drops any, so that search works alike in every language.
 const CONFIG: &str = "'simple'";

@@ -4,11 +4,11 @@ use sqlx::{Postgres, postgres::PgArguments, query::Query};
 
 use super::{SearchIndex, SpecRow, Table, TableWriter};
 use crate::{
-    data::{
+    queue::prelude::*,
+    tabular::{
+        Analysis,
         model::table::{OnBadRow, Warning},
-        tabular::Analysis,
     },
-    model::{error::Result, id::FileId, json::Json},
 };
 
 /// `$1` and `$2` are the spec's workspace and id.

@@ -1,24 +1,16 @@
 //! Specs.
 
-use chrono::{DateTime, Utc};
 use serde::Deserialize;
 use serde_json::json;
-use uuid::Uuid;
 
 use super::{SearchIndex, Store, Table};
 use crate::{
-    auth::{Reach, Tenant},
-    data::model::{
+    data::model::spec::{AnalyzeSpec, SpecStatus},
+    database::Change,
+    queue::prelude::*,
+    tabular::model::{
         options::{Dialect, FileOptions},
-        spec::{AnalyzeSpec, SpecStatus},
         table::{Column, ColumnEdit, Warning},
-    },
-    database::{Change, Signal},
-    model::{
-        error::Result,
-        id::{DeliveryId, FileId, JobId, SpecId, WorkspaceId},
-        json::Json,
-        page::Window,
     },
 };
 
@@ -133,7 +125,7 @@ impl Store {
 
     pub async fn create_spec(&self, tenant: Tenant, recipe: &Recipe, created_by: &str) -> Result<SpecId> {
         // The id in the table's name means that no name is ever used twice.
-        let query = sqlx::query_as::<_, (SpecId, _)>(
+        let query = sqlx::query_as(
             "insert into jobdock.specs
                 (id, workspace_id, name, file_id, options, edits, auto_load, created_by, guesses, table_name)
             select id, $1, $2, $3, $4::json, $5::json, $6, $7, true, concat_ws('_', 'data',
@@ -145,7 +137,7 @@ impl Store {
         let query =
             query.bind(tenant.id()).bind(&recipe.name).bind(recipe.file_id).bind(Json::of(&recipe.options));
         let query = query.bind(Json::of(&recipe.edits)).bind(recipe.auto_load).bind(created_by);
-        Ok(self.database.transition_one(query).await?.0)
+        self.database.transition_value(query).await
     }
 
     /// Returns the spec to draft. False if it has been edited since `revision`.
@@ -156,7 +148,7 @@ impl Store {
         revision: i32,
         recipe: &Recipe,
     ) -> Result<bool> {
-        let query = sqlx::query_as::<_, (_,)>(
+        let query = sqlx::query_as::<_, ()>(
             "update jobdock.specs set name = $4, file_id = $5, options = $6::json, edits = $7::json, auto_load = $8,
                 status = 'draft', revision = revision + 1, version = version + 1, updated_at = now(), error = null,
                 error_details = null, analysis_job_id = null, analysis_started_at = null, analysis_ended_at = null,
@@ -192,7 +184,7 @@ impl Store {
             "select jobdock.delete_specs(array(select id from jobdock.specs where id = $1 and workspace_id = $2))",
         );
         self.database.apply(query.bind(id).bind(tenant.id())).await?;
-        // The pruner is asked last, or it could take the table from this call, which would then return before it is gone.
+        // The background task is asked last, or it could take the table from this call, which would then return before it is gone.
         self.clean_up().await.inspect(|()| self.ask_for_cleanup())
     }
 

@@ -11,9 +11,9 @@ use super::{
     tables::{SPELLING, quote},
 };
 use crate::{
-    data::model::table::Column,
     database::ConnectionPermit,
     model::{error::Result, worker::ClaimedJob},
+    tabular::model::table::Column,
 };
 
 /// The job's own transaction has the spec's table locked. A step that queued behind someone who waits for that lock

@@ -3,7 +3,7 @@
 //! That transaction stays open for the whole job, since it holds the job's lock on the table. But until it writes, it
 //! has no snapshot between its statements and no id, and so keeps vacuum from nothing.
 
-use std::{ops::RangeInclusive, time::Duration};
+use std::ops::RangeInclusive;
 
 use async_stream::try_stream;
 use futures_util::{Stream, TryStreamExt};
@@ -17,11 +17,7 @@ use super::{
 };
 use crate::{
     database::{LOCK_TIMEOUT_OR_DEADLOCK, has_state},
-    model::{
-        error::{Code, Error, Result},
-        id::SpecId,
-    },
-    service::JobTransaction,
+    queue::{JobTransaction, prelude::*},
 };
 
 const PROGRAM_LIMITS: [&str; 2] = ["54000", "54011"];

@@ -1,20 +1,15 @@
 //! The tables that specs load: their SQL, and reading their rows.
 
-use std::time::Duration;
-
 use futures_util::{TryStreamExt, stream::BoxStream};
 use sqlx::{AssertSqlSafe, PgTransaction, Row, postgres::PgRow};
 use tokio::time::timeout;
 
 use super::{Search, SpecRow, Store};
 use crate::{
-    budget::{self, Payer, Share},
-    data::model::table::Column,
+    budget::Share,
     database::{ConnectionPermit, has_state},
-    model::{
-        error::{Code, Error, Result},
-        page::Window,
-    },
+    queue::prelude::*,
+    tabular::model::table::Column,
 };
 
 /// What makes `::text` give the one spelling that the readers of stored values know.

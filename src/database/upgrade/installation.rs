@@ -8,8 +8,6 @@ use sqlx::{PgConnection, PgExecutor};
 use super::{migrations, routines::Routines};
 
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
-/// What versions 0.1.0 and 0.2.0 installed, as they kept no list of it. Each line begins with the kind of its names.
-const UNLISTED_NAMES: &str = include_str!("unlisted_names.txt");
 
 #[derive(sqlx::FromRow)]
 pub struct Installation {
@@ -62,31 +60,15 @@ impl Installation {
     }
 }
 
-pub async fn internal_names(
-    installed: Option<&Installation>,
-    connection: &mut PgConnection,
-) -> sqlx::Result<Vec<String>> {
-    match installed {
-        Some(_) => sqlx::query_scalar("select internal_names from installation").fetch_one(connection).await,
-        None => {
-            let lines = UNLISTED_NAMES.lines().filter_map(|line| line.split_once(' '));
-            Ok(lines
-                .flat_map(|(kind, names)| names.split(' ').map(move |name| format!("{kind} {name}")))
-                .collect())
-        }
-    }
-}
-
 pub async fn ask_servers_to_leave(connection: &mut PgConnection) -> sqlx::Result<()> {
     let query = sqlx::query("update installation set upgrade_to = $1, upgrade_asked_at = clock_timestamp()");
     query.bind(VERSION).execute(connection).await.map(drop)
 }
 
 pub async fn record(routines: &Routines, connection: &mut PgConnection) -> sqlx::Result<()> {
-    sqlx::query("delete from installation").execute(&mut *connection).await?;
     let query = sqlx::query(
-        "insert into installation (version, checksum, internal_names, installed_at)
-        values ($1, $2, $3, clock_timestamp())",
+        "update installation
+        set version = $1, checksum = $2, internal_names = $3, installed_at = clock_timestamp(), upgrade_to = null",
     );
     query.bind(VERSION).bind(routines.checksum()).bind(routines.internal_names()).execute(connection).await?;
     Ok(())

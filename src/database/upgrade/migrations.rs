@@ -23,3 +23,7 @@ pub fn latest() -> i64 {
 pub async fn apply_pending(connection: &mut PgConnection) -> Result<(), MigrateError> {
     MIGRATOR.run_direct(None, connection, false).await
 }
+
+pub async fn make_installation_table(connection: &mut PgConnection) -> Result<(), MigrateError> {
+    MIGRATOR.run_direct(Some(0), connection, false).await
+}

@@ -132,7 +132,7 @@ impl Upgrade {
         } else if let Some(obstacle) = self.clear_the_way(installed.as_ref(), connection).await? {
             return Ok(Progress::WaitingFor(obstacle));
         } else {
-            let replaced = self.replace(installed.as_ref(), &grants, connection).await;
+            let replaced = self.replace(&grants, connection).await;
             replaced.context("cannot upgrade the database, which stays as it was")?;
         }
         Ok(Progress::Done(Installation::read(connection).await?))
@@ -174,20 +174,15 @@ impl Upgrade {
         Ok(holders.into_iter().find(|holder| earlier.contains(&holder.transaction)))
     }
 
-    async fn replace(
-        &self,
-        installed: Option<&Installation>,
-        grants: &Grants,
-        connection: &mut PgConnection,
-    ) -> anyhow::Result<()> {
+    async fn replace(&self, grants: &Grants, connection: &mut PgConnection) -> anyhow::Result<()> {
         if has_tables(connection).await? {
             // Every documented function and nearly every view begins with this table, so their callers wait here. The
             // later limit is past PostgreSQL's `deadlock_timeout`, after which an autovacuum gives way.
             let lock =
                 "set local lock_timeout = '400ms'; lock table workspaces; set local lock_timeout = '5s'";
             sqlx::raw_sql(lock).execute(&mut *connection).await?;
-            let internal_names = installation::internal_names(installed, connection).await?;
-            self.routines.uninstall(&internal_names, connection).await?;
+            migrations::make_installation_table(connection).await?;
+            self.routines.uninstall(connection).await?;
         }
         migrations::apply_pending(connection).await?;
         let trusted = grants.trusted_functions(connection).await?;

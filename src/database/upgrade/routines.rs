@@ -48,18 +48,10 @@ impl Routines {
         lines.filter_map(|line| line.strip_prefix(statement)?.split([' ', '(']).next()).collect()
     }
 
-    /// `internal_names` are those of the version that is installed.
-    pub async fn uninstall(
-        &self,
-        internal_names: &[String],
-        connection: &mut PgConnection,
-    ) -> sqlx::Result<()> {
-        let arguments = sqlx::query(
-            "select set_config('jobdock.internal_names', $1::text[]::text, true),
-                set_config('jobdock.documented_views', $2::text[]::text, true)",
-        );
-        let documented_views = self.names_after("create or replace view ");
-        arguments.bind(internal_names).bind(documented_views).execute(&mut *connection).await?;
+    /// Drops what the version that is installed has listed.
+    pub async fn uninstall(&self, connection: &mut PgConnection) -> sqlx::Result<()> {
+        let argument = sqlx::query("select set_config('jobdock.documented_views', $1::text[]::text, true)");
+        argument.bind(self.names_after("create or replace view ")).execute(&mut *connection).await?;
         sqlx::raw_sql(include_str!("uninstall.sql")).execute(connection).await.map(drop)
     }
 

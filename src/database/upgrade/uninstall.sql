@@ -3,7 +3,7 @@
 -- internal, the upgrade fails and names it.
 do $$
 declare
-    internal text[] := current_setting('jobdock.internal_names');
+    internal text[] := (select internal_names from installation);
     documented_views text[] := current_setting('jobdock.documented_views');
     schema regnamespace := 'jobdock';
     statement text;

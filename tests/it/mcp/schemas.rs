@@ -6,7 +6,7 @@ use rand::{RngExt, SeedableRng, rngs::StdRng, seq::IndexedRandom};
 
 use crate::support::*;
 
-/// The rules of `docs/mcp-hosts.md`.
+/// The rules of `docs/use/mcp-hosts.md`.
 fn assert_accepted(tool: &Value) {
     let (name, schema) = (text(&tool["name"]), &tool["inputSchema"]);
     assert!((1..=1_024).contains(&text(&tool["description"]).chars().count()), "{name}");

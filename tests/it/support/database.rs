@@ -20,7 +20,10 @@ impl Cluster {
         static RUNNING: Mutex<Weak<Cluster>> = Mutex::new(Weak::new());
         let mut running = RUNNING.lock().unwrap();
         running.upgrade().unwrap_or_else(|| {
-            let data_dir = format!("{}/cluster-{}", env!("CARGO_TARGET_TMPDIR"), nix::unistd::geteuid());
+            // A data directory keeps the version of PostgreSQL that made it.
+            let programs = std::env::var("JOBDOCK_POSTGRES_BIN").unwrap_or_default().replace('/', "-");
+            let data_dir =
+                format!("{}/cluster-{}{programs}", env!("CARGO_TARGET_TMPDIR"), nix::unistd::geteuid());
             let cluster = Arc::new(Self::start(data_dir.as_ref()));
             *running = Arc::downgrade(&cluster);
             cluster

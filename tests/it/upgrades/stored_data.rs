@@ -12,7 +12,7 @@ struct Read {
     answer: Box<RawValue>,
 }
 
-/// The first release said that a job waited for a worker even when there was none, or its type was paused.
+/// Version 0.1.0 said that a job waited for a worker even when there was none, or its type was paused.
 fn with_hints_of_release_one(answer: &str) -> String {
     let no_worker = "It is waiting for a worker, but no worker has asked for its type in the last two minutes. \
         Either none is running or all are busy.";

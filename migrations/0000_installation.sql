@@ -1,0 +1,91 @@
+-- This has the number 0 because an upgrade needs it before any other migration, also on a database that has those.
+
+-- Which version has installed its functions, and whether another waits to. Servers of every later version read this row.
+create table jobdock.installation (
+    only_row boolean primary key default true check (only_row),
+    version text not null,
+    checksum text not null,
+    installed_at timestamptz not null,
+    -- What the next upgrade is to drop, each with its kind, as in 'view job_details'.
+    internal_names text[] not null,
+    -- A server that waits to upgrade sets these again and again. The others then leave.
+    upgrade_to text,
+    upgrade_asked_at timestamptz
+);
+
+-- Versions 0.1.0 and 0.2.0 kept no list of what they installed, so it is given here.
+insert into jobdock.installation (version, checksum, installed_at, internal_names)
+select '0.0.0', '', now(), array_agg(kind || ' ' || name)
+from (values
+    ('operator', '{===}'::text[]),
+    ('aggregate', '{concatenated}'::text[]),
+    ('view', '{
+        job_details, job_log_entries, job_rows, log_entries, retention_cutoffs, running_caps, spec_rows,
+        submissions, subscriptions}'),
+    ('function', '{
+        abandoned_staged_tables, act_in_bulk, act_on_approvals, add_open_jobs, add_output_file, add_steps,
+        add_to_audit_log, admit, again, analyze_spec, announce, answer_callback, append_log, apply_edit,
+        apply_locked_reports, apply_reports, apply_shared_reports, apply_step_reports, apply_workflow_report,
+        as_outcome, ask_for_approval, ask_for_changes, attach_moved_object, attach_object, attempts_counted,
+        audit_decision, audited_values, backoff, batch_ending, begin_object, begin_operation, begin_wait,
+        bring_back_heads, built_in_job, can_be_replaced, cancel_child, cancel_dependents, cancel_in_bulk,
+        cancel_job, cancellation, change, changed_job, changed_jobs, changes_of_ending, child_link,
+        children_to_stop, choice_option, claim, claim_deliveries, claim_jobs, clean_up_specs, clear_ahead,
+        clear_to_start, clock_to_the_millisecond, close_attempts, close_functions, column_defaults,
+        complete_manual_jobs, context_bytes, context_of, copy_grants, count_best_by_type, count_down,
+        count_ended_items, count_jobs, count_running, count_steps, count_suspension, count_unchecked, counted_type,
+        counted_type_of, create_batch, create_jobs, create_retry, create_retry_once, create_revision, credits_spent,
+        debounce, debounced_start, decide_admission, decide_release, declare_callbacks, dedupe_key_of,
+        dedupe_option, delete_contexts, delete_jobs, delete_schedules, delete_specs, dependencies_in, depth_of,
+        drop_orphan_tables, drop_output_files, drop_unlisted_outputs, due_time, emit_job_events, emit_spec_event,
+        end_jobs, ended_group, ending, event_of, event_of_ending, exact_part, expire_audit_log, expire_deliveries,
+        expire_files, expire_jobs, expire_rate_starts, extend_grants_of_servers, fail_late_jobs, failure, family_of,
+        fan_out_events, find_jobs, find_jobs_by_status, find_twin, finish_analyses, finish_checks, finish_file,
+        finish_object_file, first_due_schedules, first_id_at, first_outputs, first_page_size, first_runnable_jobs,
+        fold_counters, fold_open_counts, fold_tallies, follow_endings, follow_line_notes, follow_revisions,
+        follow_up, followed_sources, forget_dedupe_keys, forget_workspace, free_items, free_keys, free_slots_in,
+        front_of_key_line, front_of_rate_line, go_to_gate, grant_release, has_metadata, has_newer_options,
+        has_refused_items, has_succeeded, has_two_gates, has_undecided_items, head_id, head_priority, hold_back,
+        hold_back_for_keys, hold_back_for_rates, id_matches_filter, id_stem, id_time, ids_option, inherit_children,
+        inherit_outputs, inherit_steps, insert_batch, insert_jobs, insert_release_jobs, is_capped, is_current_line,
+        is_due, is_free_attempt, is_held_file, is_in_family, is_large, is_linked, is_long, is_looked_up_by, is_open,
+        is_redone_by_ancestor, is_same_json, is_same_request, is_settled, is_still_needed, is_unchecked,
+        is_under_way, is_worth_keeping, item_member, job_changed, job_request, jobdock, jobs_behind, jobs_changed,
+        join_key_lines, judge_reports, keep_attempts, keep_input_files, last_ending, last_id, leave_lines,
+        leave_rate_lines, let_through, let_through_keys, let_through_rates, link_children, link_dependencies,
+        links_of, list_jobs, lock_caps, lock_families, lock_free_families, lock_offers_of, lock_round, lock_runs,
+        lock_shares, lock_shares_of_due_jobs, lock_some_families_of, locked_job, locked_release,
+        log_closed_attempts, log_line, longest_debounce, lowest_priority_of, make_claimable, mark_awaited,
+        matches_filter, may_reach, may_use, member_id, missing_dependency, most_inline_bytes, move_lines_up,
+        move_on, move_to_ended_jobs, name_new_children, name_option, needs_approval, needs_job_rows, new_id,
+        newest_candidates, newest_rate_start, newest_retry, next_in_bulk, next_turns, next_workspace, nil_id,
+        note_lines, note_lines_of_type, note_object_removed, note_progress, note_rate_starts, note_runs,
+        note_settled, note_sole_load, objection_to, offer_freed_slots, offer_to_workers, offered_jobs,
+        offers_by_rate, oldest_candidates, open_context, origin_of_rows, outbox_clock, outcome_size,
+        overdue_attempts_between, overlapping_secrets, parents_among, parts_of, pass_checked_jobs, pending_limit,
+        pending_room, pending_row_of, plan_claim_round, privileges_are_missing, probe_writes, purge_workspace,
+        put_off_schedule, queue_follow_ups, queue_job_events, queued_jobs, random_family, rate_line_of, rate_room,
+        read_attempts, read_audit_log, read_batch_items, read_due_schedules, read_items, read_job_details,
+        read_jobs, read_key_use, read_line_waits, read_memories, read_outcomes, read_schedules, read_steps,
+        read_turn, read_workflow, reap, reap_attempts, record_attempt, record_decision, refusal_of, refuse,
+        refuse_option, reject_release, release_job_of, remove_dropped_files, remove_unless_used, renew_leases,
+        repair_queue_heads, replace_table, replay_delivery, request_cancel, request_for_spec, request_to_repeat,
+        requeue_jobs, require_admitted, require_awaitable, require_decidable, require_fitting_edit, require_grant,
+        require_keys, require_keys_free_of_ancestors, require_may_start, require_one_gate, require_readable_files,
+        require_retryable, resume, retention_step, retire_first_submit, retry_batch, retry_job,
+        retry_unless_covered, return_to_queue, review_waits, revoke_issued_tokens, root_id, root_of, roots_of,
+        rotate_secret, rounded_part, run_end_hooks, run_schedules, run_time, running_room, same_request,
+        save_new_steps, save_schedule, save_steps, save_turn, search_jobs, search_table, seat_workspaces, serves,
+        set_feedback, set_next_run, settle_batches, settle_checks, settle_releases, settle_specs, shortest_lease,
+        signal, snapshot_of, snapshot_of_schedule, sole_load_by_jobs, spec_changed, stage_due_jobs, stage_table,
+        staged_table, start_analysis, start_batches, start_children, start_first_load, start_following,
+        start_offered_jobs, started_steps, stays_full, steer_planner, stop_children, stop_families, stoppable_items,
+        store_jobs, stored_bytes, submit_batch, submit_from_sql, submit_jobs, succeed_old_jobs, success,
+        sum_up_deliveries, survey_queues, suspend_job, take_due_deliveries, take_keys, take_unwanted_objects,
+        tally_usage, tell_waiters, texts_of, tidy_queues, time_of_id, time_option, traceparent_option,
+        try_lock_family, try_lock_lines, try_record_attempt, typed_option, types_in_use, types_with_room,
+        unchecked_jobs, unqueue, untold_waiters, update_batches, update_releases, use_dedupe_keys,
+        use_idempotency_keys, uses_held_file, verdict_on, wait_reason, wake_for, wants, what_it_starts,
+        whole_option, why_overdue, with_dependencies_of, with_options, with_siblings_named_by_id, without_options,
+        workspaces_within, write_deliveries, write_endings, write_new_jobs, writers_of_table}')
+) installed(kind, names), unnest(names) name;

@@ -1,0 +1,72 @@
+//! The worker protocol for the job types that Jobdock runs itself: the same claims, leases and reports, without HTTP.
+
+mod transaction;
+
+pub use self::transaction::{JobTransaction, TransactionHandle};
+use crate::{
+    auth::Principal,
+    database::Subscription,
+    model::worker::{ClaimedJob, Outcome, Report},
+    queue::{
+        access::{Access, Caller},
+        claims::{ClaimRequest, Claims, topics_of},
+        prelude::*,
+        reports::{ReadReport, Reporting},
+        workers::ClaimFilter,
+    },
+};
+
+/// The name under which built-in jobs are run and their files are made.
+pub const BUILT_IN_WORKER: &str = "jobdock";
+
+fn in_any_workspace(types: Vec<String>) -> ClaimFilter {
+    ClaimFilter { types, reach: Principal::system(BUILT_IN_WORKER).reach(Scope::Work) }
+}
+
+pub struct BuiltInWorker {
+    common: Arc<Common>,
+    access: Arc<Access>,
+    reports: Arc<Reporting>,
+    claims: Arc<Claims>,
+}
+
+impl BuiltInWorker {
+    pub(super) fn new(
+        common: Arc<Common>,
+        access: Arc<Access>,
+        reports: Arc<Reporting>,
+        claims: Arc<Claims>,
+    ) -> Arc<Self> {
+        Arc::new(Self { common, access, reports, claims })
+    }
+
+    /// Wakes when there may be a job of one of these types.
+    pub fn watch(&self, types: Vec<String>) -> Subscription {
+        self.common.subscribe(topics_of(&in_any_workspace(types)))
+    }
+
+    /// Takes no job of the workspaces in `except`, and does not wait for one.
+    pub async fn claim(
+        &self,
+        types: Vec<String>,
+        lease_seconds: i32,
+        except: Vec<WorkspaceId>,
+    ) -> Result<Option<ClaimedJob>> {
+        let (filter, worker) = (in_any_workspace(types), BUILT_IN_WORKER.to_owned());
+        let claim = ClaimRequest { filter, most: 1, lease_seconds, worker, except };
+        Ok(self.claims.take_jobs(&Caller::system(BUILT_IN_WORKER), &claim, Duration::ZERO).await?.pop())
+    }
+
+    /// A report that is not valid is an error here, where a worker would be answered `invalid`.
+    pub async fn report(&self, report: Report, wait: Option<Wait>) -> Result<Outcome> {
+        let caller = Caller::system(BUILT_IN_WORKER);
+        let reach = self.access.reach(&caller, Scope::Work).await?;
+        let read = ReadReport { report: self.reports.check_report(report)?, relatives: None };
+        Ok(self.reports.apply_reports(&caller, &reach, vec![Ok(read)], wait).await?[0].outcome)
+    }
+
+    /// Commits only if the job's lease still holds, which makes the work happen exactly once.
+    pub async fn commit_transaction(&self, transaction: JobTransaction, completion: Report) -> Result<()> {
+        transaction.commit_with(self.reports.check_report(completion)?).await
+    }
+}

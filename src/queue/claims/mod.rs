@@ -1,0 +1,182 @@
+//! Handing jobs to workers.
+
+mod store;
+
+use tokio::{
+    sync::Mutex,
+    time::{Instant, timeout_at},
+};
+
+pub use self::store::ClaimRequest;
+use self::store::{ClaimedRow, Shortfall, Store};
+use crate::{
+    model::worker::{Claim, Claimed, ClaimedJob, Reports},
+    queue::{
+        access::{Access, Caller},
+        job_types::JobTypes,
+        prelude::*,
+        reports::Reporting,
+        workers::{ClaimFilter, Workers},
+        workflows::Workflows,
+    },
+};
+
+const MOST_TYPES: usize = 100;
+/// A worker that serves more workspaces than this hears of the jobs of all.
+const MOST_WATCHED_WORKSPACES: usize = 32;
+/// Most locks on a job last a few milliseconds, and their end sends no signal.
+const FIRST_PAUSE_FOR_A_LOCK: Duration = Duration::from_millis(5);
+
+pub struct Claims {
+    common: Arc<Common>,
+    access: Arc<Access>,
+    job_types: Arc<JobTypes>,
+    workers: Arc<Workers>,
+    workflows: Arc<Workflows>,
+    reports: Arc<Reporting>,
+    /// Of the idle claims with the same filter, only the one that holds this lock looks when a job arrives.
+    idle_claims: moka::future::Cache<ClaimFilter, Arc<Mutex<()>>>,
+    store: Store,
+}
+
+impl Claims {
+    pub(super) fn new(
+        common: Arc<Common>,
+        access: Arc<Access>,
+        job_types: Arc<JobTypes>,
+        workers: Arc<Workers>,
+        workflows: Arc<Workflows>,
+        reports: Arc<Reporting>,
+    ) -> Arc<Self> {
+        let idle_claims = moka::future::Cache::builder()
+            .max_capacity(10_000)
+            .time_to_idle(Duration::from_secs(120))
+            .build();
+        let store = Store::new(&common.database);
+        Arc::new(Self { common, access, job_types, workers, workflows, reports, idle_claims, store })
+    }
+
+    pub async fn claim(&self, caller: &Caller, request: Claim) -> Result<Claimed> {
+        let reach = self.access.reach(caller, Scope::Work).await?;
+        if let Some(&[only]) = reach.ids() {
+            self.access.enter(caller, only, Scope::Work).await?;
+        }
+        let filter = ClaimFilter { types: self.claimable_types(caller, request.types).await?, reach };
+        let results = match request.reports {
+            Some(reports) => {
+                Some(self.reports.take_reports(caller, &filter.reach, Reports { reports, wait: None }).await?)
+            }
+            None => None,
+        };
+
+        let worker = request.worker.as_deref().unwrap_or(caller.subject());
+        self.workers.sight(caller.subject(), worker, &filter).await?;
+
+        let claim = ClaimRequest {
+            filter,
+            most: request.max.map_or(1, |max| max.0 as usize),
+            lease_seconds: request.lease_seconds.map_or(30, |seconds| seconds.0),
+            worker: worker.to_owned(),
+            except: Vec::new(),
+        };
+        match self.take_jobs(caller, &claim, Wait::duration(request.wait)).await {
+            // The reports have been applied, so the call cannot be refused any more.
+            Err(refusal) if refusal.code == Code::WorkspaceBusy && results.is_some() => {
+                Ok(Claimed { jobs: Vec::new(), results })
+            }
+            jobs => Ok(Claimed { jobs: jobs?, results }),
+        }
+    }
+
+    /// Answers them sorted, and each once.
+    async fn claimable_types(&self, caller: &Caller, types: Vec<Name>) -> Result<Vec<String>> {
+        if !(1..=MOST_TYPES).contains(&types.len()) {
+            return Err(Error::invalid("types", format!("must name from 1 to {MOST_TYPES} job types")));
+        }
+        for (index, name) in types.iter().enumerate() {
+            let field = format!("types[{index}]");
+            if self.job_types.known_type(caller.types(), name, &field).await?.job_type.built_in {
+                return Err(Error::invalid(&field, "is a built-in type, which Jobdock runs itself"));
+            }
+        }
+        let mut types: Vec<_> = types.into_iter().map(|name| name.0).collect();
+        types.sort();
+        types.dedup();
+        Ok(types)
+    }
+
+    /// Claims without asking whether the types are a worker's to run.
+    pub(super) async fn take_jobs(
+        &self,
+        caller: &Caller,
+        claim: &ClaimRequest,
+        wait: Duration,
+    ) -> Result<Vec<ClaimedJob>> {
+        let mut waiter = self.access.waiter(caller, topics_of(&claim.filter), wait);
+        let mut taken = self.store.claim(claim).await?;
+        if taken.rows.is_empty() && !wait.is_zero() {
+            budget::release_charges();
+            let mut looked_at = Instant::now();
+            let first_look = self.idle_claims.get_with_by_ref(&claim.filter, async { Arc::default() }).await;
+            let Ok(_is_first) = timeout_at(waiter.deadline(), first_look.lock()).await else {
+                return Ok(Vec::new());
+            };
+            let mut pause_for_a_lock = FIRST_PAUSE_FOR_A_LOCK;
+            while taken.rows.is_empty() {
+                let is_locked = taken.shortfall == Some(Shortfall::OutOfReach);
+                let pause =
+                    [taken.more_in, is_locked.then_some(pause_for_a_lock)].into_iter().flatten().min();
+                pause_for_a_lock =
+                    if is_locked { wait.min(pause_for_a_lock * 2) } else { FIRST_PAUSE_FOR_A_LOCK };
+                // A signal that came while another was first wakes it now.
+                if !waiter.woken_by(pause.map(|pause| looked_at + pause)).await?
+                    || self.common.stopping.is_cancelled()
+                {
+                    break;
+                }
+                taken = self.store.claim(claim).await?;
+                looked_at = Instant::now();
+            }
+        }
+        taken.rows.iter().for_each(|row| self.common.settings.traces.claim(&row.job, &claim.worker));
+        // To refuse them now would cost each job an attempt.
+        budget::prepay(taken.bytes, self.with_contexts(&claim.filter.reach, taken.rows)).await
+    }
+
+    async fn with_contexts(&self, reach: &Reach, rows: Vec<ClaimedRow>) -> Result<Vec<ClaimedJob>> {
+        let ids: Vec<_> = rows.iter().filter(|row| row.has_context).map(|row| row.job.job_id).collect();
+        let mut jobs: Vec<_> = rows.into_iter().map(|row| row.job).collect();
+        if !ids.is_empty() {
+            Box::pin(self.workflows.fill_contexts(reach, &ids, &mut jobs)).await?;
+        }
+        Ok(jobs)
+    }
+
+    /// Makes a claim that can get nothing, to see that claims work.
+    pub(super) async fn probe(&self) -> Result<()> {
+        let filter = ClaimFilter { types: Vec::new(), reach: Reach::from_iter([]) };
+        let claim_of_nothing =
+            ClaimRequest { filter, most: 1, lease_seconds: 1, worker: String::new(), except: Vec::new() };
+        self.store.claim(&claim_of_nothing).await.map(drop)
+    }
+}
+
+/// The signals that may mean a job for such a claim.
+pub fn topics_of(ClaimFilter { types, reach }: &ClaimFilter) -> impl Iterator<Item = Topic> {
+    let watched = reach.ids().filter(|ids| ids.len() <= MOST_WATCHED_WORKSPACES);
+    types.iter().map(|name| Signal::Work(name)).chain([Signal::Slots]).flat_map(move |signal| match watched {
+        Some(ids) => (ids.iter().copied().map(Some).chain([None]))
+            .map(|workspace| Topic::SignalIn(workspace, signal.to_string()))
+            .collect(),
+        None => vec![signal.into()],
+    })
+}
+
+/// Lets claims visit a workspace again once its cap has been raised in the settings or in psql.
+pub struct CapWatcher(pub Arc<Claims>);
+
+impl BackgroundTask for CapWatcher {
+    async fn step(&mut self) -> Result<Next> {
+        self.0.store.notice_raised_caps().await.and(Ok(Next::After(TICK * 2)))
+    }
+}

@@ -1,0 +1,230 @@
+//! Reading jobs, and waiting for them.
+
+mod documents;
+mod filters;
+mod row;
+mod rows;
+mod store;
+mod wait_reasons;
+
+pub(super) use self::row::select_job;
+
+use self::{documents::hide_details, store::Store};
+pub use self::{
+    documents::{Viewer, has_personal_links, require_workings_visible},
+    row::JobRow,
+    rows::JobRows,
+};
+use crate::{
+    model::{
+        inspection::JobAttempt,
+        job::{Item, LogEntry, ReleaseStatus, WaitedJobs, WebhookStatus},
+        job_request::{GetJob, ListItems, Until, WaitForJobs},
+    },
+    queue::{
+        access::{Access, Caller},
+        batches::Batches,
+        job_types::JobTypes,
+        keys_and_rates::KeysAndRates,
+        prelude::*,
+        workers::Workers,
+    },
+};
+
+const MOST_AWAITED: usize = 1_000;
+
+pub struct Jobs {
+    common: Arc<Common>,
+    access: Arc<Access>,
+    job_types: Arc<JobTypes>,
+    workers: Arc<Workers>,
+    keys_and_rates: Arc<KeysAndRates>,
+    batches: Arc<Batches>,
+    pub(super) rows: Arc<JobRows>,
+    store: Store,
+}
+
+impl Jobs {
+    pub(super) fn new(
+        common: Arc<Common>,
+        access: Arc<Access>,
+        job_types: Arc<JobTypes>,
+        workers: Arc<Workers>,
+        keys_and_rates: Arc<KeysAndRates>,
+        batches: Arc<Batches>,
+    ) -> Arc<Self> {
+        let rows = JobRows::new(&common.database);
+        let store = Store { database: common.database.clone() };
+        Arc::new(Self { common, access, job_types, workers, keys_and_rates, batches, rows, store })
+    }
+
+    pub async fn get(&self, caller: &Caller, id: JobId, request: GetJob) -> Result<Job> {
+        let mut waiter = self.access.waiter(caller, [Topic::Job(id)], Wait::duration(request.wait));
+        let (tenant, mut row) = self.find(caller, id, Scope::Read).await?;
+        let done = |row: &JobRow| match request.after_version {
+            Some(version) => row.version > version.0 || is_final(row),
+            None => row.status.is_terminal(),
+        };
+        while !done(&row) && !waiter.is_over() {
+            drop(row);
+            waiter.woken().await?;
+            row = self.reread(tenant, id).await?;
+        }
+        self.document_for(caller, tenant, row).await
+    }
+
+    /// Gives the job once it has ended, or as it is when the wait runs out.
+    pub(super) async fn await_ending(
+        &self,
+        caller: &Caller,
+        tenant: Tenant,
+        id: JobId,
+        wait: Duration,
+    ) -> Result<JobRow> {
+        let mut waiter = self.access.waiter(caller, [Topic::Job(id)], wait);
+        loop {
+            let row = self.reread(tenant, id).await?;
+            if row.status.is_terminal() || waiter.is_over() {
+                return Ok(row);
+            }
+            drop(row);
+            waiter.woken().await?;
+        }
+    }
+
+    pub async fn wait_for(&self, caller: &Caller, request: WaitForJobs) -> Result<WaitedJobs> {
+        let reach = self.access.reach(caller, Scope::Read).await?;
+        let ids = request.job_ids;
+        if !(1..=MOST_AWAITED).contains(&ids.len()) {
+            return Err(Error::invalid("jobIds", format!("must name from 1 to {MOST_AWAITED} jobs")));
+        }
+        let mut waiter =
+            self.access.waiter(caller, ids.iter().copied().map(Topic::Job), Wait::duration(request.wait));
+        let read = async |ids: &[JobId]| {
+            let mut rows = self.rows.job_summaries(&reach, ids).await?;
+            rows.retain(|row| caller.types().includes(&row.counted_type));
+            match (0..ids.len()).find(|&index| rows.get(index).is_none_or(|row| row.id != ids[index])) {
+                Some(missing) => Err(self.no_such_job(caller).await.at(format!("jobIds[{missing}]"))),
+                None => Ok(rows),
+            }
+        };
+        let open_among = |rows: &[JobRow]| {
+            rows.iter().filter(|row| !row.status.is_terminal()).map(|row| row.id).collect::<Vec<_>>()
+        };
+        let is_met = |open: &[JobId]| match request.until.unwrap_or_default() {
+            Until::Any => open.len() < ids.len(),
+            Until::All => open.is_empty(),
+        };
+
+        let mut rows = read(&ids).await?;
+        for workspace in rows.iter().map(|row| row.workspace_id).collect::<std::collections::BTreeSet<_>>() {
+            self.access.enter(caller, workspace, Scope::Read).await?;
+        }
+        let mut open = open_among(&rows);
+        if !is_met(&open) && request.wait.is_some() {
+            drop(rows);
+            // Only the open ones are read again, so that waiting on many costs less as they end.
+            while !is_met(&open) && waiter.woken().await? {
+                open = open_among(&self.rows.job_summaries(&reach, &open).await?);
+            }
+            rows = read(&ids).await?;
+            open = open_among(&rows);
+        }
+        let items = self.summaries_for(caller, rows).await?;
+        Ok(WaitedJobs { done: is_met(&open), open_job_ids: open, items })
+    }
+
+    pub async fn items(&self, caller: &Caller, id: JobId, request: ListItems) -> Result<Page<Item>> {
+        let (tenant, _) = self.find(caller, id, Scope::Read).await?;
+        self.batches.item_page(tenant, caller.scopes_in(tenant.id()), id, &request).await
+    }
+
+    pub async fn log(&self, caller: &Caller, id: JobId, request: PageRequest) -> Result<Page<LogEntry>> {
+        let (tenant, row) = self.find(caller, id, Scope::Read).await?;
+        require_workings_visible(&row, caller.scopes_in(tenant.id()), "log")?;
+        let window = request.window()?;
+        Ok(window.page(self.store.log(tenant, id, &window).await?, |entry| entry.entry))
+    }
+
+    pub(super) async fn find(&self, caller: &Caller, id: JobId, scope: Scope) -> Result<(Tenant, JobRow)> {
+        let reach = self.access.lookup_reach(caller, scope).await?;
+        let row = self.rows.job(&reach, id).await?;
+        let Some(row) = row.filter(|row| caller.types().includes(&row.counted_type)) else {
+            return Err(Box::pin(self.no_such_job(caller)).await);
+        };
+        Ok((self.access.enter(caller, row.workspace_id, scope).await?, row))
+    }
+
+    pub(super) async fn reread(&self, tenant: Tenant, id: JobId) -> Result<JobRow> {
+        self.rows.job(&tenant.into(), id).await?.ok_or_else(|| Error::not_found("job any more"))
+    }
+
+    /// Depends on the caller alone, so that it says nothing about another's job.
+    async fn no_such_job(&self, caller: &Caller) -> Error {
+        let workspace = match &caller.workspace {
+            Some(key) => self.access.known_workspace(caller, key).await,
+            None => {
+                async {
+                    self.access
+                        .workspace_by_id(
+                            self.access.only_workspace(caller.principal.reach(Scope::Read)).await?,
+                        )
+                        .await
+                }
+                .await
+            }
+        };
+        let kept = match workspace {
+            Ok(workspace) => format!("{} days", workspace.retention_days),
+            Err(_) => "their workspace's retentionDays, 30 days by default,".into(),
+        };
+        Error::new(
+            Code::NotFound,
+            format!("There is no such job. It may have expired: jobs are kept for {kept} after they end."),
+        )
+        .at("jobId")
+    }
+
+    pub async fn attempts(
+        &self,
+        caller: &Caller,
+        id: JobId,
+        request: PageRequest,
+    ) -> Result<Page<JobAttempt>> {
+        let (tenant, row) = self.find(caller, id, Scope::Read).await?;
+        let window = request.window()?;
+        let mut attempts = self.store.attempts(tenant, id, &window).await?;
+        if require_workings_visible(&row, caller.scopes_in(tenant.id()), "errors").is_err() {
+            for attempt in &mut attempts {
+                attempt.error = None;
+                hide_details(&mut attempt.error_details);
+            }
+        }
+        Ok(window.page(attempts, |attempt| attempt.attempt))
+    }
+
+    /// The job, if this lease is its current one.
+    pub(super) async fn find_leased(
+        &self,
+        caller: &Caller,
+        job: JobId,
+        lease: &Name,
+    ) -> Result<(Tenant, JobRow)> {
+        let row = self.rows.job(&self.access.reach(caller, Scope::Work).await?, job).await?;
+        let row = row.filter(|row| {
+            row.status == JobStatus::Processing
+                && row.lease.is_some_and(|own| lease.parse() == Ok(own))
+                && caller.types().includes(&row.counted_type)
+        });
+        let row =
+            row.ok_or_else(|| Error::on_field(Code::LeaseLost, "lease", "is not the job's current one"))?;
+        Ok((self.access.enter(caller, row.workspace_id, Scope::Work).await?, row))
+    }
+}
+
+/// Nothing about the job will change any more by itself.
+pub fn is_final(row: &JobRow) -> bool {
+    row.status.is_terminal()
+        && row.release_status != Some(ReleaseStatus::Pending)
+        && !matches!(row.webhook_status, Some(WebhookStatus::Pending | WebhookStatus::Retrying))
+}

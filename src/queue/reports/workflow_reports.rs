@@ -1,0 +1,147 @@
+//! Reports that save steps, start children, ask for callbacks or suspend. Each is applied whole or not at all.
+
+use std::collections::BTreeSet;
+
+use super::{
+    Reporting, result_of,
+    store::{CheckedReport, WorkflowReport},
+};
+use crate::{
+    model::{
+        job_request::Until,
+        worker::{Action, Outcome, Report, ReportResult},
+        workflow::Child,
+    },
+    queue::{access::Caller, prelude::*, workflows::NewChildren},
+};
+
+/// What a report says about other jobs and services. It needs the job's row to be checked, and has an answer.
+pub struct Relatives {
+    children: Option<Vec<Child>>,
+    cancel_children: BTreeSet<Name>,
+    callbacks: Option<BTreeSet<Name>>,
+}
+
+impl Relatives {
+    pub fn take_from(report: &mut Report) -> Option<Box<Self>> {
+        names_relatives(report).then(|| {
+            Box::new(Self {
+                children: report.children.take(),
+                cancel_children: report.cancel_children.take().into_iter().flatten().collect(),
+                callbacks: report.callbacks.take().map(BTreeSet::from_iter),
+            })
+        })
+    }
+}
+
+fn names_relatives(report: &Report) -> bool {
+    report.children.is_some() || report.cancel_children.is_some() || report.callbacks.is_some()
+}
+
+impl Reporting {
+    /// `None` for a plain report. The [`Relatives`] are filled in later.
+    pub(super) fn take_workflow_part(&self, report: &mut Report) -> Result<Option<Box<WorkflowReport>>> {
+        for (field, is_given, action, name) in [
+            ("retryAfterSeconds", report.retry_after_seconds.is_some(), Action::Fail, "fail"),
+            ("waitFor", report.wait_for.is_some(), Action::Suspend, "suspend"),
+            ("waitMode", report.wait_mode.is_some(), Action::Suspend, "suspend"),
+            ("delaySeconds", report.delay_seconds.is_some(), Action::Suspend, "suspend"),
+            ("runAt", report.run_at.is_some(), Action::Suspend, "suspend"),
+        ] {
+            if is_given && report.action != action {
+                return Err(Error::invalid(field, format!("goes only with the action {name}")));
+            }
+        }
+        let is_plain = report.action != Action::Suspend
+            && report.retry_after_seconds.is_none()
+            && report.steps.is_none()
+            && !names_relatives(report);
+        if is_plain {
+            return Ok(None);
+        }
+
+        self.check_workflow_limits(report)?;
+        let (step_names, step_values) = report.steps.take().into_iter().flatten().unzip();
+        let wait_for: BTreeSet<_> = report.wait_for.take().into_iter().flatten().collect();
+        Ok(Some(Box::new(WorkflowReport {
+            step_names,
+            step_values,
+            callbacks: Vec::new(),
+            children: Vec::new(),
+            items: Vec::new(),
+            wait_for: wait_for.into_iter().collect(),
+            wakes_at_first: report.wait_mode == Some(Until::Any),
+            delay: report.delay_seconds.or(report.retry_after_seconds),
+            wake_at: report.run_at,
+        })))
+    }
+
+    /// The database counts what the job has already. This refuses early what is too much by itself.
+    fn check_workflow_limits(&self, report: &Report) -> Result<()> {
+        let limits = self.common.limits();
+        let distinct = |names: &Option<Vec<Name>>| BTreeSet::from_iter(names.iter().flatten()).len();
+        let (most_steps, most_children) =
+            ((limits.max_steps, "JOBDOCK_MAX_STEPS"), (limits.max_children, "JOBDOCK_MAX_CHILDREN"));
+        for (field, count, (most, setting)) in [
+            ("steps", report.steps.as_ref().map_or(0, |steps| steps.len()), most_steps),
+            ("callbacks", distinct(&report.callbacks), most_steps),
+            ("cancelChildren", distinct(&report.cancel_children), most_children),
+            ("children", report.children.as_ref().map_or(0, Vec::len), most_children),
+        ] {
+            if count > most as usize {
+                let rule = format!("is over the limit of {most} ({setting})");
+                return Err(Error::on_field(Code::LimitExceeded, field, rule));
+            }
+        }
+        let mut steps = report.steps.iter().flatten();
+        steps.try_for_each(|(name, value)| value.check(&format!("steps.{}", name.0), limits.step()))
+    }
+
+    pub(super) async fn apply_with_relatives(
+        &self,
+        caller: &Caller,
+        reach: &Reach,
+        mut report: CheckedReport,
+        relatives: Relatives,
+    ) -> Result<ReportResult> {
+        let id = report.job_id;
+        let job = self
+            .jobs
+            .rows
+            .job(reach, id)
+            .await?
+            .filter(|job| job.lease.is_some() && job.lease == report.lease);
+        let Some(job) = job else { return Ok(ReportResult::of(Some(id), Outcome::LeaseLost)) };
+        let tenant = caller.tenant_in(job.workspace_id, Scope::Work)?;
+
+        self.workflows.require_children(tenant, id, &relatives.cancel_children).await?;
+        let names_children = relatives.children.is_some();
+        let NewChildren { children, items } = self
+            .workflows
+            .new_children(tenant, caller.types(), &job, relatives.children.unwrap_or_default())
+            .await?;
+        let steps: Vec<_> = children.iter().map(|child| child.options()?.step.clone()).collect();
+        if let Some(workflow) = &mut report.workflow {
+            (workflow.children, workflow.items) = (children, items);
+            workflow.callbacks = relatives.callbacks.iter().flatten().cloned().collect();
+        }
+        let applied = self.store.report_alone(&tenant.into(), &[report]).await?;
+
+        let mut result = result_of(id, applied.verdicts[0]);
+        if !matches!(result.outcome, Outcome::Ok | Outcome::CancelRequested) {
+            return Ok(result);
+        }
+        self.workflows.cancel_children(tenant, id, &relatives.cancel_children).await?;
+        result.children = names_children.then(|| {
+            let named = steps.into_iter().zip(applied.child_ids.unwrap_or_default());
+            named.filter_map(|(step, id)| Some((step?.0, id?))).collect()
+        });
+        result.callbacks = relatives.callbacks.map(|names| {
+            let named = names.into_iter().zip(applied.callback_places.unwrap_or_default());
+            named
+                .filter_map(|(name, place)| Some((name.0, self.workflows.callback_url(tenant, id, place?))))
+                .collect()
+        });
+        Ok(result)
+    }
+}

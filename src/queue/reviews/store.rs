@@ -1,0 +1,100 @@
+//! Deciding on held jobs.
+
+use crate::{
+    model::decision::GateFilter,
+    queue::{
+        jobs::{JobRow, select_job},
+        prelude::*,
+    },
+};
+
+#[derive(Clone, Copy)]
+pub struct Decider<'a> {
+    pub name: &'a str,
+    /// Who made the review link that they used.
+    pub via: Option<&'a str>,
+}
+
+#[derive(sqlx::FromRow)]
+pub struct ChangesAsked {
+    /// The job that takes the old one's place, or else the release job.
+    pub answer_id: JobId,
+    pub is_new: bool,
+}
+
+pub struct Store {
+    pub database: Arc<Database>,
+}
+
+impl Store {
+    /// Release jobs that can be decided now, oldest first.
+    pub async fn undecided_jobs(
+        &self,
+        reach: &Reach,
+        types: &AllowedTypes,
+        gate: GateFilter,
+        window: &Window<JobId>,
+    ) -> Result<Vec<JobRow>> {
+        let query = sqlx::query_as(select_job!(summary
+            "from jobdock.read_job_details(array(
+                select job_id from jobdock.workspaces_within($1) workspace, lateral (
+                    select job_id from jobdock.pending_jobs
+                    where awaits in ('decision', 'start_decision') and awaits = any ($4)
+                        and workspace_id = workspace and job_id > $2
+                        and jobdock.may_use($5, jobdock.counted_type('release', type, input => null))
+                    order by job_id limit $3
+                ) undecided
+                order by job_id limit $3))"
+        ));
+        let reasons: &[&str] = match gate {
+            GateFilter::Result => &["decision"],
+            GateFilter::Start => &["start_decision"],
+            GateFilter::All => &["decision", "start_decision"],
+        };
+        let after = window.after.unwrap_or(JobId(Uuid::nil()));
+        let query =
+            query.bind(reach.ids()).bind(after).bind(window.fetch()).bind(reasons).bind(types.names());
+        Ok(query.fetch_all(self.database.pool()).await?)
+    }
+
+    pub async fn release(
+        &self,
+        tenant: Tenant,
+        job: JobId,
+        decider: Decider<'_>,
+        note: Option<&str>,
+        result: Option<&Json>,
+        input: Option<&Json>,
+    ) -> Result<()> {
+        let query = sqlx::query_as("select jobdock.grant_release($1, $2, $3, $4, $5, $6::json, $7::json)");
+        let query = query.bind(tenant.id()).bind(job).bind(decider.name).bind(note).bind(decider.via);
+        self.database.apply(query.bind(result).bind(input)).await
+    }
+
+    pub async fn reject(
+        &self,
+        tenant: Tenant,
+        job: JobId,
+        decider: Decider<'_>,
+        note: Option<&str>,
+    ) -> Result<()> {
+        let query = sqlx::query_as("select jobdock.reject_release($1, $2, $3, $4, $5)");
+        self.database
+            .apply(query.bind(tenant.id()).bind(job).bind(decider.name).bind(note).bind(decider.via))
+            .await
+    }
+
+    pub async fn ask_for_changes(
+        &self,
+        tenant: Tenant,
+        job: JobId,
+        decider: Decider<'_>,
+        note: &str,
+    ) -> Result<ChangesAsked> {
+        let query = sqlx::query_as(
+            "select answer_id, is_new, changes from jobdock.ask_for_changes($1, $2, $3, $4, $5)",
+        );
+        let query = query.bind(tenant.id()).bind(job).bind(decider.name).bind(note).bind(decider.via);
+        self.database.transition_one(query).await
+    }
+}

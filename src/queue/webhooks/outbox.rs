@@ -1,0 +1,62 @@
+//! The webhook deliveries that are due, and the events that they carry.
+
+use super::{Webhooks, store::DueDelivery};
+use crate::{
+    model::webhook::{DeliveryAttempt, Event, EventData, JobEvent, TestEvent},
+    queue::{jobs::Viewer, prelude::*},
+};
+
+/// `snapshot_of` in SQL has the same limit. This one also covers a batch, whose result is read when it is sent.
+const LARGEST_RESULT: usize = 16 << 10;
+const FIRST_PAUSE_FOR_A_LOCK: Duration = Duration::from_millis(5);
+const LONGEST_PAUSE_FOR_A_LOCK: Duration = Duration::from_secs(1);
+
+impl Webhooks {
+    /// What an endpoint is told. It sees what `read` sees, whoever set it up.
+    pub(super) async fn event_of(&self, delivery: &DueDelivery) -> Result<Event> {
+        let tenant = self.access.system_tenant(delivery.workspace_id).await?;
+        let data = if delivery.job_id.is_some() {
+            let snapshot = self.store.job_snapshot(delivery).await?;
+            let Job { summary, result, .. } = self.jobs.document(tenant, Viewer::reader(), snapshot).await?;
+            let result = result.filter(|result| result.text().len() <= LARGEST_RESULT);
+            EventData::Job(JobEvent { summary, result }.into())
+        } else if delivery.spec_id.is_some() {
+            EventData::Spec(self.job_types.built_ins.spec_snapshot(tenant, Scopes::READ, delivery.id).await?)
+        } else if delivery.event.starts_with("schedule.") {
+            EventData::Schedule(self.schedules.snapshot(tenant, delivery.id).await?.into())
+        } else {
+            EventData::Test(TestEvent {
+                webhook_id: delivery.webhook_id,
+                workspace_id: delivery.workspace_id,
+            })
+        };
+        Ok(Event { event_type: delivery.event.clone(), timestamp: delivery.created_at, data })
+    }
+
+    /// An attempt with no `error` has delivered. After one with no `retry_in`, the delivery has failed.
+    pub(super) async fn record_delivery_attempt(
+        &self,
+        delivery: &DueDelivery,
+        attempt: &DeliveryAttempt,
+        retry_in: Option<Duration>,
+    ) -> Result<()> {
+        let mut pause = FIRST_PAUSE_FOR_A_LOCK;
+        while !self.store.try_record_attempt(delivery, attempt, retry_in).await? {
+            tokio::time::sleep(pause).await;
+            pause = LONGEST_PAUSE_FOR_A_LOCK.min(pause * 2);
+        }
+        Ok(())
+    }
+}
+
+/// Turns the events of a bulk change into deliveries, a few at a time.
+pub struct EventSpreader(pub Arc<Webhooks>);
+
+impl BackgroundTask for EventSpreader {
+    const SHORTEST_PAUSE: Duration = Duration::from_millis(20);
+    const SIGNAL: Option<Signal<'static>> = Some(Signal::BulkEvents);
+
+    async fn step(&mut self) -> Result<Next> {
+        Ok(Next::now_if(self.0.store.fan_out_events().await?, TICK * 5))
+    }
+}

@@ -1,0 +1,80 @@
+//! A workbook's cell as text.
+
+use calamine::{DataRef, ExcelDateTime, Style};
+use chrono::NaiveTime;
+
+use crate::tabular::row::{Origin, Row};
+
+const LONGEST_PATTERN: usize = 40;
+
+/// With the value that the file stores.
+pub fn set_stored(row: &mut Row, index: usize, value: &DataRef) {
+    let typed = match value {
+        DataRef::Empty => return,
+        DataRef::SharedString(text) => return row.set(index, text, Origin::Bare),
+        DataRef::String(text) | DataRef::DateTimeIso(text) | DataRef::DurationIso(text) => {
+            return row.set(index, text, Origin::Bare);
+        }
+        DataRef::Error(error) => return row.set(index, &error.to_string(), Origin::Bare),
+        DataRef::Int(number) => number.to_string(),
+        DataRef::Float(number) => number.to_string(),
+        DataRef::Bool(flag) => flag.to_string(),
+        DataRef::DateTime(moment) => spell_time(moment),
+    };
+    row.set(index, &typed, Origin::Native);
+}
+
+/// The same, but a number is spelled as the sheet shows it wherever that loses no digit of its own.
+pub fn set_shown(row: &mut Row, index: usize, value: &DataRef, pattern: Option<&str>) {
+    let &DataRef::Float(number) = value else { return set_stored(row, index, value) };
+    match pattern {
+        Some(pattern) if number >= 0.0 && number.fract() == 0.0 => {
+            row.set(index, &padded(&number.to_string(), pattern), Origin::Bare);
+        }
+        // A spreadsheet keeps 15 digits. Those beyond are the noise of binary fractions, as in 3.3000000000000003.
+        _ if number.fract() != 0.0 => {
+            let rounded = format!("{number:.14e}").parse().unwrap_or(number);
+            set_stored(row, index, &DataRef::Float(rounded));
+        }
+        _ => set_stored(row, index, value),
+    }
+}
+
+/// The format of a code, such as `00000` or `000-00-0000`.
+pub fn zero_pattern(style: &Style) -> Option<String> {
+    let pattern = style.number_format.as_ref()?.format_code.replace(['\\', '"'], "");
+    let is_code = pattern.starts_with("00") && pattern.bytes().all(|byte| b"0- ".contains(&byte));
+    (is_code && pattern.len() <= LONGEST_PATTERN).then_some(pattern)
+}
+
+/// The digits fill the pattern's zeros from the right.
+fn padded(digits: &str, pattern: &str) -> String {
+    let mut digits = digits.chars().rev();
+    let mut shown = Vec::from_iter(
+        pattern.chars().rev().map(|mark| if mark == '0' { digits.next().unwrap_or('0') } else { mark }),
+    );
+    shown.extend(digits);
+    shown.into_iter().rev().collect()
+}
+
+fn spell_time(value: &ExcelDateTime) -> String {
+    let days = value.as_f64();
+    if value.is_duration() || (0.0..1.0).contains(&days) {
+        let millis = (days.abs() * 86_400_000.0).round() as u64;
+        let (sign, seconds) = (if days < 0.0 { "-" } else { "" }, millis / 1000);
+        let clock = format!(
+            "{sign}{:02}:{:02}:{:02}.{:03}",
+            seconds / 3600,
+            seconds / 60 % 60,
+            seconds % 60,
+            millis % 1000
+        );
+        return clock.trim_end_matches(".000").to_owned();
+    }
+    const LAST_DAY: f64 = 2_958_466.0;
+    match (0.0..LAST_DAY).contains(&days).then(|| value.as_datetime()).flatten() {
+        Some(moment) if moment.time() == NaiveTime::MIN => moment.date().to_string(),
+        Some(moment) => moment.to_string(),
+        None => days.to_string(),
+    }
+}
