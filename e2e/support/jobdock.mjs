@@ -66,9 +66,8 @@ export function issueToken(database, scopes, workspace) {
   return jobdock(database, "token", "create", "--subject", "tester", "--scopes", scopes, ...reach);
 }
 
-/** `program` is another build of `jobdock`. With `keepLog`, `log` promises all that the server logs until it ends. */
-export async function startServer(database, settings = {}, { program = binary, keepLog = false } = {}) {
-  const env = cleanEnv({
+export function serverEnv(database, settings) {
+  return cleanEnv({
     DATABASE_URL: database.url,
     JOBDOCK_SECRET: secret,
     JOBDOCK_LISTEN: "127.0.0.1:0",
@@ -76,6 +75,11 @@ export async function startServer(database, settings = {}, { program = binary, k
     JOBDOCK_LOG: "error",
     ...settings,
   });
+}
+
+/** `program` is another build of `jobdock`. With `keepLog`, `log` promises all that the server logs until it ends. */
+export async function startServer(database, settings = {}, { program = binary, keepLog = false } = {}) {
+  const env = serverEnv(database, settings);
   const stdio = ["ignore", "pipe", keepLog ? "pipe" : "inherit"];
   const child = spawn(program, ["serve"], { env, cwd: tmpdir(), stdio });
   let logged = "";

@@ -4,7 +4,7 @@ import { createHmac } from "node:crypto";
 import { once } from "node:events";
 import { createServer } from "node:http";
 import { text } from "node:stream/consumers";
-import { eventually, issueToken, jobdock, restClient, startServer } from "../../support/jobdock.mjs";
+import { binary, eventually, restClient, runProgram, startServer } from "../../support/jobdock.mjs";
 
 export const CSV = "city,people\nLisbon,545000\nOsaka,2750000\n";
 
@@ -34,11 +34,17 @@ export async function startReceiver() {
   };
 }
 
-/** Two replicas that start together on an empty database, a workspace, a job type and a webhook. */
-export async function deploy(keep, database, settings, options) {
-  const servers = await Promise.all([1, 2].map(async () => keep(await startServer(database, settings, options))));
-  await jobdock(database, "workspace", "create", "main");
-  const token = await issueToken(database, "admin,write,release,work");
+/** Two replicas that start together on an empty database, and are then set up. */
+export async function deploy(keep, database, settings) {
+  const servers = await Promise.all([1, 2].map(async () => keep(await startServer(database, settings))));
+  return setUp(keep, database, servers);
+}
+
+/** A workspace, a token, a job type and a webhook. `program` is the build of `jobdock` that the servers run. */
+export async function setUp(keep, database, servers, program = binary) {
+  await runProgram(program, database, "workspace", "create", "main");
+  const grant = ["--subject", "tester", "--scopes", "admin,write,release,work", "--all-workspaces"];
+  const token = await runProgram(program, database, "token", "create", ...grant);
   const [call, other] = servers.map(({ url }) => restClient(url, token));
   const receiver = keep(await startReceiver());
   await call("PUT", "/v1/job-types/chore", {});
