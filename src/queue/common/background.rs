@@ -1,12 +1,14 @@
 //! The one kind of background task. Every server runs them all, and they coordinate through the database alone.
 
+use std::{sync::Arc, time::Duration};
+
 use futures_util::FutureExt;
 use tokio::time::{Instant, sleep, sleep_until};
 
 use super::Common;
 use crate::{
     database::{Signal, Topic},
-    queue::prelude::*,
+    model::error::Result,
 };
 
 /// How many jobs one step takes, so that it holds its locks briefly.

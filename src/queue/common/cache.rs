@@ -1,8 +1,8 @@
 //! Remembers what every request needs: grants, workspaces and job types.
 
-use std::hash::Hash;
+use std::{hash::Hash, sync::Arc, time::Duration};
 
-use crate::{budget::Account, database::Hub, queue::prelude::*};
+use crate::{budget::Account, database::Hub, model::error::Result};
 
 /// How long a change can go unseen if its notice is lost.
 pub const CACHE_LIFETIME: Duration = Duration::from_secs(2);

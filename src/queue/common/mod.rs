@@ -4,6 +4,8 @@ mod background;
 mod cache;
 mod traces;
 
+use std::sync::Arc;
+
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 pub use self::{
@@ -14,9 +16,8 @@ pub use self::{
 use crate::{
     auth::Keys,
     budget::Budget,
-    database::{Subscription, Topic},
-    model::{address::AddressGuard, limits::Limits},
-    queue::prelude::*,
+    database::{Database, Subscription, Topic},
+    model::{address::AddressGuard, error::Result, limits::Limits},
 };
 
 /// The settings that every feature can read.

@@ -1,6 +1,6 @@
 //! OpenTelemetry. A job keeps the `traceparent` of its submit, and what happens to it later joins that trace.
 
-use std::collections::HashMap;
+use std::{collections::HashMap, time::Duration};
 
 use opentelemetry::{
     Context, KeyValue, Value,
@@ -15,7 +15,10 @@ use opentelemetry_sdk::{
     trace::{SdkTracer, SdkTracerProvider, SpanData, SpanExporter},
 };
 
-use crate::{model::worker::ClaimedJob, queue::prelude::*};
+use crate::model::{
+    id::{JobId, WebhookId},
+    worker::ClaimedJob,
+};
 
 pub const TRACEPARENT: &str = "traceparent";
 const FLUSH_TIMEOUT: Duration = Duration::from_secs(2);
