@@ -49,10 +49,11 @@ CREATE TABLE deferred_work (
     task text NOT NULL,
     type text,
     key text,
-    CONSTRAINT deferred_work_pkey PRIMARY KEY (task, due_at, workspace_id, id),
+    CONSTRAINT deferred_work_pkey PRIMARY KEY (workspace_id, id),
     CONSTRAINT deferred_work_task_check CHECK (task = ANY (ARRAY['tell_waiters'::text, 'stop_children'::text, 'key'::text, 'rate'::text]))
 ) WITH (autovacuum_vacuum_scale_factor=0, autovacuum_vacuum_threshold=10000, vacuum_truncate=off);
 CREATE INDEX deferred_work_by_key ON deferred_work (workspace_id, type, key) WHERE key IS NOT NULL;
+CREATE INDEX due_work ON deferred_work (task, due_at);
 
 CREATE TABLE deliveries (
     id uuid NOT NULL,
@@ -425,9 +426,9 @@ CREATE TABLE pending_jobs (
     CONSTRAINT waits_for_a_set_time CHECK (awaits <> 'time'::text OR run_at IS NOT NULL)
 ) WITH (autovacuum_vacuum_scale_factor=0, autovacuum_vacuum_threshold=10000, vacuum_truncate=off);
 CREATE INDEX awaited_decisions ON pending_jobs (workspace_id, job_id) WHERE awaits = ANY (ARRAY['decision'::text, 'start_decision'::text]);
-CREATE INDEX jobs_in_line_for_a_key ON pending_jobs (workspace_id, type, concurrency_key, priority DESC, job_id) WHERE concurrency_key IS NOT NULL AND (awaits = ANY (ARRAY['key'::text, 'rate'::text, 'worker'::text]));
-CREATE INDEX jobs_in_line_for_a_rate ON pending_jobs (workspace_id, type, rate_key, priority DESC, job_id) WHERE rate_key IS NOT NULL AND (awaits = ANY (ARRAY['rate'::text, 'worker'::text]));
 CREATE INDEX jobs_with_deadlines ON pending_jobs (start_by) WHERE start_by IS NOT NULL;
+CREATE INDEX key_waitlists ON pending_jobs (workspace_id, type, concurrency_key, priority DESC, job_id) WHERE concurrency_key IS NOT NULL AND (awaits = ANY (ARRAY['key'::text, 'rate'::text, 'worker'::text]));
+CREATE INDEX rate_waitlists ON pending_jobs (workspace_id, type, rate_key, priority DESC, job_id) WHERE rate_key IS NOT NULL AND (awaits = ANY (ARRAY['rate'::text, 'worker'::text]));
 CREATE INDEX runnable_jobs ON pending_jobs (type, workspace_id, priority DESC, job_id) WITH (deduplicate_items=off) WHERE awaits = 'worker'::text;
 CREATE INDEX scheduled_jobs ON pending_jobs (run_at) WHERE awaits = 'time'::text;
 CREATE INDEX scheduled_jobs_by_workspace ON pending_jobs (workspace_id, run_at) WHERE awaits = 'time'::text;

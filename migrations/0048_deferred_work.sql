@@ -7,9 +7,10 @@ create table jobdock.deferred_work (
     task text not null check (task in ('tell_waiters', 'stop_children', 'key', 'rate')),
     type text,
     key text,
-    primary key (task, due_at, workspace_id, id)
+    primary key (workspace_id, id)
 ) with (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 10000, vacuum_truncate = off);
 
+create index due_work on jobdock.deferred_work (task, due_at);
 create index deferred_work_by_key on jobdock.deferred_work (workspace_id, type, key) where key is not null;
 
 insert into jobdock.deferred_work (workspace_id, task, job_id)

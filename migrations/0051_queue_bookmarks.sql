@@ -4,6 +4,8 @@ alter index jobdock.queue_heads_pkey rename to queue_bookmarks_pkey;
 alter index jobdock.heads_in_turn rename to bookmarks_in_order;
 alter table jobdock.claim_turns rename to last_served_workspaces;
 alter index jobdock.claim_turns_pkey rename to last_served_workspaces_pkey;
+alter index jobdock.jobs_in_line_for_a_key rename to key_waitlists;
+alter index jobdock.jobs_in_line_for_a_rate rename to rate_waitlists;
 
 -- Jobs that version 0.1.0 queued have none. At the nil id, a bookmark covers all jobs of its priority.
 insert into jobdock.queue_bookmarks (workspace_id, type, priority, job_id)

@@ -64,7 +64,7 @@ pub struct KeyUse {
     pub key: Option<String>,
     /// The jobs that hold the key, or the starts that still count against the rate.
     pub in_use: i64,
-    /// The jobs in line for it.
+    /// The jobs that wait for it.
     pub waiting: i64,
 }
 
