@@ -37,7 +37,7 @@ async fn an_upgrade_leaves_just_the_functions_views_types_and_triggers_of_a_new_
 async fn an_upgrade_drops_a_function_that_only_the_version_before_had() {
     let mut world = World::new().await;
     let earlier_version = "create function jobdock.bygone(job jobdock.jobs) returns int return 1;
-        update jobdock.installation set internal_names = internal_names || '{function bygone}'";
+        update jobdock.installation set internal_names = internal_names || array['routine bygone(jobs)']";
     world.execute(earlier_version).await;
     world.upgrade().await;
     assert_eq!(world.count("pg_proc where proname = 'bygone'").await, 0);
@@ -47,7 +47,8 @@ async fn an_upgrade_drops_a_function_that_only_the_version_before_had() {
 #[tokio::test]
 async fn users_own_views_and_functions_survive_also_inside_the_schema() {
     let own = "create view jobdock.mine as select type, count(*) from jobdock.job_overview group by type;
-        create function jobdock.stop(job uuid) returns text return jobdock.cancel(job)";
+        create function jobdock.stop(job uuid) returns text return jobdock.cancel(job);
+        create function jobdock.success(rate numeric) returns boolean return rate > 0.5";
     for release in Release::all() {
         let database = release.restore(own).await;
         let counted = "select sum(count) from jobdock.mine";
@@ -56,6 +57,12 @@ async fn users_own_views_and_functions_survive_also_inside_the_schema() {
         assert_eq!(first_value(&database.url, counted).await, before);
         let stop = "select jobdock.stop(job_id) from jobdock.job_overview where status = 'failed' limit 1";
         assert_eq!(first_value(&database.url, stop).await, "not_active");
+
+        // Jobdock has a function of this name too, both in the release and today.
+        let outdate = sqlx::query("update jobdock.installation set version = '0.2.9'");
+        outdate.execute(&mut PgConnection::connect(&database.url).await.unwrap()).await.unwrap();
+        migrate(&database.url);
+        assert_eq!(first_value(&database.url, "select jobdock.success(0.9)").await, true);
     }
 }
 

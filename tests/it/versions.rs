@@ -154,9 +154,36 @@ async fn servers_go_on_serving_while_an_upgrade_waits_for_an_open_transaction() 
     assert_eq!(world.sql("select upgrade_to from jobdock.installation").await, [Value::Null]);
     world.submit(json!({})).await;
 
+    // So does one that begins meanwhile, and reads any other table.
+    let mut later = PgConnection::connect(&world.database.url).await.unwrap();
+    later.execute("begin; select from jobdock.tokens; select pg_sleep(2)").await.unwrap();
     open.execute("commit").await.unwrap();
+    later.execute("select pg_sleep(2)").await.unwrap();
+    assert_eq!(world.sql("select upgrade_to from jobdock.installation").await, [Value::Null]);
+    world.anonymous().get("/readyz").await.ok();
+
+    later.execute("commit").await.unwrap();
     has_left(&mut world.server).await;
     assert!(migrating.wait().unwrap().success());
+}
+
+#[tokio::test]
+async fn a_role_that_cannot_upgrade_sends_no_server_away() {
+    let world = World::new().await;
+    let role = format!("server_{}", uuid::Uuid::new_v4().simple());
+    world
+        .execute(&format!(
+            "create role {role} login; grant all on schema jobdock to {role};
+            grant all on all tables in schema jobdock to {role}; grant all on all routines in schema jobdock to {role}"
+        ))
+        .await;
+    world.outdate().await;
+
+    let as_role = world.database.url.replace("user=jobdock", &format!("user={role}"));
+    let refusal = String::from_utf8(on_database(&as_role).arg("migrate").output().unwrap().stderr).unwrap();
+    assert!(refusal.contains("needs the role jobdock"), "{refusal}");
+    assert_eq!(world.sql("select upgrade_to from jobdock.installation").await, [Value::Null]);
+    world.execute(&format!("drop owned by {role}; drop role {role}")).await;
 }
 
 #[tokio::test]

@@ -65,11 +65,15 @@ pub async fn ask_servers_to_leave(connection: &mut PgConnection) -> sqlx::Result
     query.bind(VERSION).execute(connection).await.map(drop)
 }
 
+/// Follows the installation at once, as it tells Jobdock's functions from a user's of the same name by their age.
 pub async fn record(routines: &Routines, connection: &mut PgConnection) -> sqlx::Result<()> {
     let query = sqlx::query(
         "update installation
-        set version = $1, checksum = $2, internal_names = $3, installed_at = clock_timestamp(), upgrade_to = null",
+        set version = $1, checksum = $2, installed_at = clock_timestamp(), upgrade_to = null,
+            internal_names = $3 || array(
+                select format('routine %s(%s)', proname, oidvectortypes(proargtypes)) from pg_proc
+                where proname = any ($4) and xmin = pg_current_xact_id()::xid)",
     );
-    query.bind(VERSION).bind(routines.checksum()).bind(routines.internal_names()).execute(connection).await?;
-    Ok(())
+    let query = query.bind(VERSION).bind(routines.checksum()).bind(routines.internal_names());
+    query.bind(routines.internal_functions()).execute(connection).await.map(drop)
 }

@@ -49,8 +49,8 @@ struct Upgrade {
     sessions: Sessions,
     running_servers: RunningServers,
     began: Instant,
-    /// Servers are asked to leave only once these have ended, or a backup could keep all of them away for hours.
-    earlier_transactions: Option<Vec<String>>,
+    /// Those that were in the way at the last look.
+    open_transactions: Option<Vec<String>>,
 }
 
 enum Progress {
@@ -73,7 +73,7 @@ pub(super) async fn run(
         sessions: Sessions::watch(&mut connection).await?,
         running_servers,
         began: Instant::now(),
-        earlier_transactions: None,
+        open_transactions: None,
     };
     check_server(&mut connection).await?;
 
@@ -144,8 +144,12 @@ impl Upgrade {
         installed: Option<&Installation>,
         connection: &mut PgConnection,
     ) -> anyhow::Result<Option<String>> {
+        if !has_tables(connection).await? {
+            return Ok(None);
+        }
+        require_owner(connection).await?;
         let servers = self.sessions.servers(connection).await?.join("; ");
-        if servers.is_empty() || !has_tables(connection).await? {
+        if servers.is_empty() {
             return Ok(None);
         }
         if self.running_servers == RunningServers::LeaveAlone {
@@ -154,7 +158,7 @@ impl Upgrade {
                 "this is Jobdock {VERSION}, and servers of an earlier version are using the database: {servers}. Run \
                 this command with their version, or upgrade with `jobdock serve` or `jobdock migrate`"
             );
-        } else if let Some(holder) = self.earlier_transaction(connection).await? {
+        } else if let Some(holder) = self.lasting_transaction(connection).await? {
             return Ok(Some(transaction_of(Some(&holder))));
         } else if installed.is_some() {
             installation::ask_servers_to_leave(connection).await?;
@@ -163,15 +167,18 @@ impl Upgrade {
         Ok(Some(format!("you to stop these servers: {servers}")))
     }
 
-    async fn earlier_transaction(
+    /// Servers are not sent away while there is one, or a backup could keep all of them away for hours.
+    async fn lasting_transaction(
         &mut self,
         connection: &mut PgConnection,
     ) -> sqlx::Result<Option<LockHolder>> {
         let mut holders = self.sessions.lock_holders(connection).await?;
         holders.retain(|holder| holder.is_in_the_way);
-        let open_now = || holders.iter().map(|holder| holder.transaction.clone()).collect();
-        let earlier = self.earlier_transactions.get_or_insert_with(open_now);
-        Ok(holders.into_iter().find(|holder| earlier.contains(&holder.transaction)))
+        let open_now = holders.iter().map(|holder| holder.transaction.clone()).collect();
+        let before = self.open_transactions.replace(open_now);
+        Ok(holders
+            .into_iter()
+            .find(|holder| before.as_ref().is_none_or(|open| open.contains(&holder.transaction))))
     }
 
     async fn replace(&self, grants: &Grants, connection: &mut PgConnection) -> anyhow::Result<()> {
@@ -187,9 +194,9 @@ impl Upgrade {
         migrations::apply_pending(connection).await?;
         let trusted = grants.trusted_functions(connection).await?;
         self.routines.install(connection).await?;
+        installation::record(&self.routines, connection).await?;
         grants.extend_to_new_objects(connection).await?;
-        routines::secure(&trusted, connection).await?;
-        Ok(installation::record(&self.routines, connection).await?)
+        Ok(routines::secure(&trusted, connection).await?)
     }
 }
 
@@ -218,6 +225,16 @@ async fn begin(connection: &mut PgConnection) -> sqlx::Result<()> {
             owner, case when current_setting('server_version_num')::int < 160000 then 'member' else 'set' end)",
     );
     statements.execute(connection).await.map(drop)
+}
+
+/// No server is sent away for an upgrade that has no right to follow.
+async fn require_owner(connection: &mut PgConnection) -> anyhow::Result<()> {
+    let query = sqlx::query_as(
+        "select relowner::regrole::text, pg_has_role(relowner, 'usage') from pg_class where oid = 'workspaces'::regclass",
+    );
+    let (owner, is_owner): (String, bool) = query.fetch_one(connection).await?;
+    ensure!(is_owner, "the upgrade to {VERSION} needs the role {owner}. Run `jobdock migrate` as that role");
+    Ok(())
 }
 
 async fn has_tables(connection: &mut PgConnection) -> sqlx::Result<bool> {

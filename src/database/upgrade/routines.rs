@@ -35,12 +35,16 @@ impl Routines {
         hex::encode(hash.finish())
     }
 
-    /// Each with its kind, as in `function end_jobs`.
+    /// Each with its kind, as in `view job_details`. Functions are listed by the database, which knows their arguments.
     pub fn internal_names(&self) -> Vec<String> {
         let of_kind = |kind| {
             self.names_after(&format!("create {kind} ")).into_iter().map(move |name| format!("{kind} {name}"))
         };
-        ["function", "aggregate", "operator", "view", "type"].into_iter().flat_map(of_kind).collect()
+        ["operator", "view", "type"].into_iter().flat_map(of_kind).collect()
+    }
+
+    pub fn internal_functions(&self) -> Vec<&'static str> {
+        [self.names_after("create function "), self.names_after("create aggregate ")].concat()
     }
 
     fn names_after(&self, statement: &str) -> Vec<&'static str> {

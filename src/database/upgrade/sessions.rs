@@ -1,8 +1,12 @@
 //! Who else is using the database, as far as `pg_stat_activity` tells.
 
 use sqlx::PgConnection;
+use tokio::time::{Duration, Instant, sleep};
 
 use super::installation::VERSION;
+
+/// A server runs a statement every second, even when it is idle.
+const TIME_TO_SPOT_A_SERVER: Duration = Duration::from_millis(1_500);
 
 /// Names one connection of this process, so that an upgrade can say whom it waits for.
 pub async fn introduce(connection: &mut PgConnection) -> sqlx::Result<()> {
@@ -24,7 +28,7 @@ pub struct Sessions {
 pub struct LockHolder {
     pub transaction: String,
     pub description: String,
-    /// It has locked a table that every upgrade needs.
+    /// It is no autovacuum, and has locked more than tables of loaded rows, which have an id in their name.
     pub is_in_the_way: bool,
 }
 
@@ -37,9 +41,22 @@ impl Sessions {
         Ok(Self { server_name })
     }
 
-    /// One entry for each address. A server runs statements every second, so a session that has been idle for longer
-    /// is one that a pooler has kept, or whose server is gone. Another role's times are hidden.
+    /// Behind a pooler, a session has the name of its last client, so one look can miss a server.
     pub async fn servers(&self, connection: &mut PgConnection) -> sqlx::Result<Vec<String>> {
+        let began = Instant::now();
+        loop {
+            let servers = self.servers_now(connection).await?;
+            if !servers.is_empty() || began.elapsed() > TIME_TO_SPOT_A_SERVER {
+                return Ok(servers);
+            }
+            sleep(Duration::from_millis(20)).await;
+            sqlx::query("select pg_stat_clear_snapshot()").execute(&mut *connection).await?;
+        }
+    }
+
+    /// One entry for each address. A session that has long been idle is one that a pooler has kept, or whose server is
+    /// gone. Another role's times are hidden.
+    async fn servers_now(&self, connection: &mut PgConnection) -> sqlx::Result<Vec<String>> {
         let query = sqlx::query_scalar(
             "select format('%s (from %s, PostgreSQL processes %s)',
                 coalesce(string_agg(distinct application_name, ' and ') filter (where is_introduced), 'a server'),
@@ -59,7 +76,7 @@ impl Sessions {
     pub async fn lock_holders(&self, connection: &mut PgConnection) -> sqlx::Result<Vec<LockHolder>> {
         let query = sqlx::query_as(
             "select virtualtransaction as transaction,
-                bool_or(relname in ('workspaces', 'jobs') and usename is not null) as is_in_the_way,
+                bool_or(relkind in ('r', 'v') and relname !~ '[0-9a-f]{32}' and usename is not null) as is_in_the_way,
                 format('process %s (%s)', pid, concat_ws(', ',
                     coalesce(nullif(application_name, ''), backend_type), usename,
                     'in a transaction for ' || date_trunc('second', now() - xact_start))) as description

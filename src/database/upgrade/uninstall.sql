@@ -1,17 +1,18 @@
 -- Drops the internal functions, views, types and operators, so that migrations can change the tables freely. It goes by
--- name, as users may keep objects of their own in the schema. It never cascades: if one of theirs depends on something
--- internal, the upgrade fails and names it.
+-- name and arguments, as users may keep objects of their own in the schema. It never cascades: if one of theirs depends
+-- on something internal, the upgrade fails and names it.
 do $$
 declare
     internal text[] := (select internal_names from installation);
     documented_views text[] := current_setting('jobdock.documented_views');
     schema regnamespace := 'jobdock';
+    routines oid[] := array(
+        select oid from pg_proc
+        where pronamespace = schema and format('routine %s(%s)', proname, oidvectortypes(proargtypes)) = any (internal));
     statement text;
 begin
     for statement in
-        select format('drop trigger %I on %s', tgname, tgrelid::regclass)
-        from pg_trigger join pg_proc on pg_proc.oid = tgfoid
-        where pronamespace = schema and 'function ' || proname = any (internal)
+        select format('drop trigger %I on %s', tgname, tgrelid::regclass) from pg_trigger where tgfoid = any (routines)
     loop
         execute statement;
     end loop;
@@ -37,8 +38,7 @@ begin
             select 1, 'operator', oid::regoperator::text from pg_operator
             where oprnamespace = schema and 'operator ' || oprname = any (internal)
             union all
-            select 2, 'routine', oid::regprocedure::text from pg_proc
-            where pronamespace = schema and array['function ' || proname, 'aggregate ' || proname] && internal
+            select 2, 'routine', unnest(routines)::regprocedure::text
             union all
             select 3, 'view', oid::regclass::text from pg_class
             where relnamespace = schema and relkind = 'v' and 'view ' || relname = any (internal)
