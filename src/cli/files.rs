@@ -1,4 +1,4 @@
-use super::{prelude::*, settings::DatabaseSettings, workspace::OPERATOR};
+use super::{prelude::*, settings::DatabaseSettings};
 use crate::{
     model::error::Code,
     queue::{Caller, MovedFile, Service},
@@ -15,14 +15,13 @@ pub enum Command {
 }
 
 pub async fn run(Command::Move(database): Command) -> Exit {
-    database.operate(async |service| move_files(service).await).await.and(DONE)
+    database.operate(move_files).await.and(DONE)
 }
 
-async fn move_files(service: &Service) -> anyhow::Result<()> {
-    let operator = Caller::system(OPERATOR);
+async fn move_files(service: &Service, operator: &Caller) -> anyhow::Result<()> {
     let (mut files, mut bytes, mut left, mut last) = (0, 0, 0, None);
     let ending = loop {
-        let MovedFile { id, outcome } = match service.files.move_next_file(&operator, last).await {
+        let MovedFile { id, outcome } = match service.files.move_next_file(operator, last).await {
             Ok(Some(moved)) => moved,
             ending => break ending,
         };

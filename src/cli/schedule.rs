@@ -6,9 +6,15 @@ use chrono::{DateTime, Utc};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use reqwest::Method;
 
-use super::{job_options::JobOptions, prelude::*, render::facts, submit::upload, wait::show_new};
+use super::{
+    job_options::JobOptions,
+    prelude::*,
+    render::facts,
+    submit::{JobRequest, upload_all},
+    wait::show_new,
+};
 use crate::{
-    client::{FileId, Page},
+    client::Page,
     model::schedule::{Schedule, ScheduleTimes},
 };
 
@@ -147,30 +153,18 @@ pub async fn run(command: Command) -> Exit {
 impl Set {
     async fn run(self) -> Exit {
         #[derive(Serialize)]
-        #[serde(rename_all = "camelCase")]
-        struct Job {
-            #[serde(rename = "type")]
-            job_type: String,
-            input: Option<Json>,
-            input_file_ids: Option<Vec<FileId>>,
-            #[serde(flatten)]
-            options: JobOptions,
-        }
-        #[derive(Serialize)]
         struct Request {
             #[serde(flatten)]
             timing: Timing,
             #[serde(flatten)]
             policy: Policy,
-            job: Job,
+            job: JobRequest<JobOptions>,
         }
 
         let client = self.remote.connection.client()?;
-        let mut input_file_ids = None::<Vec<_>>;
-        for path in &self.file {
-            input_file_ids.get_or_insert_default().push(upload(&client, path).await?);
-        }
-        let job = Job { job_type: self.job_type, input: self.input, input_file_ids, options: self.options };
+        let input_file_ids = Some(upload_all(&client, &self.file).await?).filter(|ids| !ids.is_empty());
+        let job =
+            JobRequest { job_type: self.job_type, input: self.input, input_file_ids, options: self.options };
         let request = Request { timing: self.timing, policy: self.policy, job };
         show(&client.call(Method::PUT, &path_of(&self.name), &request).await?, self.remote.json)
     }

@@ -1,6 +1,6 @@
 //! The settings of the commands that open the database.
 
-use std::{path::PathBuf, sync::Arc, time::Duration};
+use std::{path::PathBuf, time::Duration};
 
 use anyhow::Context;
 use clap::{Args, Command, FromArgMatches};
@@ -13,9 +13,12 @@ use crate::{
     database::{self, ConnectionString, Connector, RunningServers},
     embedded::Embedded,
     model::{address::AddressGuard, limits::Limits},
-    queue::{Bucket, Service, Settings, Traces},
+    queue::{Bucket, Caller, Service, Settings, Traces},
     server::{Config, make_service, open_database},
 };
+
+/// The name under which what is done straight in the database is recorded.
+const OPERATOR: &str = "operator";
 
 #[derive(Args)]
 #[command(next_help_heading = "Database")]
@@ -113,10 +116,10 @@ impl DatabaseSettings {
         Ok(())
     }
 
-    /// Lends a service that serves no requests, whether or not a server is up.
-    pub async fn operate<T>(
+    /// Lends a service that serves no requests, whether or not a server is up, and the operator as its caller.
+    pub async fn operate<T, E: Into<anyhow::Error>>(
         &self,
-        operate: impl AsyncFnOnce(&Arc<Service>) -> anyhow::Result<T>,
+        operate: impl AsyncFnOnce(&Service, &Caller) -> Result<T, E>,
     ) -> anyhow::Result<T> {
         let opened = self.open().await?;
         let secret = self.secret(&opened)?;
@@ -131,9 +134,10 @@ impl DatabaseSettings {
         };
         let bucket = self.bucket()?;
         let database = open_database(opened.database.clone(), RunningServers::LeaveAlone).await?;
-        let outcome = operate(&make_service(&database, settings, &secret, None, bucket)).await;
+        let service = make_service(&database, settings, &secret, None, bucket);
+        let outcome = operate(&service, &Caller::system(OPERATOR)).await;
         database.close().await;
-        outcome
+        outcome.map_err(E::into)
     }
 }
 

@@ -1,5 +1,7 @@
 use std::path::{Path, PathBuf};
 
+use futures_util::{StreamExt, TryStreamExt, stream};
+
 use super::{job_options::JobOptions, prelude::*, wait::show_new};
 use crate::client::FileId;
 
@@ -57,30 +59,31 @@ struct Options {
     idempotency_key: Option<String>,
 }
 
+/// A job as a submit or a schedule asks for it.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Request {
+pub struct JobRequest<Options> {
     #[serde(rename = "type")]
-    job_type: String,
-    input: Option<Json>,
-    input_file_ids: Vec<FileId>,
+    pub job_type: String,
+    pub input: Option<Json>,
+    pub input_file_ids: Option<Vec<FileId>>,
     #[serde(flatten)]
-    options: Options,
+    pub options: Options,
 }
 
 pub async fn run(args: Args) -> Exit {
     let client = args.remote.connection.client()?;
-    let mut input_file_ids = Vec::new();
-    for path in &args.file {
-        input_file_ids.push(upload(&client, path).await?);
-    }
-    let request = Request {
+    let request = JobRequest {
         job_type: args.job_type,
         input: args.input.or(args.named_input),
-        input_file_ids,
+        input_file_ids: Some(upload_all(&client, &args.file).await?),
         options: args.options,
     };
     show_new(&client, client.submit(&request).await?, args.wait, args.remote.json).await
+}
+
+pub async fn upload_all(client: &Client, paths: &[PathBuf]) -> anyhow::Result<Vec<FileId>> {
+    stream::iter(paths).then(|path| upload(client, path)).try_collect().await
 }
 
 pub async fn upload(client: &Client, path: &Path) -> anyhow::Result<FileId> {

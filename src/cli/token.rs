@@ -1,15 +1,12 @@
 use chrono::{TimeDelta, Utc};
 
-use super::{prelude::*, settings::DatabaseSettings, workspace::OPERATOR};
-use crate::{
-    model::{
-        access::{CreateToken, RevokeToken, Scope},
-        arguments::from_text,
-        id::TokenId,
-        page::PageRequest,
-        scalar::{Limit, Name, Time},
-    },
-    queue::Caller,
+use super::{prelude::*, settings::DatabaseSettings};
+use crate::model::{
+    access::{CreateToken, RevokeToken, Scope},
+    arguments::from_text,
+    id::TokenId,
+    page::PageRequest,
+    scalar::{Limit, Name, Time},
 };
 
 #[derive(clap::Subcommand)]
@@ -59,7 +56,6 @@ pub struct Create {
 }
 
 pub async fn run(command: Command) -> Exit {
-    let operator = Caller::system(OPERATOR);
     match command {
         Command::Create(args) => {
             let lifetime =
@@ -67,7 +63,7 @@ pub async fn run(command: Command) -> Exit {
             let lifetime = lifetime.context("--expires may be 100 years at most")?;
             let workspaces = names("--workspace", &args.workspace)?;
             let types = args.types.map(|types| names("--types", &types)).transpose()?;
-            let issue = async |service: &std::sync::Arc<crate::queue::Service>| {
+            let issued = args.database.operate(async |service, operator| {
                 let request = CreateToken {
                     subject: from_text("--subject", &args.subject)?,
                     scopes: args.scopes,
@@ -76,23 +72,21 @@ pub async fn run(command: Command) -> Exit {
                     types,
                     expires_at: Some(Time(Utc::now() + lifetime)),
                 };
-                Ok(service.access.create_token(&operator, request).await?)
-            };
-            say(args.database.operate(issue).await?.token);
+                service.access.create_token(operator, request).await
+            });
+            say(issued.await?.token);
         }
         Command::List(database) => {
             let page = PageRequest { limit: Some(Limit(1_000)), cursor: None };
-            say_json(
-                &database
-                    .operate(async |service| Ok(service.access.list_tokens(&operator, page).await?))
-                    .await?,
-            );
+            let listed =
+                database.operate(async |service, operator| service.access.list_tokens(operator, page).await);
+            say_json(&listed.await?);
         }
         Command::Revoke { token_id, with_issued, database } => {
             let request = RevokeToken { with_issued: Some(with_issued) };
             database
-                .operate(async |service| {
-                    Ok(service.access.revoke_token(&operator, token_id, request).await?)
+                .operate(async |service, operator| {
+                    service.access.revoke_token(operator, token_id, request).await
                 })
                 .await?;
         }

@@ -1,11 +1,5 @@
 use super::{prelude::*, settings::DatabaseSettings};
-use crate::{
-    model::{arguments::from_text, page::PageRequest, scalar::Limit, workspace::WorkspaceSettings},
-    queue::Caller,
-};
-
-/// The name under which what is done straight in the database is recorded.
-pub const OPERATOR: &str = "operator";
+use crate::model::{arguments::from_text, page::PageRequest, scalar::Limit, workspace::WorkspaceSettings};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -21,23 +15,18 @@ pub enum Command {
 }
 
 pub async fn run(command: Command) -> Exit {
-    let operator = Caller::system(OPERATOR);
     match command {
         Command::Create { name, database } => {
             let settings = WorkspaceSettings { name: Some(from_text("name", &name)?), ..Default::default() };
-            say_json(
-                &database
-                    .operate(async |service| Ok(service.access.create_workspace(&operator, settings).await?))
-                    .await?,
-            );
+            let created = database
+                .operate(async |service, operator| service.access.create_workspace(operator, settings).await);
+            say_json(&created.await?);
         }
         Command::List(database) => {
             let page = PageRequest { limit: Some(Limit(1_000)), cursor: None };
-            say_json(
-                &database
-                    .operate(async |service| Ok(service.access.list_workspaces(&operator, page).await?))
-                    .await?,
-            );
+            let listed = database
+                .operate(async |service, operator| service.access.list_workspaces(operator, page).await);
+            say_json(&listed.await?);
         }
     }
     DONE
