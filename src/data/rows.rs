@@ -72,8 +72,7 @@ impl Data {
 
     async fn missing_load(&self, caller: &Caller, spec: &SpecRow) -> Result<Option<String>> {
         let Some(id) = spec.last_job_id else { return Ok(None) };
-        let status = match self.service.jobs.get(caller, id, GetJob { wait: None, after_version: None }).await
-        {
+        let status = match self.service.jobs.get(caller, id, GetJob::default()).await {
             Err(expired) if expired.code == Code::NotFound => return Ok(None),
             load => load?.status,
         };

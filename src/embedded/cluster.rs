@@ -32,7 +32,7 @@ const START_PATIENCE: Duration = Duration::from_secs(15);
 pub struct Cluster {
     /// Holds `data` and `log`, and belongs to the user that PostgreSQL runs as.
     home: PathBuf,
-    binaries: PathBuf,
+    pub binaries: PathBuf,
     other_user: Option<OtherUser>,
 }
 
@@ -78,10 +78,6 @@ impl Cluster {
             cluster.initialize().context("cannot make the private PostgreSQL cluster")?;
         }
         Ok(cluster)
-    }
-
-    pub fn binaries(&self) -> &Path {
-        &self.binaries
     }
 
     /// Made under another name first, so that a cluster cut off halfway is never taken for a whole one.

@@ -47,7 +47,7 @@ impl Embedded {
 
     /// The folder with `psql` and the other programs that match the cluster.
     pub fn binaries(&self) -> &Path {
-        self.cluster.binaries()
+        &self.cluster.binaries
     }
 }
 

@@ -103,18 +103,12 @@ impl ServerHandler for Handler {
     }
 
     async fn get_task(&self, request: GetTaskParams, context: Context) -> Result<GetTaskResult, ErrorData> {
-        under_account(&context, tasks::get(&agent(&context)?, &request.task_id))
-            .await
-            .map(GetTaskResult::new)
-            .map_err(protocol_error)
+        read_task(&context, &request.task_id).await.map(GetTaskResult::new)
     }
 
     /// A job never asks for input, so there is nothing to apply.
     async fn update_task(&self, request: UpdateTaskParams, context: Context) -> Result<(), ErrorData> {
-        under_account(&context, tasks::get(&agent(&context)?, &request.task_id))
-            .await
-            .map(drop)
-            .map_err(protocol_error)
+        read_task(&context, &request.task_id).await.map(drop)
     }
 
     async fn cancel_task(&self, request: CancelTaskParams, context: Context) -> Result<(), ErrorData> {
@@ -122,6 +116,10 @@ impl ServerHandler for Handler {
             .await
             .map_err(protocol_error)
     }
+}
+
+async fn read_task(context: &Context, id: &str) -> Result<DetailedTask, ErrorData> {
+    under_account(context, tasks::get(&agent(context)?, id)).await.map_err(protocol_error)
 }
 
 async fn tool_types(agent: &Agent) -> Result<Vec<Arc<KnownType>>, ErrorData> {

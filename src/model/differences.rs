@@ -55,10 +55,9 @@ impl Comparison {
             return;
         }
         let first_character = |value: Option<&Json>| value.and_then(|value| value.text().chars().next());
+        let is_same_kind = first_character(before) == first_character(after);
         match (before.map(Json::parts), after.map(Json::parts)) {
-            (Some(Parts::Inner(old)), Some(Parts::Inner(new)))
-                if first_character(before) == first_character(after) =>
-            {
+            (Some(Parts::Inner(old)), Some(Parts::Inner(new))) if is_same_kind => {
                 let is_list = first_character(after) == Some('[');
                 for (index, key) in
                     new.keys().chain(old.keys()).collect::<IndexSet<_>>().into_iter().enumerate()
@@ -68,10 +67,8 @@ impl Comparison {
                     self.path.pop();
                 }
             }
-            (Some(Parts::Leaf(old)), Some(Parts::Leaf(new)))
-                if first_character(before) == first_character(after) =>
-            {
-                self.compare_texts(&old, &new);
+            (Some(Parts::Leaf(old)), Some(Parts::Leaf(new))) if is_same_kind => {
+                self.compare_texts(&old, &new)
             }
             _ => self.compare_texts(before.map_or("", Json::text), after.map_or("", Json::text)),
         }

@@ -121,7 +121,7 @@ fn readable_in_sql(Time(time): Time) -> DateTime<Utc> {
     time.clamp(DateTime::UNIX_EPOCH, START_OF_9999)
 }
 
-/// A filter as `sql/functions/filters.sql` reads it.
+/// A filter as `queue/jobs/filters.sql` reads it.
 #[derive(Serialize)]
 pub struct Conditions(Map<String, Value>);
 

@@ -6,8 +6,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::{
-    arguments::Arguments,
-    arguments::shorten,
+    arguments::{Arguments, shorten},
     error::{Code, Error, Result},
     json::Json,
     scalar::{Allowance, Attempts, Credits, Name, Note, Seconds, Slots, Span, TimeoutSeconds},

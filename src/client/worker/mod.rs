@@ -99,12 +99,7 @@ pub struct Report {
 
 impl Report {
     pub fn new(action: &'static str, fields: serde_json::Value) -> Self {
-        Self {
-            action,
-            result: None,
-            steps: BTreeMap::new(),
-            fields: fields.as_object().cloned().unwrap_or_default(),
-        }
+        Self { action, fields: fields.as_object().cloned().unwrap_or_default(), ..Self::default() }
     }
 
     pub async fn send(

@@ -1,4 +1,4 @@
-//! Where the rows of a spec's table come from. See `sql/functions/origins.sql`.
+//! Where the rows of a spec's table come from. See `origins.sql`.
 
 use serde::Deserialize;
 

@@ -1,4 +1,4 @@
-//! Filling a staged table, by short commits on the pool's connections. See `sql/functions/staging.sql`.
+//! Filling a staged table, by short commits on the pool's connections. See `staging.sql`.
 
 use std::ops::Range;
 

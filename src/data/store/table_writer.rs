@@ -55,9 +55,9 @@ impl TableWriter {
         self.transaction
     }
 
-    async fn execute(&mut self, sql: String) -> Result<u64> {
+    async fn execute(&mut self, sql: String) -> Result<()> {
         let done = sqlx::raw_sql(AssertSqlSafe(sql)).execute(self.transaction.connection()).await;
-        Ok(done.map_err(too_wide)?.rows_affected())
+        done.map(drop).map_err(too_wide)
     }
 
     pub async fn count_rows(&mut self, table: Table<'_>) -> Result<i64> {
@@ -105,7 +105,7 @@ impl TableWriter {
 
     /// Whoever writes to the table in SQL now waits, as their change would be lost with the table.
     pub async fn keep_out_writers(&mut self, table: Table<'_>) -> Result<()> {
-        self.execute(format!("lock {} in share mode", table.qualified_name())).await.map(drop)
+        self.execute(format!("lock {} in share mode", table.qualified_name())).await
     }
 
     /// False if someone goes on reading the table. New readers queue behind this, so it does not wait long.
@@ -128,7 +128,7 @@ impl TableWriter {
         let sql = format!(
             "insert into {to} ({columns}) select {columns} from {from} where _row > {after} order by _row"
         );
-        self.execute(sql).await.map(drop)
+        self.execute(sql).await
     }
 
     pub async fn replace_table(&mut self, table: Table<'_>, staged: Table<'_>) -> Result<()> {
@@ -138,12 +138,12 @@ impl TableWriter {
     }
 
     pub async fn create_table(&mut self, table: Table<'_>) -> Result<()> {
-        self.execute(table.create_sql()).await.map(drop)
+        self.execute(table.create_sql()).await
     }
 
     /// Unlike TRUNCATE, this lets readers see the old rows until the commit.
     pub async fn delete_rows(&mut self, table: Table<'_>) -> Result<()> {
-        self.execute(format!("delete from {}", table.qualified_name())).await.map(drop)
+        self.execute(format!("delete from {}", table.qualified_name())).await
     }
 
     /// Gives the table new columns, keeping its name, grants and row numbers. With `emptied`, its rows go, and
@@ -173,12 +173,12 @@ impl TableWriter {
         for column in new.kept().filter(|column| !old.kept().any(|present| present.same_source(column))) {
             alter(format!("add column {} {}", quote(&column.name), column.kind.sql()));
         }
-        self.execute(steps.join(";\n")).await.map(drop)
+        self.execute(steps.join(";\n")).await
     }
 
     /// Its rows go, and the next one is the first again.
     pub async fn start_over(&mut self, table: Table<'_>) -> Result<()> {
-        self.execute(format!("truncate {} restart identity", table.qualified_name())).await.map(drop)
+        self.execute(format!("truncate {} restart identity", table.qualified_name())).await
     }
 
     /// With `numbered`, each row begins with its `_row`.
@@ -189,7 +189,7 @@ impl TableWriter {
     pub async fn name_search_table(&mut self, staged: &str, spec: &SpecRow, generation: i32) -> Result<()> {
         let rename =
             format!("alter table jobdock.{} rename to {}", quote(staged), search_table(spec, generation));
-        self.execute(rename).await.map(drop)
+        self.execute(rename).await
     }
 }
 
