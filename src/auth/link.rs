@@ -65,12 +65,7 @@ pub fn short_expiry() -> DateTime<Utc> {
 }
 
 impl Keys {
-    pub fn sign_link(&self, link: &Link) -> (String, DateTime<Utc>) {
-        let expires_at = short_expiry();
-        (self.sign_link_until(link, expires_at), expires_at)
-    }
-
-    pub fn sign_link_until(&self, link: &Link, expires_at: DateTime<Utc>) -> String {
+    pub fn sign_link(&self, link: &Link, expires_at: DateTime<Utc>) -> String {
         self.links.sign(link, expires_at)
     }
 

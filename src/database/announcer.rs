@@ -24,7 +24,7 @@ use uuid::Uuid;
 use super::{
     Connector, Health, Hub, Query, Signal,
     change::{self, CHANNEL, Change, PULSE_CHANNEL, TransitionRow, WithChanges},
-    errors::is_lock_timeout,
+    errors::{LOCK_TIMEOUT, has_state},
     upgrade::introduce,
 };
 use crate::model::{error::Result, json::Json};
@@ -35,10 +35,11 @@ const SEND_TIMEOUT: Duration = Duration::from_secs(4);
 const GATHERING_TIME: Duration = Duration::from_millis(10);
 const RECONNECT_PAUSE: Duration = Duration::from_millis(100);
 
+#[derive(Default)]
 pub struct Announcer {
     /// Names this process in its notices and pulses.
     pub(super) origin: Uuid,
-    hub: Arc<Hub>,
+    pub(super) hub: Arc<Hub>,
     unsent: Mutex<Vec<Change>>,
     wake: Notify,
     alone: AtomicBool,
@@ -46,15 +47,8 @@ pub struct Announcer {
 }
 
 impl Announcer {
-    pub(super) fn new(hub: Arc<Hub>) -> Self {
-        Self {
-            origin: Uuid::new_v4(),
-            hub,
-            unsent: Mutex::default(),
-            wake: Notify::new(),
-            alone: AtomicBool::new(false),
-            health: Health::default(),
-        }
+    pub(super) fn new() -> Self {
+        Self { origin: Uuid::new_v4(), ..Self::default() }
     }
 
     pub fn announce(&self, mut changes: Vec<Change>) {
@@ -93,7 +87,7 @@ impl Announcer {
                 self.announce(changes.into_iter().flatten().collect());
                 Ok(Some(rows))
             }
-            Err(error) if is_lock_timeout(&error) => Ok(None),
+            Err(error) if has_state(&error, &[LOCK_TIMEOUT]) => Ok(None),
             Err(error) => {
                 self.health.note_failure(&error);
                 Err(error.into())

@@ -13,7 +13,7 @@ use tokio::{
     time::{Instant, timeout},
 };
 
-use super::{Connector, announcer::Announcer, pool::is_alive};
+use super::{Connector, Database, announcer::Announcer, pool::is_alive};
 use crate::{
     budget::{Account, FairQueue, Payer},
     model::error::{Error, Result},
@@ -28,7 +28,7 @@ const QUIET_YIELDS: usize = 4;
 const STATEMENT_TIMEOUT: Duration = Duration::from_secs(15);
 
 /// Gives one answer for each request, in order.
-pub type SharedStatement<Request, Answer> =
+type SharedStatement<Request, Answer> =
     for<'a> fn(&'a mut PgConnection, &'a Announcer, Vec<Request>) -> BoxFuture<'a, Result<Vec<Answer>>>;
 type Call<Request, Answer> = (Request, oneshot::Sender<Result<Answer>>);
 
@@ -37,16 +37,10 @@ pub struct Coalescer<Request, Answer> {
 }
 
 impl<Request: Send + 'static, Answer: Send + 'static> Coalescer<Request, Answer> {
-    pub(super) fn new(
-        connector: &Arc<Connector>,
-        announcer: &Arc<Announcer>,
-        statement: SharedStatement<Request, Answer>,
-    ) -> Self {
+    pub fn new(database: &Database, statement: SharedStatement<Request, Answer>) -> Self {
         let (queue, waiting) = mpsc::channel(MOST_ARRIVING);
-        tokio::spawn(
-            Runner { connector: connector.clone(), announcer: announcer.clone(), statement, idle: None }
-                .run(waiting),
-        );
+        let (connector, announcer) = (database.settings.connector.clone(), database.announcer.clone());
+        tokio::spawn(Runner { connector, announcer, statement, idle: None }.run(waiting));
         Self { queue }
     }
 

@@ -10,7 +10,8 @@ use crate::model::error::{Code, Error};
 const REFUSED: &str = "JD000";
 const FOREIGN_KEY_VIOLATION: &str = "23503";
 const DEADLOCK: &str = "40P01";
-const LOCK_TIMEOUT: &str = "55P03";
+/// The statement gave up waiting for a lock, by its own `lock_timeout`.
+pub(super) const LOCK_TIMEOUT: &str = "55P03";
 pub const LOCK_TIMEOUT_OR_DEADLOCK: [&str; 2] = [LOCK_TIMEOUT, DEADLOCK];
 pub const STATEMENT_TIMEOUT: &str = "57014";
 pub(super) const READ_ONLY: &str = "25006";
@@ -82,11 +83,6 @@ pub(super) fn locked() -> Error {
 fn passing_trouble(cause: &str) -> Error {
     tracing::warn!(cause, "a statement was not carried out");
     Error::new(Code::Unavailable, format!("{cause}. Try again shortly."))
-}
-
-/// The statement gave up waiting for a lock, by its own `lock_timeout`.
-pub(super) fn is_lock_timeout(error: &sqlx::Error) -> bool {
-    has_state(error, &[LOCK_TIMEOUT])
 }
 
 pub fn has_state(error: &sqlx::Error, states: &[&str]) -> bool {

@@ -10,7 +10,7 @@ use sqlx::{
 use tokio::time::{Instant, sleep, timeout};
 
 use super::{
-    Connector, Hub,
+    Connector,
     announcer::{Announcer, PULSE, Pulse},
     change::{CHANNEL, Notice, PULSE_CHANNEL},
 };
@@ -18,10 +18,10 @@ use super::{
 /// Without a pulse for this long, the connection is half open, or the process that sent them has died.
 const SILENCE: Duration = PULSE.saturating_mul(3);
 
-pub(super) async fn run(connector: Arc<Connector>, hub: Arc<Hub>, announcer: Arc<Announcer>) {
+pub(super) async fn run(connector: Arc<Connector>, announcer: Arc<Announcer>) {
     let mut complained_at: Option<Instant> = None;
     loop {
-        let Err(cause) = listen(&connector, &hub, &announcer).await;
+        let Err(cause) = listen(&connector, &announcer).await;
         announcer.set_alone(false);
         if complained_at.is_none_or(|at| at.elapsed() > Duration::from_secs(60)) {
             tracing::warn!("the listener is reconnecting: {cause:#}");
@@ -31,11 +31,7 @@ pub(super) async fn run(connector: Arc<Connector>, hub: Arc<Hub>, announcer: Arc
     }
 }
 
-async fn listen(
-    connector: &Connector,
-    hub: &Hub,
-    announcer: &Announcer,
-) -> anyhow::Result<std::convert::Infallible> {
+async fn listen(connector: &Connector, announcer: &Announcer) -> anyhow::Result<std::convert::Infallible> {
     // sqlx listens only through a pool, which cannot look for the right host itself.
     let finding_host = async { connector.connect().await?.close().await };
     timeout(SILENCE.saturating_add(connector.search_time()), finding_host).await??;
@@ -44,7 +40,7 @@ async fn listen(
     let mut listener = PgListener::connect_with(&pool).await?;
     listener.eager_reconnect(false);
     timeout(SILENCE, listener.listen_all([CHANNEL, PULSE_CHANNEL])).await??;
-    hub.gap();
+    announcer.hub.gap();
 
     let mut peers = HashMap::new();
     loop {
@@ -55,7 +51,7 @@ async fn listen(
             // Anyone may NOTIFY on the channel, so what is not a notice is passed over.
             let notice = serde_json::from_str::<Notice>(message.payload()).unwrap_or_default();
             if notice.origin != Some(announcer.origin) {
-                hub.publish(&notice.into_changes());
+                announcer.hub.publish(&notice.into_changes());
             }
         } else if let Ok(pulse) = serde_json::from_str::<Pulse>(message.payload()) {
             peers.insert(pulse.origin, Instant::now());
@@ -67,7 +63,7 @@ async fn listen(
             announcer.set_alone(peers.keys().eq([&announcer.origin]));
             // One that died may have committed what it never announced.
             if pulse.lost_notices || peers.len() < known {
-                hub.gap();
+                announcer.hub.gap();
             }
         }
     }

@@ -26,6 +26,7 @@ use sqlx::{
 };
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
+use self::upgrade::Installation;
 pub(crate) use self::upgrade::scripts;
 pub use self::{
     announcer::Announcer,
@@ -39,7 +40,6 @@ pub use self::{
     pool::{ConnectionPermit, Pool},
     upgrade::{RunningServers, Script},
 };
-use self::{coalescer::SharedStatement, upgrade::Installation};
 use crate::{
     budget::Account,
     model::error::{Error, Result},
@@ -67,7 +67,6 @@ pub struct Database {
     /// When this version's functions were installed.
     installed_at: DateTime<Utc>,
     pool: Pool,
-    hub: Arc<Hub>,
     announcer: Arc<Announcer>,
     closing: CancellationToken,
     tasks: TaskTracker,
@@ -82,11 +81,10 @@ impl Database {
     ) -> anyhow::Result<Arc<Self>> {
         let installed_at = upgrade::run(&settings.connector, scripts, running_servers).await?.installed_at;
         let (closing, tasks) = (CancellationToken::new(), TaskTracker::new());
-        let hub = Arc::new(Hub::default());
-        let announcer = Arc::new(Announcer::new(hub.clone()));
+        let announcer = Arc::new(Announcer::new());
         tasks.spawn(announcer.clone().run(settings.connector.clone(), closing.clone()));
         let pool = Pool::open(&settings.connector, settings.pool_size, &announcer);
-        Ok(Arc::new(Self { settings, installed_at, pool, hub, announcer, closing, tasks }))
+        Ok(Arc::new(Self { settings, installed_at, pool, announcer, closing, tasks }))
     }
 
     pub async fn successor(&self) -> Result<Option<Successor>> {
@@ -99,8 +97,7 @@ impl Database {
 
     /// Starts passing other processes' changes to the hub.
     pub fn listen(&self) {
-        let connector = self.settings.listener_connector.clone();
-        let listening = listener::run(connector, self.hub.clone(), self.announcer.clone());
+        let listening = listener::run(self.settings.listener_connector.clone(), self.announcer.clone());
         self.tasks.spawn(self.closing.clone().run_until_cancelled_owned(listening));
     }
 
@@ -117,7 +114,7 @@ impl Database {
     }
 
     pub fn hub(&self) -> &Arc<Hub> {
-        &self.hub
+        &self.announcer.hub
     }
 
     pub fn announcer(&self) -> &Arc<Announcer> {
@@ -133,11 +130,9 @@ impl Database {
         Ok(self.settings.connector.connect().await?)
     }
 
-    pub fn coalescer<Request: Send + 'static, Answer: Send + 'static>(
-        &self,
-        statement: SharedStatement<Request, Answer>,
-    ) -> Coalescer<Request, Answer> {
-        Coalescer::new(&self.settings.connector, &self.announcer, statement)
+    /// For a statement that answers nothing, and has nothing to announce.
+    pub async fn execute(&self, query: sqlx::query::Query<'_, Postgres, PgArguments>) -> Result<()> {
+        Ok(query.execute(&self.pool).await.map(drop)?)
     }
 
     /// What this transaction changes goes into the audit log in the name of `actor`.

@@ -260,13 +260,14 @@ pub struct Decision {
 }
 
 /// One item of a batch.
-#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema, sqlx::FromRow)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Item {
     /// Its place in the request, from 0.
     pub index: i32,
     #[serde(rename = "ref")]
+    #[sqlx(rename = "ref")]
     pub reference: Option<String>,
     pub job_id: JobId,
     pub status: JobStatus,

@@ -1,5 +1,6 @@
 //! The queue: one folder for each feature, with its rules, its private queries (`store`), its SQL and its background
-//! task. A feature owns its state, and uses only those that are made before it in [`Service::new`].
+//! task. A feature owns its state, and uses only those that are made before it in [`Service::new`]. One that has only
+//! a few short queries does without a store.
 //!
 //! A use case takes a [`Caller`], authorizes, validates, and asks its store. A query for a workspace's data takes proof
 //! that the caller may reach it.
@@ -152,8 +153,7 @@ impl Service {
         let events = Events::new(common.clone(), access.clone(), job_types.clone(), jobs.clone());
         let usage = Statistics::new(common.clone(), access.clone(), job_types.clone(), files.clone());
         let readiness = Readiness::new(common.clone(), claims.clone());
-        let built_in_worker =
-            BuiltInWorker::new(common.clone(), access.clone(), reports.clone(), claims.clone());
+        let built_in_worker = BuiltInWorker::new(common.clone(), reports.clone(), claims.clone());
         Arc::new(Self {
             common,
             access,

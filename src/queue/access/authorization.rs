@@ -155,7 +155,7 @@ impl Access {
     }
 
     /// A workspace may have been named `*`, and then its own callers go on meaning it.
-    pub(super) async fn asks_for_all(&self, caller: &Caller) -> Result<bool> {
+    async fn asks_for_all(&self, caller: &Caller) -> Result<bool> {
         if caller.workspace.as_deref() != Some(EVERY_WORKSPACE) {
             return Ok(false);
         }

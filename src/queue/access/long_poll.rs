@@ -32,30 +32,21 @@ impl Access {
         wait: Duration,
     ) -> Waiter<'a> {
         let now = Instant::now();
-        let over = Waiter {
+        let waiter = |subscription, wait, _memory| Waiter {
             access: self,
             caller,
-            subscription: None,
-            deadline: now,
-            _memory: Reservation::default(),
+            subscription,
+            deadline: now + wait,
+            _memory,
         };
         if wait.is_zero() {
-            return over;
+            return waiter(None, wait, Reservation::default());
         }
         let topics = Vec::from_iter(topics);
         match Reservation::for_wait(BYTES_OF_A_WAIT + BYTES_OF_A_TOPIC * topics.len()) {
-            Ok(_memory) => Waiter {
-                subscription: Some(self.common.subscribe(topics)),
-                deadline: now + wait,
-                _memory,
-                ..over
-            },
+            Ok(memory) => waiter(Some(self.common.subscribe(topics)), wait, memory),
             // The call may have changed something, so it is not refused. Its caller will ask again.
-            Err(_) => Waiter {
-                subscription: Some(self.common.subscribe([])),
-                deadline: now + wait.min(SHORT_WAIT),
-                ..over
-            },
+            Err(_) => waiter(Some(self.common.subscribe([])), wait.min(SHORT_WAIT), Reservation::default()),
         }
     }
 }

@@ -55,8 +55,6 @@ impl Access {
     ) -> String {
         let expires_at = short_expiry();
         let credential = reviewer.map(|reviewer| lasting_credential(reviewer, expires_at));
-        let link =
-            self.common.keys.sign_link_until(&Link::Download { workspace, file, credential }, expires_at);
-        self.common.url(format_args!("/v1/downloads/{link}"))
+        self.common.signed_url("downloads", &Link::Download { workspace, file, credential }, expires_at)
     }
 }

@@ -1,8 +1,5 @@
 //! A batch's items. `batches.sql` has how a batch follows them, and `submit/` how it is made.
 
-mod store;
-
-use self::store::Store;
 use crate::{
     model::{
         job::Item,
@@ -11,14 +8,22 @@ use crate::{
     queue::prelude::*,
 };
 
+#[derive(sqlx::FromRow)]
+struct ItemRow {
+    #[sqlx(flatten)]
+    item: Item,
+    is_held: bool,
+    /// It is past the page's size, and only shows that another page follows.
+    overflows: bool,
+}
+
 pub struct Batches {
-    store: Store,
+    database: Arc<Database>,
 }
 
 impl Batches {
     pub(super) fn new(common: &Common) -> Arc<Self> {
-        let store = Store { database: common.database.clone() };
-        Arc::new(Self { store })
+        Arc::new(Self { database: common.database.clone() })
     }
 
     pub(super) async fn item_page(
@@ -29,20 +34,19 @@ impl Batches {
         request: &ListItems,
     ) -> Result<Page<Item>> {
         let window = Window::new(request.limit, request.cursor.as_deref())?;
-        let rows = self.store.items(tenant, batch, Statuses::or_all(&request.status), &window).await?;
+        let query = sqlx::query_as(
+            "select item_index as index, ref, id as job_id, status, result, error, release_id as release_job_id,
+                    release_status, is_held, overflows
+             from jobdock.read_batch_items($1, $2, $3, $4, $5)",
+        );
+        let query = query.bind(tenant.id()).bind(batch).bind(Statuses::or_all(&request.status));
+        let query = query.bind(window.after.unwrap_or(-1)).bind(window.fetch());
+        let rows: Vec<ItemRow> = query.fetch_all(self.database.pool()).await?;
         let fitting = rows.iter().position(|row| row.overflows).unwrap_or(usize::MAX);
-        Ok(window.page_cut_at(rows, fitting, |row| row.item_index).map(|row| {
-            let shown = !row.is_held || scopes.has(Scope::Release);
-            Item {
-                index: row.item_index,
-                reference: row.reference,
-                job_id: row.id,
-                status: row.status,
-                result: row.result.filter(|_| shown),
-                error: row.error.filter(|_| shown),
-                release_job_id: row.release_id,
-                release_status: row.release_status,
-            }
+        let page = window.page_cut_at(rows, fitting, |row| row.item.index);
+        Ok(page.map(|row| match row.is_held && !scopes.has(Scope::Release) {
+            true => Item { result: None, error: None, ..row.item },
+            false => row.item,
         }))
     }
 }

@@ -8,7 +8,7 @@ use crate::{
     database::Subscription,
     model::worker::{ClaimedJob, Outcome, Report},
     queue::{
-        access::{Access, Caller},
+        access::Caller,
         claims::{ClaimRequest, Claims, topics_of},
         prelude::*,
         reports::{ReadReport, Reporting},
@@ -25,19 +25,13 @@ fn in_any_workspace(types: Vec<String>) -> ClaimFilter {
 
 pub struct BuiltInWorker {
     common: Arc<Common>,
-    access: Arc<Access>,
     reports: Arc<Reporting>,
     claims: Arc<Claims>,
 }
 
 impl BuiltInWorker {
-    pub(super) fn new(
-        common: Arc<Common>,
-        access: Arc<Access>,
-        reports: Arc<Reporting>,
-        claims: Arc<Claims>,
-    ) -> Arc<Self> {
-        Arc::new(Self { common, access, reports, claims })
+    pub(super) fn new(common: Arc<Common>, reports: Arc<Reporting>, claims: Arc<Claims>) -> Arc<Self> {
+        Arc::new(Self { common, reports, claims })
     }
 
     /// Wakes when there may be a job of one of these types.
@@ -60,13 +54,8 @@ impl BuiltInWorker {
     /// A report that is not valid is an error here, where a worker would be answered `invalid`.
     pub async fn report(&self, report: Report, wait: Option<Wait>) -> Result<Outcome> {
         let caller = Caller::system(BUILT_IN_WORKER);
-        let reach = self.access.reach(&caller, Scope::Work).await?;
+        let reach = caller.principal.reach(Scope::Work);
         let read = ReadReport { report: self.reports.check_report(report)?, relatives: None };
         Ok(self.reports.apply_reports(&caller, &reach, vec![Ok(read)], wait).await?[0].outcome)
-    }
-
-    /// Commits only if the job's lease still holds, which makes the work happen exactly once.
-    pub async fn commit_transaction(&self, transaction: JobTransaction, completion: Report) -> Result<()> {
-        transaction.commit_with(self.reports.check_report(completion)?).await
     }
 }

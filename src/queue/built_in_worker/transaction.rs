@@ -5,16 +5,16 @@ use sqlx::{Connection, PgConnection};
 
 use super::BuiltInWorker;
 use crate::{
-    database::{Announcer, WithChanges},
+    database::WithChanges,
+    model::worker::Report,
     queue::{
         prelude::*,
-        reports::{Applied, CheckedReport, ReportVerdict, apply_reports},
+        reports::{Applied, ReportVerdict, apply_reports},
     },
 };
 
 pub struct JobTransaction {
     connection: PgConnection,
-    announcer: Arc<Announcer>,
     tenant: Tenant,
     job: JobId,
     handle: TransactionHandle,
@@ -40,13 +40,20 @@ impl BuiltInWorker {
         let handle = sqlx::query_as("select pg_backend_pid() as pid, now() as began_at")
             .fetch_one(&mut connection)
             .await?;
-        Ok(JobTransaction {
-            connection,
-            announcer: self.common.database.announcer().clone(),
-            tenant,
-            job,
-            handle,
-        })
+        Ok(JobTransaction { connection, tenant, job, handle })
+    }
+
+    /// Commits only if the job's lease still holds, which makes the work happen exactly once.
+    pub async fn commit_transaction(&self, transaction: JobTransaction, completion: Report) -> Result<()> {
+        let JobTransaction { mut connection, tenant, .. } = transaction;
+        let completion = self.reports.check_report(completion)?;
+        let WithChanges(Applied { verdicts, .. }, changes) =
+            apply_reports(&tenant.into(), &[completion]).fetch_one(&mut connection).await?;
+        if verdicts == [ReportVerdict::Ok] {
+            sqlx::raw_sql("commit").execute(&mut connection).await?;
+            self.common.database.announcer().announce(changes);
+        }
+        Ok(connection.close().await?)
     }
 
     /// Ends the transaction, whatever it is doing, and waits until it has gone.
@@ -54,8 +61,7 @@ impl BuiltInWorker {
         let query = sqlx::query(
             "select pg_terminate_backend(pid, 10000) from pg_stat_activity where pid = $1 and xact_start = $2",
         );
-        query.bind(handle.pid).bind(handle.began_at).execute(self.common.database.pool()).await?;
-        Ok(())
+        self.common.database.execute(query.bind(handle.pid).bind(handle.began_at)).await
     }
 }
 
@@ -75,15 +81,5 @@ impl JobTransaction {
             .execute(&mut self.connection)
             .await?;
         Ok(())
-    }
-
-    pub(super) async fn commit_with(mut self, completion: CheckedReport) -> Result<()> {
-        let WithChanges(Applied { verdicts, .. }, changes) =
-            apply_reports(&self.tenant.into(), &[completion]).fetch_one(&mut self.connection).await?;
-        if verdicts == [ReportVerdict::Ok] {
-            sqlx::raw_sql("commit").execute(&mut self.connection).await?;
-            self.announcer.announce(changes);
-        }
-        Ok(self.connection.close().await?)
     }
 }

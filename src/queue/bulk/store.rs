@@ -50,14 +50,9 @@ impl Store {
     ) -> Result<()> {
         let query =
             sqlx::query("select jobdock.add_to_audit_log($1, $2, $3, target => null, after => $4::json)");
-        query
-            .bind(tenant.id())
-            .bind(actor)
-            .bind(action)
-            .bind(details.to_string())
-            .execute(self.database.pool())
-            .await?;
-        Ok(())
+        self.database
+            .execute(query.bind(tenant.id()).bind(actor).bind(action).bind(details.to_string()))
+            .await
     }
 
     pub async fn next_in_bulk(

@@ -169,7 +169,7 @@ fn alternating(rows: impl Iterator<Item = ClaimedRow>) -> Vec<ClaimedRow> {
     placed.into_iter().map(|(_, row)| row).collect()
 }
 
-pub(super) fn claim_together<'a>(
+fn claim_together<'a>(
     connection: &'a mut PgConnection,
     announcer: &'a Announcer,
     requests: Vec<ClaimRequest>,
@@ -188,7 +188,7 @@ pub struct Store {
 
 impl Store {
     pub fn new(database: &Arc<Database>) -> Self {
-        Self { claims: database.coalescer(claim_together), database: database.clone() }
+        Self { claims: Coalescer::new(database, claim_together), database: database.clone() }
     }
 
     pub async fn claim(&self, request: &ClaimRequest) -> Result<Taken> {

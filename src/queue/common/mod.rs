@@ -12,7 +12,7 @@ pub use self::{
     traces::{Span, TRACEPARENT, Traces},
 };
 use crate::{
-    auth::Keys,
+    auth::{Keys, Link},
     budget::Budget,
     database::{Subscription, Topic},
     model::{address::AddressGuard, limits::Limits},
@@ -65,8 +65,9 @@ impl Common {
         &self.settings.limits
     }
 
-    pub(super) fn url(&self, path: std::fmt::Arguments) -> String {
-        format!("{}{path}", self.settings.public_url)
+    /// `route` is the one that takes this kind of link.
+    pub(super) fn signed_url(&self, route: &str, link: &Link, expires_at: DateTime<Utc>) -> String {
+        format!("{}/v1/{route}/{}", self.settings.public_url, self.keys.sign_link(link, expires_at))
     }
 
     /// SQL needs some of the limits too.
@@ -84,6 +85,6 @@ impl Common {
         .bind(i64::from(limits.max_children))
         .bind(i64::from(limits.max_suspensions))
         .bind(i64::from(limits.max_depth));
-        Ok(query.execute(self.database.pool()).await.map(drop)?)
+        self.database.execute(query).await
     }
 }

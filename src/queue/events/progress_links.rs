@@ -28,9 +28,7 @@ impl Events {
             job: id,
             credential: lasting_credential(caller, expires_at),
         };
-        let url = self
-            .common
-            .url(format_args!("/v1/progress/{}", self.common.keys.sign_link_until(&link, expires_at)));
+        let url = self.common.signed_url("progress", &link, expires_at);
         Ok(ProgressLink { events_url: format!("{url}/events"), url, expires_at })
     }
 

@@ -8,7 +8,7 @@ use tokio::time::timeout;
 
 use super::{Events, event_writer::EventWriter, stream_event::StreamEvent};
 use crate::{
-    auth::Link,
+    auth::{Link, short_expiry},
     budget::Reservation,
     model::file::{CreateStreamLink, StreamLink},
     queue::{
@@ -105,8 +105,8 @@ impl Events {
             job: request.job_id,
             credential: caller.principal.credential.clone(),
         };
-        let (link, expires_at) = self.common.keys.sign_link(&link);
-        Ok(StreamLink { url: self.common.url(format_args!("/v1/streams/{link}")), expires_at })
+        let expires_at = short_expiry();
+        Ok(StreamLink { url: self.common.signed_url("streams", &link, expires_at), expires_at })
     }
 
     pub async fn stream_by_link(self: Arc<Self>, link: &str) -> Result<EventStream> {

@@ -93,8 +93,7 @@ impl Files {
         let expires_at = short_expiry();
         let credential = Some(lasting_credential(caller, expires_at));
         let link = Link::Upload { workspace: tenant.id(), file: file_id, credential };
-        let link = self.common.keys.sign_link_until(&link, expires_at);
-        let upload_url = Some(self.common.url(format_args!("/v1/uploads/{link}")));
+        let upload_url = Some(self.common.signed_url("uploads", &link, expires_at));
         Ok(Upload { file_id, name, size: None, sha256: None, upload_url, expires_at: Some(expires_at) })
     }
 

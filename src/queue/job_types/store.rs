@@ -129,12 +129,6 @@ impl Store {
             "insert into jobdock.job_types (name, description, input_schema, built_in) values ($1, $2, $3::json, true)
             on conflict (name) do update set description = $2, input_schema = $3::json",
         );
-        query
-            .bind(name)
-            .bind(description)
-            .bind(input_schema.to_string())
-            .execute(self.database.pool())
-            .await?;
-        Ok(())
+        self.database.execute(query.bind(name).bind(description).bind(input_schema.to_string())).await
     }
 }

@@ -34,7 +34,7 @@ impl<'a> Viewer<'a> {
     }
 }
 
-pub(super) fn is_hidden(row: &JobRow, scopes: Scopes) -> bool {
+fn is_hidden(row: &JobRow, scopes: Scopes) -> bool {
     row.is_held && !scopes.has(Scope::Release)
 }
 
@@ -217,7 +217,7 @@ impl Jobs {
             webhook_status: row.webhook_status.unwrap_or(expected),
             job_size: row.size,
             credits_charged: row.credits,
-            log_location: self.common.url(format_args!("/v1/jobs/{}/logs", row.id)),
+            log_location: format!("{}/v1/jobs/{}/logs", self.common.settings.public_url, row.id),
             poll_after_ms: None,
             poll_hint: String::new(),
             next_steps: Vec::new(),

@@ -7,6 +7,8 @@ mod rows;
 mod store;
 mod wait_reasons;
 
+use futures_util::TryFutureExt;
+
 pub(super) use self::row::select_job;
 
 use self::{documents::hide_details, store::Store};
@@ -164,14 +166,8 @@ impl Jobs {
         let workspace = match &caller.workspace {
             Some(key) => self.access.known_workspace(caller, key).await,
             None => {
-                async {
-                    self.access
-                        .workspace_by_id(
-                            self.access.only_workspace(caller.principal.reach(Scope::Read)).await?,
-                        )
-                        .await
-                }
-                .await
+                let only = self.access.only_workspace(caller.principal.reach(Scope::Read));
+                only.and_then(|id| self.access.workspace_by_id(id)).await
             }
         };
         let kept = match workspace {

@@ -40,7 +40,7 @@ pub struct JobRows {
 
 impl JobRows {
     pub fn new(database: &Arc<Database>) -> Arc<Self> {
-        Arc::new(Self { reads: database.coalescer(read_together), database: database.clone() })
+        Arc::new(Self { reads: Coalescer::new(database, read_together), database: database.clone() })
     }
 
     /// Of any workspace, unless it is large.

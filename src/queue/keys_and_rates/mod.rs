@@ -1,10 +1,7 @@
 //! Concurrency keys and rate limits. The claim applies them, by the rules in the SQL files.
 
-mod store;
-
 use foldhash::HashMap;
 
-use self::store::Store;
 use crate::{
     model::inspection::KeyUses,
     queue::{
@@ -13,24 +10,29 @@ use crate::{
     },
 };
 
+const MOST_KEYS: i32 = 100;
+
 pub struct KeysAndRates {
     access: Arc<Access>,
-    store: Store,
+    database: Arc<Database>,
 }
 
 impl KeysAndRates {
     pub(super) fn new(common: &Common, access: Arc<Access>) -> Arc<Self> {
-        Arc::new(Self { store: Store { database: common.database.clone() }, access })
+        Arc::new(Self { database: common.database.clone(), access })
     }
 
     pub async fn key_use(&self, caller: &Caller) -> Result<KeyUses> {
         let tenant = self.access.tenant(caller, Scope::Read).await?;
-        Ok(KeyUses { items: self.store.key_use(tenant, caller.types()).await? })
+        let query = sqlx::query_as("select * from jobdock.read_key_use($1, $2, $3)");
+        let query = query.bind(tenant.id()).bind(caller.types().names()).bind(MOST_KEYS);
+        Ok(KeyUses { items: query.fetch_all(self.database.pool()).await? })
     }
 
     /// What these pending jobs wait for, with their keys and rates taken into account.
     pub(super) async fn waits_of_jobs(&self, jobs: &[JobId]) -> Result<HashMap<JobId, WaitReason>> {
-        self.store.waits_of_jobs(jobs).await
+        let query = sqlx::query_as("select id, awaits from jobdock.read_key_and_rate_waits($1)").bind(jobs);
+        Ok(query.fetch_all(self.database.pool()).await?.into_iter().collect())
     }
 }
 
@@ -42,6 +44,7 @@ impl BackgroundTask for WaitlistAdvancer {
     const SIGNAL: Option<Signal<'static>> = Some(Signal::Waitlists);
 
     async fn step(&mut self) -> Result<Next> {
-        self.0.store.advance_due_waitlists().await.map(Next::when_due)
+        let query = sqlx::query_as("select next_in, changes from jobdock.advance_due_waitlists($1)");
+        self.0.database.transition_value(query.bind(JOBS_PER_STEP)).await.map(Next::when_due)
     }
 }

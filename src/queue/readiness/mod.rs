@@ -22,22 +22,18 @@ const LONGEST_PROBE: Duration = Duration::from_secs(30);
 /// For so long before it leaves for an upgrade, a server still serves but is not ready.
 const NOTICE: Duration = Duration::from_secs(2);
 
-/// When the last probe succeeded. It is locked while one is under way.
-pub(super) type LastReady = Arc<Mutex<Option<Instant>>>;
-
 pub struct Readiness {
     common: Arc<Common>,
     claims: Arc<Claims>,
-    last_ready: LastReady,
+    /// When the last probe succeeded. It is locked while one is under way.
+    last_ready: Arc<Mutex<Option<Instant>>>,
     /// Why this server is about to stop.
     farewell: OnceLock<String>,
 }
 
 impl Readiness {
     pub(super) fn new(common: Arc<Common>, claims: Arc<Claims>) -> Arc<Self> {
-        let last_ready = LastReady::default();
-        let farewell = OnceLock::new();
-        Arc::new(Self { common, claims, last_ready, farewell })
+        Arc::new(Self { common, claims, last_ready: Arc::default(), farewell: OnceLock::new() })
     }
 
     pub async fn check(self: Arc<Self>) -> Result<()> {

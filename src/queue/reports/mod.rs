@@ -8,10 +8,10 @@ use std::collections::HashMap;
 
 use futures_util::{StreamExt, TryStreamExt, stream};
 
-use self::store::Store;
+use self::store::{CheckedReport, Store};
 pub use self::{
     checks::ReadReport,
-    store::{Applied, CheckedReport, ReportVerdict, apply_reports},
+    store::{Applied, ReportVerdict, apply_reports},
 };
 use crate::{
     model::worker::{Action, Outcome, ReportResult, Reported, Reports},

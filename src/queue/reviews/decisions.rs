@@ -1,6 +1,9 @@
 //! Deciding on held results, and on jobs that wait for approval.
 
-use super::{Reviews, store::Decider};
+use super::{
+    Reviews,
+    store::{Decider, Ruling},
+};
 use crate::{
     model::decision::{Decide, ListReleases, Verdict},
     queue::{access::Caller, jobs::JobRow, prelude::*, submit::Submission},
@@ -36,17 +39,15 @@ impl Reviews {
         request: &Decide,
     ) -> Result<(JobId, bool)> {
         self.check_edits(tenant, row, request).await?;
-        let note = request.remark();
+        let ruling = Ruling { tenant, job: row.id, decider, note: request.remark() };
         match request.decision {
             Verdict::Release => {
-                let (result, input) = (request.result.as_ref(), request.input.as_ref());
-                self.store.release(tenant, row.id, decider, note, result, input).await?;
+                self.store.release(ruling, request.result.as_ref(), request.input.as_ref()).await?
             }
-            Verdict::Reject => self.store.reject(tenant, row.id, decider, note).await?,
+            Verdict::Reject => self.store.reject(ruling).await?,
             Verdict::RequestChanges => {
-                let note = note.ok_or_else(|| Error::invalid("note", "must say what to change"))?;
-                let asked = self.store.ask_for_changes(tenant, row.id, decider, note).await?;
-                return Ok((asked.answer_id, asked.is_new));
+                ruling.note.ok_or_else(|| Error::invalid("note", "must say what to change"))?;
+                return self.store.ask_for_changes(ruling).await;
             }
         }
         Ok((row.release_id.unwrap_or(row.id), false))
@@ -75,7 +76,6 @@ impl Reviews {
                 "of a built-in job cannot be edited. Reject it, and submit another",
             ));
         }
-        input.check("input", self.common.limits().payload())?;
         known.check_input(input)
     }
 }

@@ -39,8 +39,7 @@ impl Reviews {
             subject: request.subject.0,
             credential: lasting_credential(caller, expires_at),
         };
-        let link = self.common.keys.sign_link_until(&link, expires_at);
-        Ok(ReviewLink { url: self.common.url(format_args!("/v1/reviews/{link}")), expires_at })
+        Ok(ReviewLink { url: self.common.signed_url("reviews", &link, expires_at), expires_at })
     }
 
     pub async fn review_by_link(&self, link: &str) -> Result<Review> {

@@ -1,6 +1,7 @@
 //! Deciding on held jobs.
 
 use crate::{
+    database::{Query, TransitionRow},
     model::decision::GateFilter,
     queue::{
         jobs::{JobRow, select_job},
@@ -15,11 +16,20 @@ pub struct Decider<'a> {
     pub via: Option<&'a str>,
 }
 
-#[derive(sqlx::FromRow)]
-pub struct ChangesAsked {
-    /// The job that takes the old one's place, or else the release job.
-    pub answer_id: JobId,
-    pub is_new: bool,
+/// Who decides on which job, and why.
+pub struct Ruling<'a> {
+    pub tenant: Tenant,
+    pub job: JobId,
+    pub decider: Decider<'a>,
+    pub note: Option<&'a str>,
+}
+
+impl<'a> Ruling<'a> {
+    /// The SQL function of each decision takes the same first five arguments.
+    fn query<Row: TransitionRow>(&self, sql: &'static str) -> Query<'a, Row> {
+        let Self { tenant, job, decider, note } = *self;
+        sqlx::query_as(sql).bind(tenant.id()).bind(job).bind(decider.name).bind(note).bind(decider.via)
+    }
 }
 
 pub struct Store {
@@ -59,42 +69,21 @@ impl Store {
 
     pub async fn release(
         &self,
-        tenant: Tenant,
-        job: JobId,
-        decider: Decider<'_>,
-        note: Option<&str>,
+        ruling: Ruling<'_>,
         result: Option<&Json>,
         input: Option<&Json>,
     ) -> Result<()> {
-        let query = sqlx::query_as("select jobdock.grant_release($1, $2, $3, $4, $5, $6::json, $7::json)");
-        let query = query.bind(tenant.id()).bind(job).bind(decider.name).bind(note).bind(decider.via);
+        let query = ruling.query("select jobdock.grant_release($1, $2, $3, $4, $5, $6::json, $7::json)");
         self.database.apply(query.bind(result).bind(input)).await
     }
 
-    pub async fn reject(
-        &self,
-        tenant: Tenant,
-        job: JobId,
-        decider: Decider<'_>,
-        note: Option<&str>,
-    ) -> Result<()> {
-        let query = sqlx::query_as("select jobdock.reject_release($1, $2, $3, $4, $5)");
-        self.database
-            .apply(query.bind(tenant.id()).bind(job).bind(decider.name).bind(note).bind(decider.via))
-            .await
+    pub async fn reject(&self, ruling: Ruling<'_>) -> Result<()> {
+        self.database.apply(ruling.query("select jobdock.reject_release($1, $2, $3, $4, $5)")).await
     }
 
-    pub async fn ask_for_changes(
-        &self,
-        tenant: Tenant,
-        job: JobId,
-        decider: Decider<'_>,
-        note: &str,
-    ) -> Result<ChangesAsked> {
-        let query = sqlx::query_as(
-            "select answer_id, is_new, changes from jobdock.ask_for_changes($1, $2, $3, $4, $5)",
-        );
-        let query = query.bind(tenant.id()).bind(job).bind(decider.name).bind(note).bind(decider.via);
-        self.database.transition_one(query).await
+    /// Gives the job that takes the old one's place, or else the release job, and whether it is new.
+    pub async fn ask_for_changes(&self, ruling: Ruling<'_>) -> Result<(JobId, bool)> {
+        let sql = "select answer_id, is_new, changes from jobdock.ask_for_changes($1, $2, $3, $4, $5)";
+        self.database.transition_one(ruling.query(sql)).await
     }
 }

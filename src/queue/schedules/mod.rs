@@ -58,10 +58,7 @@ impl Schedules {
         };
         self.set_next_run(&mut edited).await?;
         let files = self.files_of_checked(caller, tenant, &edited.job).await?;
-        let saved = self
-            .store
-            .save_schedule(tenant, caller.types(), caller.subject(), &edited, None, Some(&files))
-            .await?;
+        let saved = self.store.save_schedule(tenant, caller, &edited, None, Some(&files)).await?;
         let rule = "is taken by a schedule of a type that this token may not use. Choose another";
         saved.ok_or_else(|| Error::on_field(Code::AlreadyExists, "name", rule))?.into_schedule()
     }
@@ -94,18 +91,8 @@ impl Schedules {
                 next_run_at: None,
             };
             self.set_next_run(&mut edited).await?;
-            if let Some(saved) = self
-                .store
-                .save_schedule(
-                    tenant,
-                    caller.types(),
-                    caller.subject(),
-                    &edited,
-                    Some(revision),
-                    files.as_deref(),
-                )
-                .await?
-            {
+            let saved = self.store.save_schedule(tenant, caller, &edited, Some(revision), files.as_deref());
+            if let Some(saved) = saved.await? {
                 return saved.into_schedule();
             }
         }
@@ -128,11 +115,8 @@ impl Schedules {
     /// The jobs that it has made go on.
     pub async fn delete(&self, caller: &Caller, name: &str) -> Result<()> {
         let tenant = self.access.tenant(caller, Scope::Write).await?;
-        self.store
-            .delete_schedule(tenant, caller.types(), caller.subject(), name)
-            .await?
-            .then_some(())
-            .ok_or_else(|| Error::not_found("schedule"))
+        let deleted = self.store.delete_schedule(tenant, caller, name).await?;
+        deleted.then_some(()).ok_or_else(|| Error::not_found("schedule"))
     }
 
     pub async fn list_times(&self, caller: &Caller, request: PreviewTimes) -> Result<ScheduleTimes> {

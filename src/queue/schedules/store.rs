@@ -5,7 +5,7 @@ use serde_json::json;
 
 use crate::{
     model::schedule::{CatchUp, Overlap, Schedule, ScheduleSummary, ScheduledJob, Skip},
-    queue::{prelude::*, submit::NewJob},
+    queue::{access::Caller, prelude::*, submit::NewJob},
 };
 
 /// How many schedules one statement runs.
@@ -71,6 +71,7 @@ pub struct EditedSchedule {
 }
 
 /// The composite type `schedule_run`, with the job that the run is to make, or why it makes none.
+#[derive(Serialize)]
 pub struct PlannedRun {
     pub workspace_id: WorkspaceId,
     pub name: String,
@@ -79,6 +80,7 @@ pub struct PlannedRun {
     pub was_due_at: Option<DateTime<Utc>>,
     pub next_run_at: Option<DateTime<Utc>>,
     pub scheduled_for: DateTime<Utc>,
+    #[serde(skip)]
     pub job: Result<NewJob, Skip>,
 }
 
@@ -133,13 +135,12 @@ impl Store {
         Ok((rows, fitting))
     }
 
-    /// `None` if it is no longer at the `expected` revision, or is not of these `types`. With no `files`, it keeps those
-    /// that it has.
+    /// `None` if it is no longer at the `expected` revision, or is not of the caller's types. With no `files`, it keeps
+    /// those that it has.
     pub async fn save_schedule(
         &self,
         tenant: Tenant,
-        types: &AllowedTypes,
-        actor: &str,
+        caller: &Caller,
         edited: &EditedSchedule,
         expected: Option<i64>,
         files: Option<&[FileId]>,
@@ -147,22 +148,15 @@ impl Store {
         let query = sqlx::query_as(select_schedule!(
             "from jobdock.save_schedule($1, json_populate_record(null::jobdock.schedules, $2::json), $3, $4, $5)"
         ));
-        let query =
-            query.bind(tenant.id()).bind(Json::of(edited)).bind(expected).bind(files).bind(types.names());
-        self.database.run_as(actor, query).await
+        let query = query.bind(tenant.id()).bind(Json::of(edited)).bind(expected).bind(files);
+        self.database.run_as(caller.subject(), query.bind(caller.types().names())).await
     }
 
     /// False if there was none.
-    pub async fn delete_schedule(
-        &self,
-        tenant: Tenant,
-        types: &AllowedTypes,
-        actor: &str,
-        name: &str,
-    ) -> Result<bool> {
+    pub async fn delete_schedule(&self, tenant: Tenant, caller: &Caller, name: &str) -> Result<bool> {
         let query = sqlx::query_as("select jobdock.delete_schedules($1, array[$2], $3) > 0");
-        Ok(self.database.run_as(actor, query.bind(tenant.id()).bind(name).bind(types.names())).await?
-            == Some((true,)))
+        let query = query.bind(tenant.id()).bind(name).bind(caller.types().names());
+        Ok(self.database.run_as(caller.subject(), query).await? == Some((true,)))
     }
 
     /// In all workspaces.
@@ -172,8 +166,8 @@ impl Store {
     }
 
     pub async fn put_off_schedule(&self, workspace: WorkspaceId, name: &str) -> Result<()> {
-        let query = sqlx::query("select jobdock.put_off_schedule($1, $2)").bind(workspace).bind(name);
-        Ok(query.execute(self.database.pool()).await.map(drop)?)
+        let query = sqlx::query("select jobdock.put_off_schedule($1, $2)");
+        self.database.execute(query.bind(workspace).bind(name)).await
     }
 
     /// Answers those that were carried out. The others met an edit or another server. `None` if one of them needs a
@@ -183,18 +177,11 @@ impl Store {
         let mut planned = Vec::new();
         for run in runs {
             let skip = run.job.as_ref().map(|job| requests.push(job)).err();
-            planned.push(json!({
-                "workspace_id": run.workspace_id,
-                "name": run.name,
-                "id": run.id,
-                "revision": run.revision,
-                "was_due_at": run.was_due_at,
-                "next_run_at": run.next_run_at,
-                "scheduled_for": run.scheduled_for,
-                "request_place": skip.is_none().then_some(requests.len()),
-                "skip_code": skip.map(|skip| &skip.code),
-                "skip_message": skip.map(|skip| &skip.message),
-            }));
+            let mut plan = json!(run);
+            plan["request_place"] = json!(skip.is_none().then_some(requests.len()));
+            plan["skip_code"] = json!(skip.map(|skip| &skip.code));
+            plan["skip_message"] = json!(skip.map(|skip| &skip.message));
+            planned.push(plan);
         }
         let query = sqlx::query_as(
             "select job_id, skip_code, skip_message, changes from jobdock.run_schedules($1, $2, $3)",

@@ -25,7 +25,7 @@ const MOST_DEPENDENCIES: usize = 1_000;
 #[derive(sqlx::FromRow)]
 pub(super) struct Receipt {
     id: JobId,
-    pub(in crate::queue) awaits: WaitReason,
+    pub awaits: WaitReason,
     created_at: DateTime<Utc>,
     run_at: Option<DateTime<Utc>>,
     start_by: Option<DateTime<Utc>>,

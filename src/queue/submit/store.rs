@@ -65,7 +65,7 @@ impl FromRow<'_, PgRow> for Submitted {
 }
 
 /// The answer of `create_jobs` to one request.
-pub(super) struct Decided {
+struct Decided {
     admission: Admission,
     id: JobId,
     receipt: Option<Receipt>,
@@ -92,9 +92,9 @@ fn create_jobs<'q>(jobs: &'q [NewJob], patience: &'static str) -> Query<'q, Deci
 }
 
 /// A job handed back with its answer. It has none if the shared statement had to give up on a key.
-pub(super) type Returned = (Option<Decided>, NewJob);
+type Returned = (Option<Decided>, NewJob);
 
-pub(super) fn submit_together<'a>(
+fn submit_together<'a>(
     connection: &'a mut PgConnection,
     announcer: &'a Announcer,
     jobs: Vec<NewJob>,
@@ -109,7 +109,12 @@ pub(super) fn submit_together<'a>(
 impl Store {
     pub fn new(database: &Arc<Database>, rows: Arc<JobRows>) -> Self {
         let contested = moka::future::Cache::builder().time_to_live(Duration::from_secs(10)).build();
-        Self { submits: database.coalescer(submit_together), database: database.clone(), rows, contested }
+        Self {
+            submits: Coalescer::new(database, submit_together),
+            database: database.clone(),
+            rows,
+            contested,
+        }
     }
 
     pub async fn submit(&self, tenant: Tenant, job: NewJob) -> Result<Submitted> {

@@ -150,6 +150,6 @@ impl Courier {
             response,
             error,
         };
-        self.webhooks.record_delivery_attempt(&delivery, &attempt, retry_in).await
+        self.webhooks.store.record_attempt(&delivery, &attempt, retry_in).await
     }
 }

@@ -2,14 +2,12 @@
 
 use super::{Webhooks, store::DueDelivery};
 use crate::{
-    model::webhook::{DeliveryAttempt, Event, EventData, JobEvent, TestEvent},
+    model::webhook::{Event, EventData, JobEvent, TestEvent},
     queue::{jobs::Viewer, prelude::*},
 };
 
 /// `snapshot_of` in SQL has the same limit. This one also covers a batch, whose result is read when it is sent.
 const LARGEST_RESULT: usize = 16 << 10;
-const FIRST_PAUSE_FOR_A_LOCK: Duration = Duration::from_millis(5);
-const LONGEST_PAUSE_FOR_A_LOCK: Duration = Duration::from_secs(1);
 
 impl Webhooks {
     /// What an endpoint is told. It sees what `read` sees, whoever set it up.
@@ -31,21 +29,6 @@ impl Webhooks {
             })
         };
         Ok(Event { event_type: delivery.event.clone(), timestamp: delivery.created_at, data })
-    }
-
-    /// An attempt with no `error` has delivered. After one with no `retry_in`, the delivery has failed.
-    pub(super) async fn record_delivery_attempt(
-        &self,
-        delivery: &DueDelivery,
-        attempt: &DeliveryAttempt,
-        retry_in: Option<Duration>,
-    ) -> Result<()> {
-        let mut pause = FIRST_PAUSE_FOR_A_LOCK;
-        while !self.store.try_record_attempt(delivery, attempt, retry_in).await? {
-            tokio::time::sleep(pause).await;
-            pause = LONGEST_PAUSE_FOR_A_LOCK.min(pause * 2);
-        }
-        Ok(())
     }
 }
 

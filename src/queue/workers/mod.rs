@@ -123,8 +123,7 @@ impl Workers {
     pub async fn list(&self, caller: &Caller, request: PageRequest) -> Result<Page<Worker>> {
         let tenant = self.access.tenant(caller, Scope::Read).await?;
         let window: Window<String> = request.window()?;
-        let workers =
-            self.store.workers(tenant, caller.types(), window.after.as_deref(), window.fetch()).await?;
+        let workers = self.store.workers(tenant, caller.types(), &window).await?;
         Ok(window.page(workers, |worker| worker.worker.clone()))
     }
 }

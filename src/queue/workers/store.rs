@@ -14,18 +14,12 @@ impl Store {
         name: &str,
         types: &[String],
     ) -> Result<()> {
-        sqlx::query(
-            "insert into jobdock.workers (token_subject, name, scope_hash, types, workspace_ids, last_seen_at)
+        let query = sqlx::query(
+"insert into jobdock.workers (token_subject, name, scope_hash, types, workspace_ids, last_seen_at)
             values ($1, $2, md5($3::text[]::text || coalesce($4::uuid[]::text, '')), $3, $4, now())
             on conflict (token_subject, name, scope_hash) do update set last_seen_at = now()",
-        )
-        .bind(subject)
-        .bind(name)
-        .bind(types)
-        .bind(reach.ids())
-        .execute(self.database.pool())
-        .await?;
-        Ok(())
+        );
+        self.database.execute(query.bind(subject).bind(name).bind(types).bind(reach.ids())).await
     }
 
     /// Each type that workers have asked for in the last two minutes, and where. `None` stands for every workspace.
@@ -41,8 +35,7 @@ impl Store {
         &self,
         tenant: Tenant,
         types: &AllowedTypes,
-        after: Option<&str>,
-        most: i32,
+        window: &Window<String>,
     ) -> Result<Vec<Worker>> {
         let query = sqlx::query_as(
             "with sightings as (
@@ -57,7 +50,7 @@ impl Store {
             from sightings where ($2::text is null or worker > $2) and jobdock.may_use($4, type)
             group by worker order by worker limit $3",
         );
-        let query = query.bind(tenant.id()).bind(after).bind(most).bind(types.names());
+        let query = query.bind(tenant.id()).bind(&window.after).bind(window.fetch()).bind(types.names());
         Ok(query.fetch_all(self.database.pool()).await?)
     }
 }

@@ -14,9 +14,7 @@ const NEVER: DateTime<Utc> =
 
 impl Workflows {
     pub(in crate::queue) fn callback_url(&self, tenant: Tenant, job: JobId, place: i32) -> String {
-        let link =
-            self.common.keys.sign_link_until(&Link::Callback { workspace: tenant.id(), job, place }, NEVER);
-        self.common.url(format_args!("/v1/callbacks/{link}"))
+        self.common.signed_url("callbacks", &Link::Callback { workspace: tenant.id(), job, place }, NEVER)
     }
 
     pub async fn answer_callback(&self, link: &str, answer: Json) -> Result<()> {

@@ -65,8 +65,7 @@ impl Store {
         let query = sqlx::query(
             "insert into jobdock.file_chunks (file_id, workspace_id, index, bytes) values ($1, $2, $3, $4)",
         );
-        query.bind(file).bind(tenant.id()).bind(index).bind(bytes).execute(self.database.pool()).await?;
-        Ok(())
+        self.database.execute(query.bind(file).bind(tenant.id()).bind(index).bind(bytes)).await
     }
 
     /// With `output_of`, a job and its lease, the file becomes that job's output. Without an `object`, its bytes are
@@ -96,14 +95,12 @@ impl Store {
                 delete from jobdock.file_chunks where file_id = (select id from reset)",
             false => "delete from jobdock.files where id = $1 and workspace_id = $2 and state in ('awaited', 'receiving')",
         });
-        query.bind(file).bind(tenant.id()).execute(self.database.pool()).await?;
-        Ok(())
+        self.database.execute(query.bind(file).bind(tenant.id())).await
     }
 
     pub async fn remove_dropped_files(&self, tenant: Tenant) -> Result<()> {
         let query = sqlx::query("select jobdock.remove_dropped_files($1)");
-        query.bind(tenant.id()).execute(self.database.pool()).await?;
-        Ok(())
+        self.database.execute(query.bind(tenant.id())).await
     }
 
     pub async fn stored_bytes(&self, reach: &Reach) -> Result<i64> {

@@ -23,8 +23,7 @@ impl Store {
     pub async fn note_upload(&self, object: Object, upload: &str) -> Result<()> {
         let query =
             sqlx::query("update jobdock.file_objects set upload_id = $3 where (workspace_id, id) = ($1, $2)");
-        query.bind(object.workspace_id).bind(object.id).bind(upload).execute(self.database.pool()).await?;
-        Ok(())
+        self.database.execute(query.bind(object.workspace_id).bind(object.id).bind(upload)).await
     }
 
     /// Does nothing if the object has become a file's after all, by a commit whose answer was lost.
@@ -33,7 +32,7 @@ impl Store {
             "update jobdock.file_objects set state = 'abandoned', upload_id = $3, remove_at = now()
             where (workspace_id, id) = ($1, $2) and state = 'writing'",
         );
-        query.bind(object.workspace_id).bind(object.id).bind(upload).execute(self.database.pool()).await?;
+        self.database.execute(query.bind(object.workspace_id).bind(object.id).bind(upload)).await?;
         self.database.announcer().signal(Signal::Cleanup);
         Ok(())
     }
@@ -88,6 +87,6 @@ impl Store {
     pub async fn note_object_removed(&self, removed: &UnwantedObject) -> Result<()> {
         let query = sqlx::query("select jobdock.note_object_removed($1, $2, $3)");
         let query = query.bind(removed.object.workspace_id).bind(removed.object.id).bind(&removed.state);
-        Ok(query.execute(self.database.pool()).await.map(drop)?)
+        self.database.execute(query).await
     }
 }

@@ -96,7 +96,7 @@ pub struct Store {
 
 impl Store {
     pub fn new(database: &Arc<Database>, rows: Arc<JobRows>) -> Self {
-        Self { reports: database.coalescer(report_together), database: database.clone(), rows }
+        Self { reports: Coalescer::new(database, report_together), database: database.clone(), rows }
     }
 
     /// The reports must be on distinct jobs.

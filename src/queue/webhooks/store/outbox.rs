@@ -11,6 +11,8 @@ use crate::{
 
 /// Of each workspace. An event makes up to 50 deliveries.
 const EVENTS_PER_STEP: i32 = 20;
+const FIRST_PAUSE_FOR_A_LOCK: Duration = Duration::from_millis(5);
+const LONGEST_PAUSE_FOR_A_LOCK: Duration = Duration::from_secs(1);
 
 /// A delivery that this process is to attempt now, with its endpoint as it is now.
 #[derive(sqlx::FromRow)]
@@ -68,22 +70,30 @@ impl Store {
         Ok(query.bind(delivery.id).bind(delivery.workspace_id).fetch_one(self.database.pool()).await?)
     }
 
-    /// False if it must be tried again, because the delivery's job is locked.
-    pub async fn try_record_attempt(
+    /// An attempt with no `error` has delivered. After one with no `retry_in`, the delivery has failed.
+    pub async fn record_attempt(
         &self,
         delivery: &DueDelivery,
         attempt: &DeliveryAttempt,
         retry_in: Option<Duration>,
-    ) -> Result<bool> {
-        let query = sqlx::query_as(
-            "select is_recorded, changes from jobdock.try_record_attempt($1, $2, $3, make_interval(secs => $4), $5)",
-        )
-        .bind(delivery.id)
-        .bind(delivery.claims)
-        .bind(attempt.error.is_none())
-        .bind(retry_in.map(|pause| pause.as_secs_f64()))
-        .bind(sqlx::types::Json(attempt));
-        self.database.transition_value(query).await
+    ) -> Result<()> {
+        let recording = || {
+            sqlx::query_as(
+                "select is_recorded, changes from jobdock.try_record_attempt($1, $2, $3, make_interval(secs => $4), $5)",
+            )
+            .bind(delivery.id)
+            .bind(delivery.claims)
+            .bind(attempt.error.is_none())
+            .bind(retry_in.map(|pause| pause.as_secs_f64()))
+            .bind(sqlx::types::Json(attempt))
+        };
+        let mut pause = FIRST_PAUSE_FOR_A_LOCK;
+        // It is not recorded while the delivery's job is locked.
+        while !self.database.transition_value::<bool>(recording()).await? {
+            tokio::time::sleep(pause).await;
+            pause = LONGEST_PAUSE_FOR_A_LOCK.min(pause * 2);
+        }
+        Ok(())
     }
 
     /// True if there may be more.
