@@ -1,6 +1,6 @@
 -- This has the number 0 because an upgrade needs it before any other migration, also on a database that has those.
 
--- Which version has installed its functions, and whether another waits to. Servers of every later version read this row.
+-- Which version has installed its functions, and whether another waits to. Every later version reads this row.
 create table jobdock.installation (
     only_row boolean primary key default true check (only_row),
     version text not null,
@@ -33,33 +33,34 @@ from (values
         apply_workflow_report(report, uuid[], text[], text[], text[], requested_job[], requested_job[], text[], boolean, interval, timestamp with time zone);
         as_outcome(job_details, boolean); ask_for_approval(uuid[]); ask_for_changes(uuid, uuid, text, text, text);
         attach_moved_object(uuid, uuid, uuid); attach_object(uuid, uuid, uuid); attempts_counted(jobs);
-        audit_decision(jobs, text, text, text, text, boolean); audited_values(json); backoff(double precision, integer);
-        batch_ending(jobs); begin_object(uuid); begin_operation(name); begin_wait(uuid, text, text, uuid[], integer[]);
-        bring_back_heads(uuid); built_in_job(specs, text, text, json); can_be_replaced(regclass, integer);
-        cancel_child(uuid, uuid, text); cancel_dependents(uuid[], uuid[]);
-        cancel_in_bulk(uuid, uuid[], text, boolean, jsonb); cancel_job(uuid, uuid, text); cancellation(uuid);
-        change(uuid, uuid[], uuid, text); changed_job(uuid, uuid); changed_jobs(uuid, uuid[]);
-        changes_of_ending(ended_group[]); child_link(uuid, uuid, text); children_to_stop(uuid, uuid, integer);
-        choice_option(jsonb, text, text[]); claim(text[], uuid[], integer, integer, text);
-        claim_deliveries(uuid[], integer, integer, interval);
+        audit_decision(jobs, text, text, text, text, boolean); audited_values(json);
+        backoff(double precision, integer); batch_ending(jobs); begin_object(uuid); begin_operation(name);
+        begin_wait(uuid, text, text, uuid[], integer[]); bring_back_heads(uuid);
+        built_in_job(specs, text, text, json); can_be_replaced(regclass, integer); cancel_child(uuid, uuid, text);
+        cancel_dependents(uuid[], uuid[]); cancel_in_bulk(uuid, uuid[], text, boolean, jsonb);
+        cancel_job(uuid, uuid, text); cancellation(uuid); change(uuid, uuid[], uuid, text); changed_job(uuid, uuid);
+        changed_jobs(uuid, uuid[]); changes_of_ending(ended_group[]); child_link(uuid, uuid, text);
+        children_to_stop(uuid, uuid, integer); choice_option(jsonb, text, text[]);
+        claim(text[], uuid[], integer, integer, text); claim_deliveries(uuid[], integer, integer, interval);
         claim_jobs(text[], uuid[], integer, integer, text[], boolean, bigint, uuid[]); clean_up_specs();
         clear_ahead(uuid[], text[], boolean, integer); clear_to_start(tid[], boolean, boolean);
-        clock_to_the_millisecond(); close_attempts(ending[], uuid[]); close_functions(oid[]); column_defaults(regclass);
-        complete_manual_jobs(uuid[]); concatenated(anycompatiblearray); context_bytes(uuid, uuid, uuid);
-        context_of(uuid, uuid); copy_grants(regclass, regclass); count_best_by_type(uuid, bigint, text[], bigint[]);
-        count_down(uuid, uuid, uuid[], boolean[], bigint[]); count_ended_items(uuid, bigint, uuid[]);
-        count_jobs(uuid[], jsonb, text[]); count_running(uuid); count_steps(jobs, bigint, bigint);
-        count_suspension(jobs); count_unchecked(uuid, integer); counted_type(text, text, json); counted_type_of(uuid);
-        create_batch(requested_job, requested_job[], boolean); create_jobs(requested_job[], boolean, text);
-        create_retry(uuid, uuid, text, text, boolean, boolean); create_retry_once(uuid, uuid, text, text, boolean);
-        create_revision(jobs, text, text); credits_spent(text, double precision);
-        debounce(jobs, requested_job, timestamp with time zone); debounced_start(jsonb, timestamp with time zone);
+        clock_to_the_millisecond(); close_attempts(ending[], uuid[]); close_functions(oid[]);
+        column_defaults(regclass); complete_manual_jobs(uuid[]); concatenated(anycompatiblearray);
+        context_bytes(uuid, uuid, uuid); context_of(uuid, uuid); copy_grants(regclass, regclass);
+        count_best_by_type(uuid, bigint, text[], bigint[]); count_down(uuid, uuid, uuid[], boolean[], bigint[]);
+        count_ended_items(uuid, bigint, uuid[]); count_jobs(uuid[], jsonb, text[]); count_running(uuid);
+        count_steps(jobs, bigint, bigint); count_suspension(jobs); count_unchecked(uuid, integer);
+        counted_type(text, text, json); counted_type_of(uuid); create_batch(requested_job, requested_job[], boolean);
+        create_jobs(requested_job[], boolean, text); create_retry(uuid, uuid, text, text, boolean, boolean);
+        create_retry_once(uuid, uuid, text, text, boolean); create_revision(jobs, text, text);
+        credits_spent(text, double precision); debounce(jobs, requested_job, timestamp with time zone);
+        debounced_start(jsonb, timestamp with time zone);
         decide_admission(timestamp with time zone, requested_job[], integer, boolean, text);
         decide_release(uuid, uuid, text, text, text, json); declare_callbacks(jobs, text[]);
         dedupe_key_of(requested_job, timestamp with time zone); dedupe_option(jsonb); delete_contexts(uuid[]);
         delete_jobs(uuid[]); delete_schedules(uuid, text[], text[]); delete_specs(uuid[]); dependencies_in(jsonb);
-        depth_of(jobs); drop_orphan_tables(); drop_output_files(uuid[]); drop_unlisted_outputs(uuid[]); due_time(jobs);
-        emit_job_events(uuid[]); emit_spec_event(uuid); end_jobs(ending[]);
+        depth_of(jobs); drop_orphan_tables(); drop_output_files(uuid[]); drop_unlisted_outputs(uuid[]);
+        due_time(jobs); emit_job_events(uuid[]); emit_spec_event(uuid); end_jobs(ending[]);
         ended_group(uuid, text, text, text, text, uuid, boolean, uuid[], numeric, bigint, interval, interval, boolean, boolean, text[]);
         ending(uuid, text, text, json, json, boolean, double precision, text, jsonb, text[]);
         event_of(text, text, text, uuid); event_of_ending(text, text, text, uuid, boolean); exact_part(bytea);
@@ -97,7 +98,8 @@ from (values
         keep_input_files(uuid[]); last_ending(jobs, ending); last_id(); leave_lines(uuid[]);
         leave_rate_lines(ended_group[]); let_through(uuid, text, text, uuid[], text[]);
         let_through_keys(uuid, job_types, text[]); let_through_rates(uuid, job_types, text[]);
-        link_children(jobs, requested_job[], uuid[]); link_dependencies(uuid, uuid[]); links_of(uuid, uuid, uuid, uuid);
+        link_children(jobs, requested_job[], uuid[]); link_dependencies(uuid, uuid[]);
+        links_of(uuid, uuid, uuid, uuid);
         list_jobs(uuid, text[], text, text, uuid, uuid, timestamp with time zone, timestamp with time zone, uuid, integer);
         lock_caps(); lock_families(uuid[], uuid[]); lock_free_families(uuid[]);
         lock_offers_of(uuid, bigint, text[], bigint[], boolean);
@@ -118,10 +120,10 @@ from (values
         note_lines(uuid, text, text, text[], timestamp with time zone); note_lines_of_type(text);
         note_object_removed(uuid, uuid, text); note_progress(report[]);
         note_rate_starts(tid[], timestamp with time zone); note_runs(schedule_run[]);
-        note_settled(uuid, uuid[], uuid[]); note_sole_load(uuid, uuid, uuid, text, bigint); objection_to(requested_job);
-        offer_freed_slots(uuid, text); offer_to_workers(uuid, text, uuid[], integer[]); offered_jobs(tid[]);
-        offers_by_rate(tid[]); oldest_candidates(uuid, jsonb, uuid, uuid, integer); open_context(jobs);
-        origin_of_rows(uuid, uuid); outbox_clock(); outcome_size(jobs);
+        note_settled(uuid, uuid[], uuid[]); note_sole_load(uuid, uuid, uuid, text, bigint);
+        objection_to(requested_job); offer_freed_slots(uuid, text); offer_to_workers(uuid, text, uuid[], integer[]);
+        offered_jobs(tid[]); offers_by_rate(tid[]); oldest_candidates(uuid, jsonb, uuid, uuid, integer);
+        open_context(jobs); origin_of_rows(uuid, uuid); outbox_clock(); outcome_size(jobs);
         overdue_attempts_between(timestamp with time zone, timestamp with time zone); overlapping_secrets(webhooks);
         parents_among(uuid, uuid[]); parts_of(regclass); pass_checked_jobs(uuid[], requested_job[]);
         pending_limit(uuid); pending_room(uuid, bigint); pending_row_of(jobs);
@@ -161,14 +163,16 @@ from (values
         shortest_lease(uuid[], uuid[]); signal(uuid, text); snapshot_of(job_details); snapshot_of_schedule(schedules);
         sole_load_by_jobs(specs); spec_changed(uuid, uuid); stage_due_jobs(integer); stage_table(regclass, text);
         staged_table(uuid, uuid); start_analysis(uuid, uuid, text); start_batches(uuid[]);
-        start_children(jobs, requested_job[], requested_job[]); start_first_load(specs, jobs); start_following(uuid[]);
+        start_children(jobs, requested_job[], requested_job[]); start_first_load(specs, jobs);
+        start_following(uuid[]);
         start_offered_jobs(tid[], text[], integer[], integer, text[], integer, timestamp with time zone);
         started_steps(uuid, uuid, text[]); stays_full(uuid); steer_planner(); stop_children(uuid, uuid[], integer);
         stop_families(uuid, uuid[], text); stoppable_items(uuid);
         store_jobs(requested_job[], uuid[], uuid, timestamp with time zone, boolean); stored_bytes(uuid);
         submit_batch(new_job, new_job[], boolean); submit_from_sql(text, text, jsonb, jsonb);
-        submit_jobs(new_job[], boolean); succeed_old_jobs(uuid, boolean); success(uuid, json); sum_up_deliveries(uuid);
-        survey_queues(uuid, text[]); suspend_job(jobs, text[], boolean, timestamp with time zone);
+        submit_jobs(new_job[], boolean); succeed_old_jobs(uuid, boolean); success(uuid, json);
+        sum_up_deliveries(uuid); survey_queues(uuid, text[]);
+        suspend_job(jobs, text[], boolean, timestamp with time zone);
         take_due_deliveries(uuid[], integer, integer, interval, boolean); take_keys(tid[]);
         take_unwanted_objects(integer); tally_usage(ended_group[], timestamp with time zone);
         tell_waiters(uuid, uuid[], integer); texts_of(jsonb); tidy_queues(uuid[], text[]); time_of_id(uuid);
@@ -182,7 +186,7 @@ from (values
         what_it_starts(requested_job); whole_option(jsonb, text, integer, integer);
         why_overdue(running_jobs, timestamp with time zone, timestamp with time zone, timestamp with time zone, interval);
         with_dependencies_of(jobs, requested_job, boolean); with_options(requested_job, job_types, jsonb);
-        with_siblings_named_by_id(jobs, requested_job[], uuid[]); without_options(new_job[]); workspaces_within(uuid[]);
-        write_deliveries(uuid[], text); write_endings(ending[], timestamp with time zone);
+        with_siblings_named_by_id(jobs, requested_job[], uuid[]); without_options(new_job[]);
+        workspaces_within(uuid[]); write_deliveries(uuid[], text); write_endings(ending[], timestamp with time zone);
         write_new_jobs(requested_job[], uuid[], uuid, timestamp with time zone, boolean); writers_of_table(text)')
 ) installed(kind, names), string_to_table(names, ';') entry, btrim(entry, e' \n') name;

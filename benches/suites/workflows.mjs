@@ -84,7 +84,10 @@ async function fillBacklog(/** @type {Jobdock} */ queue, /** @type {Database} */
     while (left-- > 0) await queue.user.call("POST", "/v1/jobs", { type: "noop", after: [gate.jobId] });
   };
   await Promise.all(Array.from({ length: 32 }, submitDependents));
-  await eventually("the backlog is at rest", async () => (await database.count("jobdock.deferred_work where job_id is not null")) === 0);
+  await eventually(
+    "the backlog is at rest",
+    async () => (await database.count("jobdock.deferred_work where job_id is not null")) === 0,
+  );
 }
 
 /** @param {Cluster} cluster */

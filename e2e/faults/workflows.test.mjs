@@ -99,7 +99,8 @@ test("chains and trees keep their promises while servers, workers and the databa
   await inflict(FAULTS, seconds, { postgres, replicas, workers, hire, chance: chanceOf(seed, "faults") }, () => {});
   clearInterval(arrivals);
   await Promise.all(chains);
-  const unfinished = "select from jobdock.jobs where ended_at is null union all select from jobdock.deferred_work where job_id is not null";
+  const unfinished =
+    "select from jobdock.jobs where ended_at is null union all select from jobdock.deferred_work where job_id is not null";
   await eventually("no job is stranded", async () => (await postgres.sql(unfinished)).length === 0, 90_000);
   over.abort();
 

@@ -230,7 +230,8 @@ async fn begin(connection: &mut PgConnection) -> sqlx::Result<()> {
 /// No server is sent away for an upgrade that has no right to follow.
 async fn require_owner(connection: &mut PgConnection) -> anyhow::Result<()> {
     let query = sqlx::query_as(
-        "select relowner::regrole::text, pg_has_role(relowner, 'usage') from pg_class where oid = 'workspaces'::regclass",
+        "select relowner::regrole::text, pg_has_role(relowner, 'usage')
+        from pg_class where oid = 'workspaces'::regclass",
     );
     let (owner, is_owner): (String, bool) = query.fetch_one(connection).await?;
     ensure!(is_owner, "the upgrade to {VERSION} needs the role {owner}. Run `jobdock migrate` as that role");

@@ -8,7 +8,8 @@ declare
     schema regnamespace := 'jobdock';
     routines oid[] := array(
         select oid from pg_proc
-        where pronamespace = schema and format('routine %s(%s)', proname, oidvectortypes(proargtypes)) = any (internal));
+        where pronamespace = schema
+            and format('routine %s(%s)', proname, oidvectortypes(proargtypes)) = any (internal));
     statement text;
 begin
     for statement in

@@ -6,6 +6,7 @@ mod traces;
 
 use std::sync::Arc;
 
+use chrono::{DateTime, Utc};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 pub use self::{
