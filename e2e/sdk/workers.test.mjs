@@ -137,16 +137,15 @@ scenario("a worker rides out a restart of the servers", async ({ startWorker, su
   assert.equal((await run("square", 5)).result, 25);
 });
 
-scenario("a worker that was cut off stops its handler once it hears that the lease is lost", async (scene, t) => {
+scenario("a worker that is cut off stops its handlers by its own clock", async (scene, t) => {
   const cable = await layCable(t, scene.url);
   const worker = scene.startWorker({ leaseSeconds: 2 }, { JOBDOCK_URL: cable.url });
-  const jobId = await scene.submit("nap", { seconds: 600 }, { maxAttempts: 1 });
+  await scene.submit("nap", { seconds: 600 }, { maxAttempts: 1 });
   await worker.reached("asleep");
   cable.mode = "silent";
-  assert.equal((await scene.ended(jobId)).status, "interrupted");
+  await worker.reached("stopped");
   cable.mode = "whole";
   cable.breakAll();
-  await worker.reached("stopped");
   assert.equal((await scene.run("square", 5)).result, 25);
 });
 

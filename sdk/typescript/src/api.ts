@@ -147,6 +147,12 @@ export function isPassingFault(error: unknown): error is ConnectionFailed | Rate
   return error instanceof ConnectionFailed || error instanceof RateLimited || error instanceof Unavailable;
 }
 
+/** Whether the server's machine or its proxy says that it is down. After silence, it may be up for others. */
+export function showsNoServer(error: Error): boolean {
+  if (error instanceof ApiError) return [502, 503, 504].includes(error.status);
+  return ["ECONNREFUSED", "ECONNRESET"].includes(codeOf(error.cause) ?? "");
+}
+
 export async function readJson<T>(response: Response): Promise<T> {
   return JSON.parse((await response.text()) || "null");
 }

@@ -154,6 +154,15 @@ class Api:
         return ConnectionFailed(f"No answer from {self.address.url}: {str(cause) or type(cause).__name__}")
 
 
+def shows_no_server(error: BaseException | None) -> bool:
+    """Whether the server's machine or its proxy says that it is down. After silence, it may be up for others."""
+    if isinstance(error, ApiError):
+        return error.status in (502, 503, 504)
+    if isinstance(error, BaseExceptionGroup):
+        return any(map(shows_no_server, error.exceptions))
+    return isinstance(error, ConnectionError) or bool(error and shows_no_server(error.__cause__ or error.__context__))
+
+
 def _error_of(response: httpx2.Response) -> ApiError:
     # A proxy in between may have answered with a page of its own.
     is_problem = response.headers.get("content-type", "").startswith("application/problem+json")

@@ -93,7 +93,7 @@ export class Dispatcher {
   #stopRun(lease: string, reason: StopReason): void {
     const run = this.#runs.get(lease);
     // A job that has committed gets no other attempt, so nothing can come to run beside it.
-    if (!run || run.isOver || (run.commit && reason === "token_refused")) return;
+    if (!run || run.isOver || (run.commit && reason === "cut_off")) return;
     log.debug("Stopping the %s job %s: %s", run.job.type, run.job.jobId, reason);
     run.stop(reason === "cancel_requested" ? CANCELLED : HANDED_BACK);
   }

@@ -1,7 +1,5 @@
 // Keeps the leases of running jobs alive, and says when a job must stop.
-//
-// Only the server's answer ends a lease. Silence does not, since a server that has been away extends every lease.
-import { type Api, now, path, readJson } from "../api.js";
+import { type Api, now, path, readJson, showsNoServer } from "../api.js";
 import { Forbidden, JobdockError, Unauthorized } from "../errors.js";
 import type { ReportResult } from "../models.js";
 import { type JobLease, leaseOf, type StopReason } from "./messages.js";
@@ -53,6 +51,7 @@ export class Leases {
 
   #tick(): void {
     const old = [...this.#held.values()].filter((lease) => now() - lease.renewedAt >= this.#pause);
+    for (const { job, renewedAt } of old) if (now() - renewedAt >= this.#seconds) this.#onStop(job.lease, "cut_off");
     const due = old.filter((lease) => !lease.isRenewing && !lease.isLost);
     while (due.length > 0) this.#sendHeartbeats(due.splice(0, MOST_HEARTBEATS_IN_A_REQUEST));
   }
@@ -73,9 +72,11 @@ export class Leases {
       });
     } catch (error) {
       if (!(error instanceof JobdockError)) throw error;
-      // After anything else, a proxy's refusal included, the next tick tries again.
       if ((error instanceof Unauthorized || error instanceof Forbidden) && error.code) {
-        for (const { job } of leases) this.#onStop(job.lease, "token_refused");
+        for (const { job } of leases) this.#onStop(job.lease, "cut_off");
+      } else if (showsNoServer(error)) {
+        // A server that has been away extends every lease.
+        for (const lease of leases) lease.renewedAt = sentAt;
       }
     } finally {
       for (const lease of leases) lease.isRenewing = false;

@@ -14,7 +14,7 @@ export interface Settings {
 
 export type JobLease = Pick<ClaimedJob, "jobId" | "lease">;
 export type Fields = Record<string, unknown>;
-export type StopReason = "cancel_requested" | "lease_lost" | "token_refused";
+export type StopReason = "cancel_requested" | "lease_lost" | "cut_off";
 
 /** Progress and log lines, for which nobody waits. */
 export interface ProgressUpdate {

@@ -106,6 +106,6 @@ class Dispatcher:
     def _stop_run(self, job: ClaimedJob, reason: StopReason) -> None:
         run, _ = self._runs.get(job.lease, (None, None))
         # A job that has committed gets no other attempt, so nothing can come to run beside it.
-        if run and not run.is_over and not (run.commit and reason == "token_refused"):
+        if run and not run.is_over and not (run.commit and reason == "cut_off"):
             log.info("Stopping the %s job %s: %s", job.type, job.job_id, reason)
             run.stop(CANCELLED if reason == "cancel_requested" else HANDED_BACK)

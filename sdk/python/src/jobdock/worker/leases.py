@@ -1,7 +1,4 @@
-"""Keeps the leases of running jobs alive, and says when a job must stop.
-
-Only the server's answer ends a lease. Silence does not, since a server that has been away extends every lease.
-"""
+"""Keeps the leases of running jobs alive, and says when a job must stop."""
 
 import asyncio
 import time
@@ -9,12 +6,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
-from ..api import Api, path
+from ..api import Api, path, shows_no_server
 from ..errors import Forbidden, JobdockError, Unauthorized
 from ..models import ClaimedJob
 from ..serialization import to_json
 
-StopReason = Literal["cancel_requested", "lease_lost", "token_refused"]
+StopReason = Literal["cancel_requested", "lease_lost", "cut_off"]
 
 # The server answers a held heartbeat as soon as any of its jobs ends, and the others must then send theirs again.
 MOST_HEARTBEATS_IN_A_REQUEST = 100
@@ -60,6 +57,9 @@ class Leases:
                 await asyncio.sleep(self._pause / 4)
                 now = time.monotonic()
                 old = [lease for lease in self._held.values() if now - lease.renewed_at >= self._pause]
+                for lease in old:
+                    if now - lease.renewed_at >= self._seconds:
+                        self._on_stop(lease.job, "cut_off")
                 due = [lease for lease in old if not lease.is_renewing and not lease.is_lost]
                 for first in range(0, len(due), MOST_HEARTBEATS_IN_A_REQUEST):
                     heartbeats.create_task(self._send_heartbeats(due[first : first + MOST_HEARTBEATS_IN_A_REQUEST]))
@@ -75,10 +75,12 @@ class Leases:
         try:
             response = await self._api.send("POST", path("workers", "report"), body, timeout=wait + self._seconds / 4)
         except JobdockError as error:
-            # After anything else, a proxy's refusal included, the next tick tries again.
-            if isinstance(error, Unauthorized | Forbidden) and error.code:
-                for lease in leases:
-                    self._on_stop(lease.job, "token_refused")
+            for lease in leases:
+                if isinstance(error, Unauthorized | Forbidden) and error.code:
+                    self._on_stop(lease.job, "cut_off")
+                elif shows_no_server(error):
+                    # A server that has been away extends every lease.
+                    lease.renewed_at = sent_at
             return
         finally:
             for lease in leases:
