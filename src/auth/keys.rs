@@ -2,7 +2,10 @@
 
 use std::str::FromStr;
 
-use aws_lc_rs::{aead, hmac};
+use aws_lc_rs::{
+    aead::{self, Aad, NONCE_LEN, Nonce},
+    hmac,
+};
 use chrono::{DateTime, Utc};
 use jsonwebtoken::{Algorithm, DecodingKey, EncodingKey, Header, Validation, errors::ErrorKind};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
@@ -38,7 +41,7 @@ pub struct Keys {
     /// For tokens with `types`. Those that have been issued are signed with it, so it cannot become the other.
     limited_tokens: Signer,
     pub(super) links: Signer,
-    pub(super) sealing: aead::RandomizedNonceKey,
+    sealing: aead::RandomizedNonceKey,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -81,6 +84,17 @@ impl Keys {
     /// Whether the token is signed as Jobdock signs its own, which an issuer's never is.
     pub fn looks_like_own(bearer: &str) -> bool {
         jsonwebtoken::decode_header(bearer).is_ok_and(|header| header.alg == Algorithm::HS256)
+    }
+
+    pub fn seal_for(&self, purpose: &[u8], mut bytes: Vec<u8>) -> Vec<u8> {
+        let nonce = self.sealing.seal_in_place_append_tag(Aad::from(purpose), &mut bytes);
+        [&nonce.expect("a short secret always seals").as_ref()[..], &bytes].concat()
+    }
+
+    pub fn unseal_for(&self, purpose: &[u8], sealed: &[u8]) -> Option<Vec<u8>> {
+        let (nonce, sealed) = sealed.split_first_chunk::<NONCE_LEN>()?;
+        let mut buffer = sealed.to_vec();
+        Some(self.sealing.open_in_place(Nonce::from(nonce), Aad::from(purpose), &mut buffer).ok()?.to_vec())
     }
 }
 

@@ -1,4 +1,4 @@
-//! Tokens, signed links, secrets and what a caller may reach. No SQL.
+//! Proving who a caller is: tokens, OpenID Connect and signed links. `queue/access` decides what they may do.
 
 mod access_token;
 mod keys;
@@ -6,11 +6,9 @@ mod link;
 mod oidc;
 mod principal;
 mod sign_in;
-mod webhook_secret;
 
 pub use keys::{Keys, Secret, random_hex};
 pub use link::{Link, short_expiry};
 pub use oidc::{Oidc, OidcSettings};
 pub use principal::{Credential, Principal, Reach, Tenant};
 pub use sign_in::{DashboardClient, Grant, SignInStart, SignedIn};
-pub use webhook_secret::WebhookSecret;

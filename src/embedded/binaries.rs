@@ -58,7 +58,7 @@ pub async fn find(
     bail!(
         "Jobdock needs {wanted}. It is not installed, and {cause}.\n\
         Install it (apt install postgresql, dnf install postgresql-server, or brew install postgresql@{major}), \
-        or set DATABASE_URL to use a server of your own."
+        name its folder in JOBDOCK_POSTGRES_BIN, or set DATABASE_URL to use a server of your own."
     )
 }
 

@@ -5,7 +5,6 @@ pub mod address;
 pub mod arguments;
 pub mod audit;
 pub mod bulk;
-pub mod cron;
 pub mod decision;
 pub mod differences;
 pub mod error;

@@ -17,8 +17,10 @@ mod files;
 mod job_types;
 mod jobs;
 mod keys_and_rates;
+mod leases;
 mod lifecycle;
 pub mod prelude;
+mod progress_links;
 mod readiness;
 mod reports;
 mod retention;
@@ -45,7 +47,9 @@ use self::{
     job_types::JobTypes,
     jobs::Jobs,
     keys_and_rates::{KeysAndRates, WaitlistAdvancer},
-    lifecycle::{DueJobWaker, LeaseReaper, Lifecycle},
+    leases::LeaseReaper,
+    lifecycle::{DueJobWaker, Lifecycle},
+    progress_links::ProgressLinks,
     readiness::{Readiness, UpgradeWatcher},
     reports::Reporting,
     retention::ExpiredDataRemover,
@@ -66,6 +70,7 @@ pub use self::{
     job_types::{Binding, BuiltInRequest, BuiltIns, KnownType, NeededFile},
     sql::SQL,
     submit::Submission,
+    webhooks::WebhookSecret,
 };
 use crate::auth::Oidc;
 
@@ -90,6 +95,7 @@ pub struct Service {
     pub schedules: Arc<Schedules>,
     pub webhooks: Arc<Webhooks>,
     pub events: Arc<Events>,
+    pub progress_links: Arc<ProgressLinks>,
     pub usage: Arc<Statistics>,
     pub readiness: Arc<Readiness>,
     pub built_in_worker: Arc<BuiltInWorker>,
@@ -151,6 +157,7 @@ impl Service {
         let webhooks =
             Webhooks::new(common.clone(), access.clone(), job_types.clone(), jobs.clone(), schedules.clone());
         let events = Events::new(common.clone(), access.clone(), job_types.clone(), jobs.clone());
+        let progress_links = ProgressLinks::new(common.clone(), access.clone(), jobs.clone(), events.clone());
         let usage = Statistics::new(common.clone(), access.clone(), job_types.clone(), files.clone());
         let readiness = Readiness::new(common.clone(), claims.clone());
         let built_in_worker = BuiltInWorker::new(common.clone(), reports.clone(), claims.clone());
@@ -173,6 +180,7 @@ impl Service {
             schedules,
             webhooks,
             events,
+            progress_links,
             usage,
             readiness,
             built_in_worker,
@@ -181,7 +189,7 @@ impl Service {
 
     pub fn start_background_tasks(&self, webhook_retry_seconds: Vec<f64>) {
         let common = &self.common;
-        common.spawn(LeaseReaper::new(self.lifecycle.clone()));
+        common.spawn(LeaseReaper::new(common));
         common.spawn(DueJobWaker(self.lifecycle.clone()));
         common.spawn(Scheduler(self.schedules.clone()));
         common.spawn(WaitlistAdvancer(self.keys_and_rates.clone()));

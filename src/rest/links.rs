@@ -64,13 +64,13 @@ async fn create_progress_link(
     Path(id): Path<JobId>,
     Body(caller, request): Body<CreateProgressLink>,
 ) -> Answer<ProgressLink> {
-    service.events.create_progress_link(&caller, id, request).await.map(Json)
+    service.progress_links.create(&caller, id, request).await.map(Json)
 }
 
 /// Read a job's progress by its link
 #[utoipa::path(get, path = "/v1/progress/{link}", tag = "Events", security(()), responses((status = 200, body = Progress)))]
 async fn progress_by_link(State(service): Api, Path(link): Path<String>) -> Answer<Progress> {
-    service.events.progress_by_link(&link).await.map(Json)
+    service.progress_links.read(&link).await.map(Json)
 }
 
 /// Stream a job's progress by its link
@@ -84,5 +84,5 @@ async fn stream_progress(
     headers: HeaderMap,
     Path(link): Path<String>,
 ) -> Result<Response> {
-    service.events.clone().progress_stream(link).await.map(|events| server_sent(&headers, events))
+    service.progress_links.clone().stream(link).await.map(|events| server_sent(&headers, events))
 }

@@ -15,7 +15,7 @@ use serde_json::Value;
 use tokio::{net::TcpListener, sync::mpsc};
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::{auth::WebhookSecret, client::JobId};
+use crate::{client::JobId, queue::WebhookSecret};
 
 pub const ADDRESS: IpAddr = IpAddr::V4(Ipv4Addr::LOCALHOST);
 

@@ -1,8 +1,7 @@
-//! Live updates: event streams, and progress links.
+//! Live updates, as event streams.
 
 mod event_writer;
 mod feeds;
-mod progress_links;
 mod stream_event;
 mod streams;
 

@@ -20,7 +20,7 @@ impl StreamEvent {
     /// A browser sends it back as `Last-Event-ID` when it connects again.
     pub const LAST_ID: &str = "end";
 
-    pub(super) fn into_job(self) -> Option<Box<Job>> {
+    pub(in crate::queue) fn into_job(self) -> Option<Box<Job>> {
         match self {
             Self::Job(job) => Some(job),
             Self::Last(event) => event.into_job(),

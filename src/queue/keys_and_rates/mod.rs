@@ -1,4 +1,4 @@
-//! Concurrency keys and rate limits. The claim applies them, by the rules in the SQL files.
+//! Concurrency keys, rate limits and dedupe keys. Claims and submits apply them, by the rules in the SQL files.
 
 use foldhash::HashMap;
 

@@ -1,16 +1,14 @@
-//! How a job moves on without a report: cancel, retry, lapsed leases and the clock. The SQL here also has how every job
-//! waits and ends.
+//! How a job moves on without a report: cancel, retry and the clock. The SQL has how every job waits and ends.
 
 mod cancel;
 mod due_jobs;
-mod leases;
 mod retry;
 mod store;
 
 use std::sync::Arc;
 
+pub use self::due_jobs::DueJobWaker;
 use self::store::Store;
-pub use self::{due_jobs::DueJobWaker, leases::LeaseReaper};
 use crate::queue::{common::Common, jobs::Jobs, submit::Submits};
 
 pub struct Lifecycle {

@@ -1,16 +1,17 @@
 //! Keeping schedules. `runs` makes their jobs.
 
+mod cron;
 mod runs;
 mod store;
 
 pub use self::runs::Scheduler;
 
-use self::store::{EditedSchedule, ScheduleRow, Store};
+use self::{
+    cron::{DEFAULT_TIME_ZONE, Timetable},
+    store::{EditedSchedule, ScheduleRow, Store},
+};
 use crate::{
-    model::{
-        cron::{DEFAULT_TIME_ZONE, Timetable},
-        schedule::{PreviewTimes, PutSchedule, Schedule, ScheduleTimes, ScheduledJob, UpdateSchedule},
-    },
+    model::schedule::{PreviewTimes, PutSchedule, Schedule, ScheduleTimes, ScheduledJob, UpdateSchedule},
     queue::{
         access::{Access, Caller},
         job_types::JobTypes,

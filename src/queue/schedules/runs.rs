@@ -6,13 +6,11 @@ use chrono::{SubsecRound, TimeDelta};
 
 use super::{
     Schedules,
+    cron::Timetable,
     store::{PlannedRun, ScheduleRow},
 };
 use crate::{
-    model::{
-        cron::Timetable,
-        schedule::{CatchUp, ScheduleSummary, ScheduledJob, Skip},
-    },
+    model::schedule::{CatchUp, ScheduleSummary, ScheduledJob, Skip},
     queue::{
         access::Caller,
         prelude::*,

@@ -2,9 +2,8 @@
 
 use url::Url;
 
-use super::{Webhooks, store::SealedHeaders};
+use super::{WebhookSecret, Webhooks, store::SealedHeaders};
 use crate::{
-    auth::WebhookSecret,
     model::{job_type::check_type_list, webhook::*, webhook_headers::WebhookHeaders},
     queue::{access::Caller, prelude::*},
 };

@@ -3,13 +3,14 @@
 mod deliverer;
 mod endpoints;
 mod outbox;
+mod secret;
 mod sender;
 mod store;
 
 use std::sync::Arc;
 
 use self::store::Store;
-pub use self::{deliverer::Deliverer, outbox::EventSpreader};
+pub use self::{deliverer::Deliverer, outbox::EventSpreader, secret::WebhookSecret};
 use crate::queue::{access::Access, common::Common, job_types::JobTypes, jobs::Jobs, schedules::Schedules};
 
 pub struct Webhooks {

@@ -9,8 +9,8 @@ use reqwest::{
     redirect,
 };
 
+use super::WebhookSecret;
 use crate::{
-    auth::WebhookSecret,
     model::{address::AddressGuard, webhook::Event},
     queue::{common::TRACEPARENT, prelude::*},
 };

@@ -45,4 +45,5 @@ with own_table as (
         format(E'\nALTER TABLE %s ADD %s;', conrelid::regclass, pg_get_constraintdef(pg_constraint.oid, true))
     from own_table join pg_constraint on conrelid = own_table.oid and contype = 'f'
 )
-select string_agg(text, E'\n' order by section, name, kind, text collate "C") || E'\n' from statement;
+select string_agg(readable, E'\n' order by section, name, kind, text collate "C") || E'\n'
+from statement, replace(replace(text, '''::text', ''''), ' WHERE ', E'\n    WHERE ') readable;

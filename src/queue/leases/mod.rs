@@ -1,11 +1,10 @@
 //! Attempts that have lost their worker, or have run out of time.
 
+mod store;
+
 use std::time::Instant;
 
-use super::{
-    Lifecycle,
-    store::{ReapRequest, Reaped},
-};
+use self::store::{ReapRequest, Reaped, Store};
 use crate::queue::prelude::*;
 
 /// A gap this long between two looks means that workers could not reach us either.
@@ -29,19 +28,19 @@ struct LastLook {
 
 /// Closes the attempts whose lease has lapsed or whose time is up.
 pub struct LeaseReaper {
-    lifecycle: Arc<Lifecycle>,
+    store: Store,
     last_look: Option<LastLook>,
 }
 
 impl LeaseReaper {
-    pub fn new(lifecycle: Arc<Lifecycle>) -> Self {
-        Self { lifecycle, last_look: None }
+    pub fn new(common: &Common) -> Self {
+        Self { store: Store { database: common.database.clone() }, last_look: None }
     }
 }
 
 impl BackgroundTask for LeaseReaper {
     async fn step(&mut self) -> Result<Next> {
-        let (store, last) = (&self.lifecycle.store, self.last_look.take());
+        let (store, last) = (&self.store, self.last_look.take());
         // Waiting out an outage for a connection, and then reaping, would skip the grace that follows it. A read-only
         // database counts as an outage too, as no lease can be renewed in it.
         let Ok(Ok(false)) = tokio::time::timeout(Duration::from_secs(2), store.is_read_only()).await else {

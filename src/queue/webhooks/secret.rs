@@ -1,13 +1,12 @@
 //! An endpoint's secret: signing as Standard Webhooks has it, and encryption at rest.
 
-use aws_lc_rs::{
-    aead::{Aad, NONCE_LEN, Nonce},
-    hmac,
-};
+use aws_lc_rs::hmac;
 use base64::{Engine, prelude::BASE64_STANDARD};
 
-use super::Keys;
-use crate::model::{id::WebhookId, json::Json, webhook_headers::WebhookHeaders};
+use crate::{
+    auth::Keys,
+    model::{id::WebhookId, json::Json, webhook_headers::WebhookHeaders},
+};
 
 pub struct WebhookSecret(Vec<u8>);
 
@@ -51,16 +50,5 @@ impl Keys {
 
     pub fn unseal_headers(&self, webhook: WebhookId, sealed: &[u8]) -> Option<WebhookHeaders> {
         serde_json::from_slice(&self.unseal_for(format!("headers of {webhook}").as_bytes(), sealed)?).ok()
-    }
-
-    fn seal_for(&self, purpose: &[u8], mut bytes: Vec<u8>) -> Vec<u8> {
-        let nonce = self.sealing.seal_in_place_append_tag(Aad::from(purpose), &mut bytes);
-        [&nonce.expect("a short secret always seals").as_ref()[..], &bytes].concat()
-    }
-
-    fn unseal_for(&self, purpose: &[u8], sealed: &[u8]) -> Option<Vec<u8>> {
-        let (nonce, sealed) = sealed.split_first_chunk::<NONCE_LEN>()?;
-        let mut buffer = sealed.to_vec();
-        Some(self.sealing.open_in_place(Nonce::from(nonce), Aad::from(purpose), &mut buffer).ok()?.to_vec())
     }
 }

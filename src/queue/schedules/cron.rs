@@ -8,7 +8,7 @@ use croner::{
 };
 use jiff::{Timestamp, ZonedDateTime, tz::TimeZone};
 
-use super::{
+use crate::model::{
     arguments::shorten,
     error::{Error, Result},
 };

@@ -3,19 +3,35 @@
 use async_stream::try_stream;
 use futures_util::StreamExt;
 
-use super::{Events, stream_event::StreamEvent, streams::EventStream};
 use crate::{
     auth::Link,
     model::link::{CreateProgressLink, Progress, ProgressLink, expiry},
     queue::{
-        access::{Caller, bad_link, lasting_credential},
-        jobs::Viewer,
+        access::{Access, Caller, bad_link, lasting_credential},
+        events::{EventStream, Events, StreamEvent},
+        jobs::{Jobs, Viewer},
         prelude::*,
     },
 };
 
-impl Events {
-    pub async fn create_progress_link(
+pub struct ProgressLinks {
+    common: Arc<Common>,
+    access: Arc<Access>,
+    jobs: Arc<Jobs>,
+    events: Arc<Events>,
+}
+
+impl ProgressLinks {
+    pub(super) fn new(
+        common: Arc<Common>,
+        access: Arc<Access>,
+        jobs: Arc<Jobs>,
+        events: Arc<Events>,
+    ) -> Arc<Self> {
+        Arc::new(Self { common, access, jobs, events })
+    }
+
+    pub async fn create(
         &self,
         caller: &Caller,
         id: JobId,
@@ -32,16 +48,16 @@ impl Events {
         Ok(ProgressLink { events_url: format!("{url}/events"), url, expires_at })
     }
 
-    pub async fn progress_by_link(&self, link: &str) -> Result<Progress> {
+    pub async fn read(&self, link: &str) -> Result<Progress> {
         let (maker, job) = self.followed_job(link).await?;
         let (tenant, row) = self.jobs.find(&maker, job, Scope::Read).await?;
         Ok(self.jobs.view(Viewer::of(&maker, tenant.id()), row, None).summary.into())
     }
 
     /// Ends with the job, or with the link.
-    pub async fn progress_stream(self: Arc<Self>, link: String) -> Result<EventStream> {
+    pub async fn stream(self: Arc<Self>, link: String) -> Result<EventStream> {
         let (maker, job) = self.followed_job(&link).await?;
-        let mut changes = self.clone().job_stream(maker, job).await?;
+        let mut changes = self.events.clone().job_stream(maker, job).await?;
         let events = try_stream! {
             let mut sent = None;
             while let Some(job) = changes.next().await.transpose()?.and_then(StreamEvent::into_job) {
