@@ -50,9 +50,10 @@ CREATE TABLE deferred_work (
     type text,
     key text,
     CONSTRAINT deferred_work_pkey PRIMARY KEY (workspace_id, id),
-    CONSTRAINT deferred_work_task_check CHECK (task = ANY (ARRAY['tell_waiters'::text, 'stop_children'::text, 'key'::text, 'rate'::text]))
+    CONSTRAINT deferred_work_task_check CHECK (task = ANY (ARRAY['tell_waiters', 'stop_children', 'key', 'rate']))
 ) WITH (autovacuum_vacuum_scale_factor=0, autovacuum_vacuum_threshold=10000, vacuum_truncate=off);
-CREATE INDEX deferred_work_by_key ON deferred_work (workspace_id, type, key) WHERE key IS NOT NULL;
+CREATE INDEX deferred_work_by_key ON deferred_work (workspace_id, type, key)
+    WHERE key IS NOT NULL;
 CREATE INDEX due_work ON deferred_work (task, due_at);
 
 CREATE TABLE deliveries (
@@ -63,20 +64,23 @@ CREATE TABLE deliveries (
     job_id uuid,
     spec_id uuid,
     subject json,
-    status text NOT NULL DEFAULT 'pending'::text,
+    status text NOT NULL DEFAULT 'pending',
     claims integer NOT NULL DEFAULT 0,
     failures integer NOT NULL DEFAULT 0,
     attempts jsonb NOT NULL DEFAULT '[]'::jsonb,
     next_attempt_at timestamp with time zone,
     created_at timestamp with time zone NOT NULL,
     CONSTRAINT deliveries_pkey PRIMARY KEY (id, workspace_id),
-    CONSTRAINT deliveries_status_check CHECK (status = ANY (ARRAY['pending'::text, 'retrying'::text, 'delivered'::text, 'failed'::text])),
-    CONSTRAINT open_while_scheduled CHECK ((next_attempt_at IS NULL) = (status = ANY (ARRAY['delivered'::text, 'failed'::text])))
+    CONSTRAINT deliveries_status_check CHECK (status = ANY (ARRAY['pending', 'retrying', 'delivered', 'failed'])),
+    CONSTRAINT open_while_scheduled CHECK ((next_attempt_at IS NULL) = (status = ANY (ARRAY['delivered', 'failed'])))
 );
-CREATE INDEX deliveries_by_job ON deliveries (job_id) WHERE job_id IS NOT NULL;
+CREATE INDEX deliveries_by_job ON deliveries (job_id)
+    WHERE job_id IS NOT NULL;
 CREATE INDEX deliveries_by_workspace ON deliveries (workspace_id, id);
-CREATE INDEX due_deliveries ON deliveries (webhook_id, next_attempt_at) WHERE next_attempt_at IS NOT NULL;
-CREATE INDEX troubled_deliveries ON deliveries (workspace_id, id) WHERE status = ANY (ARRAY['retrying'::text, 'failed'::text]);
+CREATE INDEX due_deliveries ON deliveries (webhook_id, next_attempt_at)
+    WHERE next_attempt_at IS NOT NULL;
+CREATE INDEX troubled_deliveries ON deliveries (workspace_id, id)
+    WHERE status = ANY (ARRAY['retrying', 'failed']);
 
 CREATE TABLE ended_jobs (
     workspace_id uuid NOT NULL,
@@ -85,9 +89,10 @@ CREATE TABLE ended_jobs (
     type text COLLATE "C" NOT NULL,
     status text COLLATE "C" NOT NULL,
     CONSTRAINT ended_jobs_pkey PRIMARY KEY (workspace_id, type, status, job_id),
-    CONSTRAINT known_ending CHECK (status = ANY ('{completed,failed,cancelled,interrupted}'::text[]))
+    CONSTRAINT known_ending CHECK (status = ANY ('{completed,failed,cancelled,interrupted}'[]))
 );
-CREATE INDEX expiring_jobs ON ended_jobs (workspace_id, retain_from) WHERE retain_from IS NOT NULL;
+CREATE INDEX expiring_jobs ON ended_jobs (workspace_id, retain_from)
+    WHERE retain_from IS NOT NULL;
 
 CREATE TABLE file_chunks (
     file_id uuid NOT NULL,
@@ -106,10 +111,11 @@ CREATE TABLE file_objects (
     remove_at timestamp with time zone NOT NULL,
     CONSTRAINT file_objects_file_id_workspace_id_key UNIQUE (file_id, workspace_id),
     CONSTRAINT file_objects_pkey PRIMARY KEY (workspace_id, id),
-    CONSTRAINT known_object_state CHECK (state = ANY (ARRAY['writing'::text, 'whole'::text, 'abandoned'::text, 'removed'::text])),
-    CONSTRAINT only_whole_objects_are_files CHECK (file_id IS NULL OR state = 'whole'::text)
+    CONSTRAINT known_object_state CHECK (state = ANY (ARRAY['writing', 'whole', 'abandoned', 'removed'])),
+    CONSTRAINT only_whole_objects_are_files CHECK (file_id IS NULL OR state = 'whole')
 );
-CREATE INDEX unwanted_objects ON file_objects (remove_at) WHERE file_id IS NULL;
+CREATE INDEX unwanted_objects ON file_objects (remove_at)
+    WHERE file_id IS NULL;
 
 CREATE TABLE file_uses (
     job_id uuid NOT NULL,
@@ -132,12 +138,15 @@ CREATE TABLE files (
     idle_since timestamp with time zone NOT NULL DEFAULT now(),
     dropped_while_held boolean NOT NULL DEFAULT false,
     CONSTRAINT files_pkey PRIMARY KEY (id, workspace_id),
-    CONSTRAINT files_state_check CHECK (state = ANY (ARRAY['awaited'::text, 'receiving'::text, 'stored'::text, 'dropped'::text]))
+    CONSTRAINT files_state_check CHECK (state = ANY (ARRAY['awaited', 'receiving', 'stored', 'dropped']))
 );
-CREATE INDEX files_by_job ON files (job_id) WHERE job_id IS NOT NULL;
+CREATE INDEX files_by_job ON files (job_id)
+    WHERE job_id IS NOT NULL;
 CREATE INDEX files_by_workspace ON files (workspace_id) INCLUDE (size, state);
-CREATE INDEX idle_files ON files (workspace_id, idle_since) WHERE job_id IS NULL;
-CREATE INDEX unfinished_files ON files (created_at) WHERE state = ANY (ARRAY['awaited'::text, 'receiving'::text]);
+CREATE INDEX idle_files ON files (workspace_id, idle_since)
+    WHERE job_id IS NULL;
+CREATE INDEX unfinished_files ON files (created_at)
+    WHERE state = ANY (ARRAY['awaited', 'receiving']);
 
 CREATE TABLE idempotency_keys (
     workspace_id uuid NOT NULL,
@@ -205,10 +214,12 @@ CREATE TABLE job_links (
     succeeded boolean,
     outcome_bytes bigint,
     CONSTRAINT job_links_pkey PRIMARY KEY (workspace_id, job_id, linked_id, place),
-    CONSTRAINT job_links_role_check CHECK (role = ANY (ARRAY['dependency'::text, 'child'::text, 'former_child'::text]))
+    CONSTRAINT job_links_role_check CHECK (role = ANY (ARRAY['dependency', 'child', 'former_child']))
 );
-CREATE INDEX links_by_target ON job_links (workspace_id, linked_id, settled_order, job_id) WHERE linked_id IS NOT NULL;
-CREATE UNIQUE INDEX children_by_step ON job_links (workspace_id, job_id, step) WHERE step IS NOT NULL;
+CREATE INDEX links_by_target ON job_links (workspace_id, linked_id, settled_order, job_id)
+    WHERE linked_id IS NOT NULL;
+CREATE UNIQUE INDEX children_by_step ON job_links (workspace_id, job_id, step)
+    WHERE step IS NOT NULL;
 
 CREATE TABLE job_logs (
     workspace_id uuid NOT NULL,
@@ -233,7 +244,8 @@ CREATE TABLE job_steps (
     saved_at timestamp with time zone,
     CONSTRAINT job_steps_pkey PRIMARY KEY (workspace_id, job_id, name)
 );
-CREATE INDEX steps_in_order ON job_steps (workspace_id, job_id, place) WHERE place > 0;
+CREATE INDEX steps_in_order ON job_steps (workspace_id, job_id, place)
+    WHERE place > 0;
 
 CREATE TABLE job_types (
     name text COLLATE "C" NOT NULL,
@@ -252,7 +264,7 @@ CREATE TABLE job_types (
     end_hook text,
     made_by text,
     requires_approval boolean NOT NULL DEFAULT false,
-    child_types text[] NOT NULL DEFAULT '{}'::text[],
+    child_types text[] NOT NULL DEFAULT '{}'[],
     max_running_per_key integer NOT NULL DEFAULT 1,
     rate_limit integer,
     rate_seconds double precision,
@@ -262,7 +274,7 @@ CREATE TABLE job_types (
     CONSTRAINT has_one_gate CHECK (NOT (requires_approval AND (requires_release OR manual))),
     CONSTRAINT job_types_max_running_per_key_check CHECK (max_running_per_key > 0),
     CONSTRAINT job_types_pkey PRIMARY KEY (name),
-    CONSTRAINT job_types_rate_by_check CHECK (rate_by = ANY (ARRAY['type'::text, 'workspace'::text, 'key'::text])),
+    CONSTRAINT job_types_rate_by_check CHECK (rate_by = ANY (ARRAY['type', 'workspace', 'key'])),
     CONSTRAINT job_types_rate_limit_check CHECK (rate_limit > 0),
     CONSTRAINT job_types_rate_seconds_check CHECK (rate_seconds > 0::double precision),
     CONSTRAINT only_built_in_types_have_hooks CHECK (built_in OR end_hook IS NULL)
@@ -283,9 +295,9 @@ CREATE TABLE jobs (
     log_bytes integer NOT NULL DEFAULT 0,
     committed boolean NOT NULL DEFAULT false,
     degraded boolean NOT NULL DEFAULT false,
-    kind text NOT NULL DEFAULT 'work'::text,
+    kind text NOT NULL DEFAULT 'work',
     type text COLLATE "C" NOT NULL,
-    status text COLLATE "C" NOT NULL DEFAULT 'pending'::text,
+    status text COLLATE "C" NOT NULL DEFAULT 'pending',
     created_by text NOT NULL,
     ref text,
     metadata json,
@@ -352,17 +364,19 @@ CREATE TABLE jobs (
     has_committed_failure boolean NOT NULL DEFAULT false,
     first_due_at timestamp with time zone,
     ran_before interval,
-    CONSTRAINT ends_with_a_time CHECK ((ended_at IS NULL) = (status = ANY (ARRAY['pending'::text, 'processing'::text]))),
+    CONSTRAINT ends_with_a_time CHECK ((ended_at IS NULL) = (status = ANY (ARRAY['pending', 'processing']))),
     CONSTRAINT jobs_pkey PRIMARY KEY (id, workspace_id),
-    CONSTRAINT known_kind CHECK (kind = ANY ('{work,batch,release}'::text[])),
-    CONSTRAINT known_release_status CHECK (release_status = ANY ('{pending,released,rejected,withdrawn}'::text[])),
-    CONSTRAINT known_status CHECK (status = ANY ('{pending,processing,completed,failed,cancelled,interrupted}'::text[])),
-    CONSTRAINT known_webhook_status CHECK (webhook_status = ANY ('{pending,retrying,delivered,failed}'::text[])),
+    CONSTRAINT known_kind CHECK (kind = ANY ('{work,batch,release}'[])),
+    CONSTRAINT known_release_status CHECK (release_status = ANY ('{pending,released,rejected,withdrawn}'[])),
+    CONSTRAINT known_status CHECK (status = ANY ('{pending,processing,completed,failed,cancelled,interrupted}'[])),
+    CONSTRAINT known_webhook_status CHECK (webhook_status = ANY ('{pending,retrying,delivered,failed}'[])),
     CONSTRAINT release_status_needs_a_pair CHECK ((release_status IS NULL) = (COALESCE(release_id, source_id) IS NULL)),
-    CONSTRAINT runs_with_a_start_time CHECK (status <> 'processing'::text OR started_at IS NOT NULL)
+    CONSTRAINT runs_with_a_start_time CHECK (status <> 'processing' OR started_at IS NOT NULL)
 ) WITH (fillfactor=35);
-CREATE INDEX jobs_by_ref ON jobs (workspace_id, ref, id) WHERE ref IS NOT NULL;
-CREATE INDEX jobs_by_spec ON jobs (workspace_id, spec_id, id) WHERE spec_id IS NOT NULL;
+CREATE INDEX jobs_by_ref ON jobs (workspace_id, ref, id)
+    WHERE ref IS NOT NULL;
+CREATE INDEX jobs_by_spec ON jobs (workspace_id, spec_id, id)
+    WHERE spec_id IS NOT NULL;
 
 CREATE TABLE key_holders (
     workspace_id uuid NOT NULL,
@@ -421,18 +435,26 @@ CREATE TABLE pending_jobs (
     concurrency_key text COLLATE "C",
     rate_key text COLLATE "C",
     is_counted boolean NOT NULL DEFAULT false,
-    CONSTRAINT known_wait_reason CHECK (awaits = ANY ('{worker,time,check,dependencies,approval,children,callback,key,rate,items,source,decision,start_decision}'::text[])),
+    CONSTRAINT known_wait_reason CHECK (awaits = ANY ('{worker,time,check,dependencies,approval,children,callback,key,rate,items,source,decision,start_decision}'[])),
     CONSTRAINT pending_jobs_pkey PRIMARY KEY (workspace_id, type, job_id),
-    CONSTRAINT waits_for_a_set_time CHECK (awaits <> 'time'::text OR run_at IS NOT NULL)
+    CONSTRAINT waits_for_a_set_time CHECK (awaits <> 'time' OR run_at IS NOT NULL)
 ) WITH (autovacuum_vacuum_scale_factor=0, autovacuum_vacuum_threshold=10000, vacuum_truncate=off);
-CREATE INDEX awaited_decisions ON pending_jobs (workspace_id, job_id) WHERE awaits = ANY (ARRAY['decision'::text, 'start_decision'::text]);
-CREATE INDEX jobs_with_deadlines ON pending_jobs (start_by) WHERE start_by IS NOT NULL;
-CREATE INDEX key_waitlists ON pending_jobs (workspace_id, type, concurrency_key, priority DESC, job_id) WHERE concurrency_key IS NOT NULL AND (awaits = ANY (ARRAY['key'::text, 'rate'::text, 'worker'::text]));
-CREATE INDEX rate_waitlists ON pending_jobs (workspace_id, type, rate_key, priority DESC, job_id) WHERE rate_key IS NOT NULL AND (awaits = ANY (ARRAY['rate'::text, 'worker'::text]));
-CREATE INDEX runnable_jobs ON pending_jobs (type, workspace_id, priority DESC, job_id) WITH (deduplicate_items=off) WHERE awaits = 'worker'::text;
-CREATE INDEX scheduled_jobs ON pending_jobs (run_at) WHERE awaits = 'time'::text;
-CREATE INDEX scheduled_jobs_by_workspace ON pending_jobs (workspace_id, run_at) WHERE awaits = 'time'::text;
-CREATE INDEX unchecked_jobs ON pending_jobs (workspace_id, job_id) WHERE awaits = 'check'::text;
+CREATE INDEX awaited_decisions ON pending_jobs (workspace_id, job_id)
+    WHERE awaits = ANY (ARRAY['decision', 'start_decision']);
+CREATE INDEX jobs_with_deadlines ON pending_jobs (start_by)
+    WHERE start_by IS NOT NULL;
+CREATE INDEX key_waitlists ON pending_jobs (workspace_id, type, concurrency_key, priority DESC, job_id)
+    WHERE concurrency_key IS NOT NULL AND (awaits = ANY (ARRAY['key', 'rate', 'worker']));
+CREATE INDEX rate_waitlists ON pending_jobs (workspace_id, type, rate_key, priority DESC, job_id)
+    WHERE rate_key IS NOT NULL AND (awaits = ANY (ARRAY['rate', 'worker']));
+CREATE INDEX runnable_jobs ON pending_jobs (type, workspace_id, priority DESC, job_id) WITH (deduplicate_items=off)
+    WHERE awaits = 'worker';
+CREATE INDEX scheduled_jobs ON pending_jobs (run_at)
+    WHERE awaits = 'time';
+CREATE INDEX scheduled_jobs_by_workspace ON pending_jobs (workspace_id, run_at)
+    WHERE awaits = 'time';
+CREATE INDEX unchecked_jobs ON pending_jobs (workspace_id, job_id)
+    WHERE awaits = 'check';
 
 CREATE TABLE queue_bookmarks (
     workspace_id uuid NOT NULL,
@@ -443,7 +465,8 @@ CREATE TABLE queue_bookmarks (
     type text COLLATE "C" NOT NULL,
     CONSTRAINT queue_bookmarks_pkey PRIMARY KEY (workspace_id, type, priority, job_id, id)
 ) WITH (autovacuum_vacuum_scale_factor=0, autovacuum_vacuum_threshold=1000, vacuum_truncate=off);
-CREATE INDEX bookmarks_in_order ON queue_bookmarks (type, workspace_id, priority DESC, job_id) WHERE NOT is_set_aside;
+CREATE INDEX bookmarks_in_order ON queue_bookmarks (type, workspace_id, priority DESC, job_id)
+    WHERE NOT is_set_aside;
 
 CREATE TABLE rate_starts (
     workspace_id uuid NOT NULL,
@@ -490,12 +513,14 @@ CREATE TABLE schedules (
     skip_code text,
     skip_message text,
     CONSTRAINT paused_has_no_next_run CHECK (NOT paused OR next_run_at IS NULL),
-    CONSTRAINT schedules_catch_up_check CHECK (catch_up = ANY (ARRAY['latest'::text, 'none'::text])),
-    CONSTRAINT schedules_overlap_check CHECK (overlap = ANY (ARRAY['skip'::text, 'allow'::text])),
+    CONSTRAINT schedules_catch_up_check CHECK (catch_up = ANY (ARRAY['latest', 'none'])),
+    CONSTRAINT schedules_overlap_check CHECK (overlap = ANY (ARRAY['skip', 'allow'])),
     CONSTRAINT schedules_pkey PRIMARY KEY (workspace_id, name)
 );
-CREATE INDEX due_schedules ON schedules (next_run_at) WHERE next_run_at IS NOT NULL;
-CREATE INDEX due_schedules_by_workspace ON schedules (workspace_id, next_run_at) WHERE next_run_at IS NOT NULL;
+CREATE INDEX due_schedules ON schedules (next_run_at)
+    WHERE next_run_at IS NOT NULL;
+CREATE INDEX due_schedules_by_workspace ON schedules (workspace_id, next_run_at)
+    WHERE next_run_at IS NOT NULL;
 
 CREATE TABLE settings (
     only_row boolean NOT NULL DEFAULT true,
@@ -517,7 +542,7 @@ CREATE TABLE specs (
     name text NOT NULL,
     version bigint NOT NULL DEFAULT 1,
     revision integer NOT NULL DEFAULT 1,
-    status text NOT NULL DEFAULT 'draft'::text,
+    status text NOT NULL DEFAULT 'draft',
     file_id uuid NOT NULL,
     options json NOT NULL,
     edits json NOT NULL,
@@ -544,7 +569,7 @@ CREATE TABLE specs (
     sole_load jsonb,
     search_index json,
     CONSTRAINT specs_pkey PRIMARY KEY (id, workspace_id),
-    CONSTRAINT specs_status_check CHECK (status = ANY (ARRAY['draft'::text, 'processing'::text, 'ready'::text, 'failed'::text]))
+    CONSTRAINT specs_status_check CHECK (status = ANY (ARRAY['draft', 'processing', 'ready', 'failed']))
 );
 CREATE INDEX specs_by_file ON specs (file_id);
 CREATE INDEX specs_by_workspace ON specs (workspace_id, id);
@@ -565,7 +590,8 @@ CREATE TABLE tallies (
     never_started bigint NOT NULL DEFAULT 0,
     CONSTRAINT tallies_pkey PRIMARY KEY (workspace_id, at, type, writer)
 ) WITH (fillfactor=70);
-CREATE INDEX unfolded_tallies ON tallies ((writer > 0), at) WHERE writer >= 0;
+CREATE INDEX unfolded_tallies ON tallies ((writer > 0), at)
+    WHERE writer >= 0;
 
 CREATE TABLE tokens (
     id uuid NOT NULL,
@@ -580,7 +606,8 @@ CREATE TABLE tokens (
     types text[],
     CONSTRAINT tokens_pkey PRIMARY KEY (id)
 );
-CREATE INDEX tokens_by_issuer ON tokens (issued_by_token_id) WHERE issued_by_token_id IS NOT NULL;
+CREATE INDEX tokens_by_issuer ON tokens (issued_by_token_id)
+    WHERE issued_by_token_id IS NOT NULL;
 
 CREATE TABLE webhooks (
     id uuid NOT NULL,
@@ -594,7 +621,7 @@ CREATE TABLE webhooks (
     created_at timestamp with time zone NOT NULL DEFAULT now(),
     owner_id uuid NOT NULL GENERATED ALWAYS AS (COALESCE(workspace_id, '00000000-0000-0000-0000-000000000000'::uuid)) STORED,
     types text[],
-    header_names text[] NOT NULL DEFAULT '{}'::text[],
+    header_names text[] NOT NULL DEFAULT '{}'[],
     sealed_headers bytea,
     old_sealed_secrets bytea[] NOT NULL DEFAULT '{}'::bytea[],
     old_secrets_expire_at timestamp with time zone[] NOT NULL DEFAULT '{}'::timestamp with time zone[],
