@@ -15,7 +15,11 @@
 
 pub(crate) mod worker;
 
-use std::{path::Path, time::Duration};
+use std::{
+    io::ErrorKind::{ConnectionRefused, ConnectionReset},
+    path::Path,
+    time::Duration,
+};
 
 use futures_util::TryStreamExt;
 use reqwest::{Method, RequestBuilder, Response, header::CONTENT_LENGTH};
@@ -74,7 +78,12 @@ impl Error {
     pub(crate) fn shows_no_server(&self) -> bool {
         match self {
             Self::Problem(problem) => matches!(problem.status, 502..=504),
-            Self::Transport(cause) => !cause.downcast_ref().is_some_and(reqwest::Error::is_timeout),
+            Self::Transport(cause) => anyhow::Chain::new(&**cause).any(|cause| {
+                let status = cause.downcast_ref().and_then(reqwest::Error::status);
+                let kind = cause.downcast_ref().map(std::io::Error::kind);
+                matches!(status.map(|status| status.as_u16()), Some(502..=504))
+                    || matches!(kind, Some(ConnectionRefused | ConnectionReset))
+            }),
             Self::Io(_) => false,
         }
     }

@@ -212,3 +212,29 @@ async fn a_command_does_not_outlive_a_worker_that_is_killed_or_cut_off() {
         worker.stop(Signal::SIGKILL);
     }
 }
+
+#[tokio::test]
+async fn only_a_proxy_that_reports_the_server_down_keeps_a_command_running_past_its_lease() {
+    for (status, runs_on) in [(502, true), (404, false)] {
+        let mut world = World::new().await;
+        let mut worker = worker(&world, &["--lease-seconds", "2"], "sleep 300 & echo $! >&2; wait");
+        let job = world.submit(json!({})).await;
+        eventually("the child runs", async || !logged_lines(&world, &job).await.is_empty()).await;
+        let child = logged_lines(&world, &job).await.remove(0);
+
+        world.server.process.stop(Signal::SIGTERM);
+        let address = world.server.url.trim_start_matches("http://");
+        let listener = tokio::net::TcpListener::bind(address).await.unwrap();
+        let answer = axum::http::StatusCode::from_u16(status).unwrap();
+        let proxy = axum::Router::new().fallback(move |_body: String| async move { answer });
+        let proxy = tokio::spawn(axum::serve(listener, proxy).into_future());
+        if runs_on {
+            tokio::time::sleep(std::time::Duration::from_secs(5)).await;
+            assert!(!has_ended(&child));
+        } else {
+            eventually("the child is gone", async || has_ended(&child)).await;
+        }
+        worker.stop(Signal::SIGKILL);
+        proxy.abort();
+    }
+}
