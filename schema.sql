@@ -89,7 +89,7 @@ CREATE TABLE ended_jobs (
     type text COLLATE "C" NOT NULL,
     status text COLLATE "C" NOT NULL,
     CONSTRAINT ended_jobs_pkey PRIMARY KEY (workspace_id, type, status, job_id),
-    CONSTRAINT known_ending CHECK (status = ANY ('{completed,failed,cancelled,interrupted}'[]))
+    CONSTRAINT known_ending CHECK (status = ANY ('{completed,failed,cancelled,interrupted}'::text[]))
 );
 CREATE INDEX expiring_jobs ON ended_jobs (workspace_id, retain_from)
     WHERE retain_from IS NOT NULL;
@@ -264,7 +264,7 @@ CREATE TABLE job_types (
     end_hook text,
     made_by text,
     requires_approval boolean NOT NULL DEFAULT false,
-    child_types text[] NOT NULL DEFAULT '{}'[],
+    child_types text[] NOT NULL DEFAULT '{}'::text[],
     max_running_per_key integer NOT NULL DEFAULT 1,
     rate_limit integer,
     rate_seconds double precision,
@@ -366,10 +366,10 @@ CREATE TABLE jobs (
     ran_before interval,
     CONSTRAINT ends_with_a_time CHECK ((ended_at IS NULL) = (status = ANY (ARRAY['pending', 'processing']))),
     CONSTRAINT jobs_pkey PRIMARY KEY (id, workspace_id),
-    CONSTRAINT known_kind CHECK (kind = ANY ('{work,batch,release}'[])),
-    CONSTRAINT known_release_status CHECK (release_status = ANY ('{pending,released,rejected,withdrawn}'[])),
-    CONSTRAINT known_status CHECK (status = ANY ('{pending,processing,completed,failed,cancelled,interrupted}'[])),
-    CONSTRAINT known_webhook_status CHECK (webhook_status = ANY ('{pending,retrying,delivered,failed}'[])),
+    CONSTRAINT known_kind CHECK (kind = ANY ('{work,batch,release}'::text[])),
+    CONSTRAINT known_release_status CHECK (release_status = ANY ('{pending,released,rejected,withdrawn}'::text[])),
+    CONSTRAINT known_status CHECK (status = ANY ('{pending,processing,completed,failed,cancelled,interrupted}'::text[])),
+    CONSTRAINT known_webhook_status CHECK (webhook_status = ANY ('{pending,retrying,delivered,failed}'::text[])),
     CONSTRAINT release_status_needs_a_pair CHECK ((release_status IS NULL) = (COALESCE(release_id, source_id) IS NULL)),
     CONSTRAINT runs_with_a_start_time CHECK (status <> 'processing' OR started_at IS NOT NULL)
 ) WITH (fillfactor=35);
@@ -435,7 +435,7 @@ CREATE TABLE pending_jobs (
     concurrency_key text COLLATE "C",
     rate_key text COLLATE "C",
     is_counted boolean NOT NULL DEFAULT false,
-    CONSTRAINT known_wait_reason CHECK (awaits = ANY ('{worker,time,check,dependencies,approval,children,callback,key,rate,items,source,decision,start_decision}'[])),
+    CONSTRAINT known_wait_reason CHECK (awaits = ANY ('{worker,time,check,dependencies,approval,children,callback,key,rate,items,source,decision,start_decision}'::text[])),
     CONSTRAINT pending_jobs_pkey PRIMARY KEY (workspace_id, type, job_id),
     CONSTRAINT waits_for_a_set_time CHECK (awaits <> 'time' OR run_at IS NOT NULL)
 ) WITH (autovacuum_vacuum_scale_factor=0, autovacuum_vacuum_threshold=10000, vacuum_truncate=off);
@@ -621,7 +621,7 @@ CREATE TABLE webhooks (
     created_at timestamp with time zone NOT NULL DEFAULT now(),
     owner_id uuid NOT NULL GENERATED ALWAYS AS (COALESCE(workspace_id, '00000000-0000-0000-0000-000000000000'::uuid)) STORED,
     types text[],
-    header_names text[] NOT NULL DEFAULT '{}'[],
+    header_names text[] NOT NULL DEFAULT '{}'::text[],
     sealed_headers bytea,
     old_sealed_secrets bytea[] NOT NULL DEFAULT '{}'::bytea[],
     old_secrets_expire_at timestamp with time zone[] NOT NULL DEFAULT '{}'::timestamp with time zone[],

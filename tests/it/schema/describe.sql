@@ -46,4 +46,7 @@ with own_table as (
     from own_table join pg_constraint on conrelid = own_table.oid and contype = 'f'
 )
 select string_agg(readable, E'\n' order by section, name, kind, text collate "C") || E'\n'
-from statement, replace(replace(text, '''::text', ''''), ' WHERE ', E'\n    WHERE ') readable;
+from statement,
+    -- PostgreSQL writes a cast after every text literal. That of an array is needed, and stays.
+    regexp_replace(text, $$'::text(?!\[)$$, $$'$$, 'g') without_casts,
+    replace(without_casts, ' WHERE ', E'\n    WHERE ') readable;
