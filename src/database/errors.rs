@@ -78,7 +78,7 @@ fn unavailable(cause: &dyn std::fmt::Display) -> Error {
     Error::unavailable()
 }
 
-pub(super) fn locked() -> Error {
+pub fn locked() -> Error {
     passing_trouble("Another transaction has locked something that this call needs")
 }
 

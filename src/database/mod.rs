@@ -34,7 +34,7 @@ pub use self::{
     coalescer::Coalescer,
     connection_string::ConnectionString,
     connector::Connector,
-    errors::{LOCK_TIMEOUT_OR_DEADLOCK, STATEMENT_TIMEOUT, has_state},
+    errors::{LOCK_TIMEOUT_OR_DEADLOCK, STATEMENT_TIMEOUT, has_state, locked},
     health::Health,
     hub::{Hub, Signal, Subscription, Topic, Unread},
     pool::{ConnectionPermit, Pool},

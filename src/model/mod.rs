@@ -21,6 +21,7 @@ pub mod job_type;
 pub mod json;
 pub mod json_survey;
 pub mod json_tokens;
+pub mod lease;
 pub mod limits;
 pub mod link;
 pub mod long_numbers;

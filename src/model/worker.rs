@@ -35,14 +35,13 @@ pub struct Claim {
 }
 
 /// A job that is a worker's to run for as long as it renews the lease.
-#[derive(Clone, Debug, Serialize, Deserialize, ToSchema, sqlx::FromRow)]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct ClaimedJob {
     pub job_id: JobId,
     pub workspace_id: WorkspaceId,
     #[serde(rename = "type")]
-    #[sqlx(rename = "type")]
     pub job_type: String,
     pub input: Json,
     pub input_file_ids: Vec<FileId>,
@@ -51,7 +50,6 @@ pub struct ClaimedJob {
     pub lease: String,
     pub lease_expires_at: DateTime<Utc>,
     #[serde(rename = "ref")]
-    #[sqlx(rename = "ref")]
     pub reference: Option<String>,
     #[schema(value_type = Option<Object>)]
     pub metadata: Option<Json>,
@@ -62,7 +60,6 @@ pub struct ClaimedJob {
     pub concurrency_key: Option<String>,
     /// With a `concurrencyKey`: how many jobs of its type may run with it at once.
     #[serde(skip_serializing_if = "Option::is_none")]
-    #[sqlx(skip)]
     pub max_running_per_key: Option<i32>,
     /// The trace that it belongs to, if any, as in a W3C `traceparent` header.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -70,24 +67,19 @@ pub struct ClaimedJob {
     /// What its earlier runs saved, and what callbacks brought, by name.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(value_type = Option<Object>)]
-    #[sqlx(skip)]
     pub steps: Option<Json>,
     /// By step, for those that have any.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(value_type = Option<BTreeMap<String, SavedStepDetails>>)]
-    #[sqlx(skip)]
     pub step_details: Option<Json>,
     /// By step.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    #[sqlx(skip)]
     pub children: BTreeMap<String, JobOutcome>,
     /// In the order of `after`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    #[sqlx(skip)]
     pub dependencies: Vec<JobOutcome>,
     /// Oldest first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    #[sqlx(skip)]
     pub feedback: Vec<Feedback>,
 }
 

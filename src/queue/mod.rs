@@ -11,6 +11,7 @@ mod batches;
 mod built_in_worker;
 mod bulk;
 mod claims;
+mod commits;
 mod common;
 mod events;
 mod files;
@@ -19,6 +20,7 @@ mod jobs;
 mod keys_and_rates;
 mod leases;
 mod lifecycle;
+mod new_jobs;
 pub mod prelude;
 mod progress_links;
 mod readiness;
@@ -53,6 +55,7 @@ use self::{
     built_in_worker::BuiltInWorker,
     bulk::Bulk,
     claims::{CapWatcher, Claims},
+    commits::Commits,
     events::{Events, ReadingsExpirer},
     files::{Files, ObjectRemover},
     job_types::JobTypes,
@@ -123,11 +126,19 @@ impl Service {
             batches.clone(),
         );
         let files = Files::new(common.clone(), access.clone(), jobs.clone(), bucket);
-        let submit =
-            Submits::new(common.clone(), access.clone(), job_types.clone(), jobs.clone(), files.clone());
+        let commits = Commits::new(&common, access.clone());
+        let submit = Submits::new(
+            common.clone(),
+            access.clone(),
+            job_types.clone(),
+            jobs.clone(),
+            files.clone(),
+            commits.clone(),
+        );
         let workflows =
             Workflows::new(common.clone(), access.clone(), job_types.clone(), jobs.clone(), submit.clone());
-        let reports = Reporting::new(common.clone(), access.clone(), jobs.clone(), workflows.clone());
+        let reports =
+            Reporting::new(common.clone(), access.clone(), jobs.clone(), workflows.clone(), commits.clone());
         let claims = Claims::new(
             common.clone(),
             access.clone(),
@@ -135,6 +146,7 @@ impl Service {
             workers.clone(),
             workflows.clone(),
             reports.clone(),
+            commits,
         );
         let lifecycle = Lifecycle::new(&common, jobs.clone(), submit.clone());
         let bulk = Bulk::new(&common, access.clone(), jobs.clone());
@@ -188,9 +200,9 @@ impl Service {
         common.spawn(DueJobWaker(self.lifecycle.clone()));
         common.spawn(Scheduler(self.schedules.clone()));
         common.spawn(WaitlistAdvancer(self.keys_and_rates.clone()));
-        common.spawn(CapWatcher(self.claims.clone()));
+        common.spawn(CapWatcher(common.clone()));
         common.spawn(InputChecker(self.submit.clone()));
-        common.spawn(RelatedJobsUpdater(self.workflows.clone()));
+        common.spawn(RelatedJobsUpdater::new(self.workflows.clone()));
         common.spawn(ExpiredDataRemover(common.clone()));
         common.spawn(ObjectRemover::new(self.files.clone()));
         common.spawn(ReadingsExpirer(self.events.clone()));

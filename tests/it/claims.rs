@@ -5,7 +5,7 @@ use sqlx::{AssertSqlSafe, Connection, PgConnection};
 
 use crate::support::*;
 
-const CLAIM: &str = "select * from jobdock.claim_jobs('{echo}', null, 1, 600, '{worker}')";
+const CLAIM: &str = "select * from claim('{echo}', null, 1, 600, 'worker')";
 
 async fn execute(connection: &mut PgConnection, statements: &str) {
     sqlx::raw_sql(AssertSqlSafe(statements)).execute(connection).await.unwrap();
@@ -34,7 +34,7 @@ async fn usual_cost(connection: &mut PgConnection, before_each: &str, statement:
 #[tokio::test]
 async fn under_an_old_snapshot_a_claim_and_a_reap_cost_about_what_they_did_before() {
     let (database, mut connection) = bare_queue().await;
-    let submit = "select jobdock.create_jobs(array[request()], true)";
+    let submit = "select submit(array[request()])";
     let reap = "select jobdock.reap_attempts('1 day', '10 ms', null, null, null, 1000)";
     let fresh =
         [usual_cost(&mut connection, submit, CLAIM).await, usual_cost(&mut connection, "", reap).await];
@@ -43,7 +43,7 @@ async fn under_an_old_snapshot_a_claim_and_a_reap_cost_about_what_they_did_befor
     execute(&mut old, "begin isolation level repeatable read; select 1").await;
     for _ in 0..30 {
         let drain = "select batch(1000);
-            select jobdock.apply_reports(array_agg(report(job_id, lease, 'complete')), null)
+            select jobdock.apply_reports(main(), array_agg(report(job_id, lease, 'complete')))
             from claim('{echo}', null, 1000, 0, 'worker')";
         execute(&mut connection, drain).await;
     }
@@ -55,7 +55,7 @@ async fn under_an_old_snapshot_a_claim_and_a_reap_cost_about_what_they_did_befor
 #[tokio::test]
 async fn a_job_that_comes_in_behind_the_bookmark_of_its_queue_is_claimed_in_its_place() {
     let world = World::new().await;
-    let tidy = "select jobdock.tidy_queues(array(select id from jobdock.workspaces), '{echo}')";
+    let tidy = "set local search_path = jobdock; select tidy_queues(id, '{echo}') from workspaces";
     world.submit(json!({"ref": "requeued"})).await;
     let requeued = world.claim().await;
     let approved = world.submit(json!({"ref": "approved", "requiresApproval": true})).await;
@@ -78,8 +78,8 @@ async fn an_empty_claim_does_not_keep_visiting_workspaces_that_are_at_their_cap(
     let (_database, mut connection) = bare_queue().await;
     let fill = "update jobdock.settings set max_running_jobs = 1;
         insert into jobdock.workspaces (id, name) select jobdock.new_id(), n from generate_series(1, 500) n;
-        select count(*) from jobdock.create_jobs(checked => true, requests => array(
-            select jobdock.job_request(id, 'echo', 'tester', '{}') from jobdock.workspaces, generate_series(1, 2)));
+        select count(*) from jobdock.workspaces workspace,
+            submit(array_fill(jobdock.job_request(workspace.id, 'echo', 'tester', '{}'), '{2}'), workspace.id);
         select count(*) from claim('{echo}', null, 1000, 600, 'worker')";
     execute(&mut connection, fill).await;
     let cost = usual_cost(&mut connection, "", CLAIM).await;
@@ -93,7 +93,9 @@ async fn a_workspace_that_was_set_aside_is_served_once_a_slot_is_freed_or_its_ca
     world.submit_batch(5, json!({})).await;
     let mut running = world.claim().await;
     for action in ["complete", "requeue", "raise"] {
-        world.execute("select jobdock.tidy_queues(array(select id from jobdock.workspaces), '{echo}')").await;
+        world
+            .execute("set local search_path = jobdock; select tidy_queues(id, '{echo}') from workspaces")
+            .await;
         assert_eq!(world.count("jobdock.queue_bookmarks where not is_set_aside").await, 0);
         match action {
             "raise" => world.set_limits(json!({"maxRunningJobs": 2})).await,
@@ -138,8 +140,7 @@ async fn a_submit_wakes_no_worker_of_another_workspace() {
 #[tokio::test]
 async fn a_claim_of_one_job_from_two_types_locks_only_that_job() {
     let (database, mut first) = bare_queue().await;
-    execute(&mut first, r#"select jobdock.create_jobs(array[request(), request('{"type": "flow"}')], true)"#)
-        .await;
+    execute(&mut first, r#"select submit(array[request(), request('{"type": "flow"}')])"#).await;
     let mut second = PgConnection::connect(&database.url).await.unwrap();
     let claim = "select type from claim('{echo, flow}', null, 1, 30, 'worker')";
     execute(&mut first, "begin").await;
@@ -154,7 +155,9 @@ async fn a_claim_that_finds_its_job_locked_says_so_and_a_waiting_worker_gets_it_
     let job = world.submit(json!({})).await;
     let mut holder = world.pool.begin().await.unwrap();
     execute(&mut holder, "select from jobdock.jobs for no key update").await;
-    assert_eq!(world.sql(&format!("select shortfall from ({CLAIM}) answer")).await, ["out_of_reach"]);
+    let shortfall = "select (summaries[1]).shortfall from jobdock.write_together('{}',
+        array[('{echo}', null, '{}', 1, 1000, 600, '{worker}', false)::jobdock.claim], true, '1s')";
+    assert_eq!(world.sql(shortfall).await, ["out_of_reach"]);
     let release = async {
         eventually("the worker has asked", async || world.count("jobdock.workers").await == 1).await;
         holder.commit().await.unwrap();
@@ -168,12 +171,11 @@ async fn a_claim_that_does_not_wait_looks_again_for_a_job_that_is_locked() {
     world.submit(json!({})).await;
     let mut holder = world.pool.begin().await.unwrap();
     execute(&mut holder, "select from jobdock.jobs for no key update").await;
-    // Only a look that finds the job tries to lock it.
+    // The server's own claims are for other types.
     let count_looks = "create sequence public.looks;
-        alter function jobdock.clear_to_start rename to clear_uncounted;
-        create function jobdock.clear_to_start(tid[], boolean, boolean,
-            out free_rows tid[], out has_held_back boolean, out now timestamptz, out changes jobdock.change[])
-        language sql as $$ select nextval('public.looks'); select * from jobdock.clear_uncounted($1, $2, $3) $$";
+        alter function jobdock.types_with_work rename to types_uncounted;
+        create function jobdock.types_with_work(wanted text[]) returns text[] language sql as $$
+        select nextval('public.looks') where wanted = '{echo}'; select jobdock.types_uncounted(wanted) $$";
     world.execute(count_looks).await;
     assert_eq!(world.claim_with(json!({})).await, [Value::Null; 0]);
     assert_eq!(world.sql("select last_value from public.looks").await, [6]);
@@ -183,8 +185,8 @@ async fn a_claim_that_does_not_wait_looks_again_for_a_job_that_is_locked() {
 async fn a_flood_of_due_jobs_does_not_keep_another_workspaces_job_from_the_first_step() {
     let (_database, mut connection) = bare_queue().await;
     let fill = r#"select batch(5000, '{"run_at": "2999-01-01"}');
-        select jobdock.create_jobs(array[jsonb_populate_record(
-            request('{"run_at": "2999-01-02"}'), jsonb_build_object('workspace_id', id))], true)
+        select submit(array[jsonb_populate_record(
+            request('{"run_at": "2999-01-02"}'), jsonb_build_object('workspace_id', id))], id)
         from jobdock.workspaces where name = 'other';
         update jobdock.pending_jobs set run_at = run_at - interval '1000 years';
         select jobdock.wake_due_jobs(100)"#;
@@ -322,4 +324,70 @@ async fn a_claim_can_name_more_than_a_hundred_types() {
     }
     let job = world.submit(json!({"type": "type_100"})).await;
     assert_eq!(world.claim_with(json!({"types": types})).await[0]["jobId"], job["jobId"]);
+}
+
+#[tokio::test]
+async fn a_claim_costs_no_more_for_types_that_have_no_jobs() {
+    let (_database, mut connection) = bare_queue().await;
+    execute(
+        &mut connection,
+        "insert into jobdock.job_types (name) select 't' || n from generate_series(1, 500) n",
+    )
+    .await;
+    let mut costs = Vec::new();
+    for count in [10, 500] {
+        let types = format!(
+            "array(select name from jobdock.job_types where name >= 'echo' order by name limit {count})"
+        );
+        let types: String = sqlx::query_scalar(AssertSqlSafe(format!("select {types}::text")))
+            .fetch_one(&mut connection)
+            .await
+            .unwrap();
+        let claim = format!("select * from claim('{types}', null, 1, 600, 'worker')");
+        costs.push(usual_cost(&mut connection, "select submit(array[request()])", &claim).await);
+    }
+    assert!(costs[1] <= costs[0] + 5, "{costs:?}");
+}
+
+#[tokio::test]
+async fn idle_retention_costs_nothing_for_workspaces_that_have_nothing_to_remove() {
+    let (_database, mut connection) = bare_queue().await;
+    let step = "select jobdock.clean_up_workspace(id, 1000) from jobdock.workspaces_to_clean_up() id";
+    let alone = usual_cost(&mut connection, "", step).await;
+    let fill = "insert into jobdock.workspaces (id, name) select jobdock.new_id(), n from generate_series(1, 2000) n";
+    execute(&mut connection, fill).await;
+    let among_many = usual_cost(&mut connection, "", step).await;
+    assert!(among_many <= alone + 10, "{among_many} buffers, and {alone} alone");
+}
+
+#[tokio::test]
+async fn large_batches_are_freed_and_stopped_one_at_a_time_and_other_workspaces_come_in_between() {
+    for (action, status) in [("complete", "completed"), ("fail", "failed")] {
+        let (_database, mut connection) = bare_queue().await;
+        let fill = format!(
+            r#"select keep('gate', id) from submit(array[request('{{"type": "flow"}}')]);
+            select jobdock.create_batch(main(), request(jsonb_build_object('options', jsonb_build_object(
+                    'after', array[kept('gate')], 'onDependencyFailure', 'cancel'))),
+                array_fill(request(), '{{1500}}'), true)
+            from generate_series(1, 3);
+            select jobdock.update_related_jobs(null, 1000);
+            select jobdock.apply_reports(main(), array[
+                jsonb_populate_record(report(job_id, lease, '{action}'), '{{"retry": false}}')])
+            from claim('{{flow}}', null, 1, 600, 'worker');
+            insert into jobdock.deferred_work (workspace_id, task, job_id)
+            select id, 'tell_waiters', id from jobdock.workspaces where name = 'other'"#
+        );
+        execute(&mut connection, &fill).await;
+        let mut last_served: Option<uuid::Uuid> = None;
+        let mut after_each_round = Vec::new();
+        for _ in 0..2 {
+            let round = sqlx::query_scalar("select last_served from jobdock.update_related_jobs($1, 1000)");
+            last_served = round.bind(last_served).fetch_one(&mut connection).await.unwrap();
+            let left = "select (select count(*) from jobdock.pending_jobs where awaits = 'dependencies'),
+                (select count(*) from jobdock.deferred_work where workspace_id <> main())";
+            after_each_round
+                .push(sqlx::query_as::<_, (i64, i64)>(left).fetch_one(&mut connection).await.unwrap());
+        }
+        assert_eq!(after_each_round, [(3000, 1), (3000, 0)], "after the gate has {status}");
+    }
 }

@@ -161,7 +161,11 @@ async fn the_warning_of_a_failed_load_outlasts_its_job() {
         world.run("data_load", json!({"specId": spec["specId"], "fileId": file, "mode": "append"})).await
     };
     let failed = load("n\nmany\n").await;
-    world.execute("select jobdock.delete_jobs(array(select id from jobdock.jobs))").await;
+    world
+        .execute(
+            "select jobdock.delete_jobs(workspace_id, array_agg(id)) from jobdock.jobs group by workspace_id",
+        )
+        .await;
     world.under(&failed, "").await.refused(404, "not_found");
     for _ in 0..2 {
         assert!(

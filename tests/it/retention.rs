@@ -6,7 +6,8 @@ async fn age(world: &World, jobs: &[&Value]) {
     world.execute(&format!(
         "update jobdock.jobs set ended_at = ended_at - interval '31 days' where id in ({ids}) or parent_id in ({ids});
         update jobdock.ended_jobs set retain_from = retain_from - interval '31 days' where job_id in ({ids});
-        update jobdock.files set idle_since = idle_since - interval '31 days'"
+        update jobdock.files set idle_since = idle_since - interval '31 days';
+        update jobdock.workspaces set oldest_kept_at = 'epoch'"
     )).await;
     // Saving a workspace's settings wakes retention.
     world.set_limits(json!({})).await;

@@ -10,6 +10,7 @@ use super::{
     attempt::Attempt,
     failure::{JobResult, patiently},
 };
+use crate::model::lease::Lease;
 use crate::{
     data::store::{Cells, Copy},
     queue::{BUILT_IN_WORKER, prelude::*},
@@ -45,7 +46,7 @@ impl Attempt {
     }
 
     pub async fn add_output(&self, name: &str, file: File) -> JobResult<()> {
-        let output_of = self.job.lease.parse().ok().map(|lease| (self.job.job_id, lease));
+        let output_of = Lease::parse(&self.job.lease).map(|lease| (self.job.job_id, lease.id));
         let store = || async {
             let mut output =
                 self.data.service.files.receive_new(self.tenant, name, BUILT_IN_WORKER, output_of).await?;

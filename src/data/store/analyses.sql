@@ -11,7 +11,8 @@ declare
     request requested_job := job_request(spec.workspace_id, type, actor, input::text);
 begin
     request.input_file_ids := array[spec.file_id];
-    request.size := request.size + (select size from files where id = spec.file_id);
+    request.size := request.size + (
+        select size from files where (id, workspace_id) = (spec.file_id, spec.workspace_id));
     request.spec_id := spec.id;
     request.spec_revision := spec.revision;
     return request;
@@ -29,7 +30,7 @@ begin
     if not found or spec.status = 'processing' then
         return null;
     end if;
-    select * into made from create_jobs(array[request_for_spec(spec, 'data_analysis', actor, input)], checked => true);
+    made := create_job(workspace, request_for_spec(spec, 'data_analysis', actor, input), checked => true);
     perform require_admitted(made.outcome);
 
     update specs set
@@ -39,21 +40,21 @@ begin
         error = null,
         error_details = null,
         analysis_job_id = made.id,
-        analysis_started_at = made.created_at,
+        analysis_started_at = time_of_id(made.id),
         analysis_ended_at = null
     where id = spec.id and workspace_id = workspace;
     return made.changes || spec_changed(workspace, spec.id);
 end $$;
 
 -- The end hook of data_analysis: makes each spec ready or failed. A spec that was edited meanwhile stays a draft.
-create function finish_analyses(job_ids uuid[]) returns change[]
+create function finish_analyses(workspace uuid, job_ids uuid[]) returns change[]
 language plpgsql as $$
 declare
     analysis jobs;
     spec specs;
     changes change[];
 begin
-    for analysis in select * from jobs where id = any (job_ids) order by spec_id loop
+    for analysis in select * from jobs where workspace_id = workspace and id = any (job_ids) order by spec_id loop
         if analysis.status = 'cancelled' then
             analysis.error := 'The analysis was cancelled.';
             analysis.error_details := '{"code": "cancelled"}';
@@ -74,7 +75,7 @@ begin
             changes := changes || start_first_load(spec, analysis);
         end if;
         changes := changes || rebuild_search(spec, analysis.created_by);
-        changes := changes || spec_changed(spec.workspace_id, spec.id) || emit_spec_event(spec.id);
+        changes := changes || spec_changed(spec.workspace_id, spec.id) || emit_spec_event(workspace, spec.id);
     end loop;
     return changes;
 end $$;
@@ -99,7 +100,7 @@ begin
 end $$;
 
 -- Queues the webhook spec.ready or spec.failed.
-create function emit_spec_event(of_spec uuid) returns change[]
+create function emit_spec_event(workspace uuid, of_spec uuid) returns change[]
 language plpgsql as $$
 declare
     changes change[];
@@ -111,7 +112,7 @@ begin
         from spec_rows spec
         join webhooks webhook on serves(webhook.owner_id, spec.workspace_id)
             and takes_events(webhook.enabled, webhook.disabled_reason)
-        where spec.id = of_spec and wants(webhook.events, 'spec.' || spec.status)
+        where spec.workspace_id = workspace and spec.id = of_spec and wants(webhook.events, 'spec.' || spec.status)
             and may_use(webhook.types, 'data_analysis')
         returning workspace_id
     )

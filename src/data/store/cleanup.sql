@@ -18,13 +18,13 @@ end $$;
 create trigger keep_file_of_spec before delete on files for each row execute function keep_file_of_spec();
 
 -- Dropping a table waits for its readers, so the specs' tables are only noted here, and dropped later.
-create function delete_specs(spec_ids uuid[]) returns change[]
+create function delete_specs(workspace uuid, spec_ids uuid[]) returns change[]
 language plpgsql set search_path = jobdock, pg_temp as $$
 declare
     changes change[];
 begin
     with deleted as (
-        delete from specs where id = any (spec_ids) returning *
+        delete from specs where id = any (spec_ids) and belongs_to(workspace_id, workspace) returning *
     ), orphaned as (
         insert into orphan_tables (name)
         select owned from deleted, unnest(array[table_name, search_table(id, search_generation)]) owned
@@ -47,7 +47,7 @@ begin
         perform refuse('in_use',
             'A view, a foreign key or the like depends on the spec''s table. Have it dropped in the database first.');
     end if;
-    return delete_specs(array(select id from specs where (id, workspace_id) = (of_spec, workspace)));
+    return delete_specs(workspace, array[of_spec]);
 end $$;
 
 -- Whether dropping the table would take `cascade`. Its own indexes, checks and the like go with it anyway.
@@ -69,13 +69,11 @@ end $$;
 create function clean_up_specs() returns change[]
 language plpgsql set search_path = jobdock, pg_temp as $$
 declare
-    changes change[] := delete_specs(array(
-        select spec.id
+    changes change[] := (
+        select concatenated(delete_specs(workspace.id, array(
+            select id from specs where workspace_id = workspace.id limit 1000 for update skip locked)))
         from workspaces workspace
-        join specs spec on spec.workspace_id === workspace.id
-        where workspace.deleted_at is not null
-        limit 1000
-        for update of spec skip locked));
+        where workspace.deleted_at is not null);
     orphan text;
 begin
     insert into orphan_tables (name) select * from abandoned_staged_tables() on conflict do nothing;

@@ -1,14 +1,17 @@
 -- What a spec keeps of its loads, and bringing its search index up to date.
 
 -- The end hook of data_load. A load that did not complete stays a warning on its spec, until a later one has.
-create function finish_loads(job_ids uuid[]) returns change[]
+create function finish_loads(workspace uuid, job_ids uuid[]) returns change[]
 language plpgsql as $$
 declare
     load jobs;
     spec specs;
     changes change[];
 begin
-    for load in select * from jobs where id = any (job_ids) and spec_id is not null order by spec_id, id loop
+    for load in
+        select * from jobs
+        where workspace_id = workspace and id = any (job_ids) and spec_id is not null order by spec_id, id
+    loop
         select * into spec from specs where (id, workspace_id) = (load.spec_id, load.workspace_id) for no key update;
         continue when not found;
         if (load.id > spec.failed_load_id or (spec.failed_load_id is null and load.status <> 'completed'))
@@ -71,7 +74,7 @@ begin
                 order by job_id desc
             )
         ) listed
-        join jobs job on job.id === listed.job_id
+        join jobs job on job.id === listed.job_id and belongs_to(job.workspace_id, spec.workspace_id)
         where job.type = of_type and job.spec_revision = spec.revision and is_open(job.status));
 end $$;
 
@@ -82,6 +85,6 @@ declare
     at timestamptz := clock_timestamp();
 begin
     return store_jobs(
-        array[request], root_ids => array[root_id(id_time(at), random_family())],
-        batch => null, now => date_trunc('milliseconds', at), checked => true);
+        request.workspace_id, array[request], root_ids => array[root_id(id_time(at), random_family())],
+        batch => null, at => at, checked => true);
 end $$;

@@ -29,8 +29,8 @@ declare
         select id from jobs
         where workspace_id = workspace and spec_id = of_spec and kind = 'work' and ended_at is not null);
 begin
-    perform lock_families(job_ids);
-    update files set shows_masked_values = true where job_id = any (job_ids);
+    perform lock_families(workspace, job_ids);
+    update files set shows_masked_values = true where job_id = any (job_ids) and belongs_to(workspace_id, workspace);
     update jobs set
         version = version + 1,
         updated_at = clock_timestamp(),
@@ -43,6 +43,6 @@ begin
             then 'The cause is no longer shown, as it may quote a value that has been masked since.'
             else error end,
         error_details = error_details - 'column'
-    where id = any (job_ids);
+    where workspace_id = workspace and id = any (job_ids);
     return case when found then array[changed_jobs(workspace, job_ids)] end;
 end $$;

@@ -10,6 +10,7 @@ use super::{
     table_writer::{Copy, explained},
     tables::{SPELLING, quote},
 };
+use crate::model::lease::Lease;
 use crate::{
     database::ConnectionPermit,
     model::{error::Result, worker::ClaimedJob},
@@ -113,6 +114,10 @@ impl Store {
     /// The name of the table that this attempt may stage.
     pub async fn staged_name(&self, job: &ClaimedJob) -> Result<String> {
         let query = sqlx::query_scalar("select jobdock.staged_table($1, $2::uuid)");
-        Ok(query.bind(job.job_id).bind(&job.lease).fetch_one(self.database.pool()).await?)
+        Ok(query
+            .bind(job.job_id)
+            .bind(Lease::parse(&job.lease).map(|lease| lease.id))
+            .fetch_one(self.database.pool())
+            .await?)
     }
 }

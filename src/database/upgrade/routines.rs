@@ -44,7 +44,9 @@ impl Routines {
     }
 
     pub fn internal_functions(&self) -> Vec<&'static str> {
-        [self.names_after("create function "), self.names_after("create aggregate ")].concat()
+        ["create function ", "create procedure ", "create aggregate "]
+            .map(|start| self.names_after(start))
+            .concat()
     }
 
     fn names_after(&self, statement: &str) -> Vec<&'static str> {

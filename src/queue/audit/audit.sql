@@ -79,7 +79,7 @@ declare
     bookkeeping constant text[] := '{
         id, workspace_id, owner_id, created_at, updated_at, deleted_at, revision, built_in, made_by, end_hook,
         spec_access, next_run_at, done_through, last_run_at, last_job_id, skip_code, skip_message,
-        old_secrets_expire_at}';
+        old_secrets_expire_at, oldest_kept_at}';
 begin
     return (
         select json_object_agg(
@@ -132,24 +132,15 @@ begin
 end $$;
 
 -- An entry is kept for 400 days, or for its workspace's retention if that is longer.
-create function expire_audit_log(most int) returns int
+create function expire_audit_log(workspace uuid, cutoff timestamptz, most int) returns int
 language plpgsql as $$
 declare
-    usual_cutoff timestamptz := statement_timestamp() - interval '400 days';
+    first_kept uuid := case when cutoff = 'infinity' then last_id()
+        else first_id_at(least(cutoff, statement_timestamp() - interval '400 days')) end;
     expired int;
 begin
-    delete from audit_log where ctid = any (array(
-        select old.ctid
-        from (
-            select workspace_id, case when cutoff = 'infinity' then '9999-01-01' else least(cutoff, usual_cutoff) end
-            from retention_cutoffs
-            union all
-            select nil_id(), usual_cutoff
-        ) owner(id, cutoff)
-        cross join lateral (
-            select ctid from audit_log where workspace_id = owner.id and id < first_id_at(cutoff) limit most
-        ) old
-        limit most));
+    delete from audit_log where belongs_to(workspace_id, workspace) and ctid = any (array(
+        select ctid from audit_log where workspace_id = workspace and id < first_kept limit most));
     get diagnostics expired = row_count;
     return expired;
 end $$;

@@ -1,23 +1,24 @@
 -- A batch is a job that follows its items: it starts with the first, counts each as it ends, and ends with the last.
 
 -- Claims call this, so it waits for no lock. Whoever holds a batch that it skips is about to start it.
-create function start_batches(batch_ids uuid[]) returns change[]
+create function start_batches(workspace uuid, batch_ids uuid[]) returns change[]
 language plpgsql strict as $$
 declare
     now timestamptz := clock_to_the_millisecond();
     changes change[];
 begin
     -- Mostly they have all started, and the statement below takes long to set up.
-    perform from jobs where id = any (batch_ids) and status = 'pending';
+    perform from jobs where workspace_id = workspace and id = any (batch_ids) and status = 'pending';
     if not found then
         return null;
     end if;
     with unstarted as materialized (
-        select id from jobs where id = any (batch_ids) and status = 'pending' for no key update skip locked
+        select id from jobs
+        where workspace_id = workspace and id = any (batch_ids) and status = 'pending' for no key update skip locked
     ), started as (
         update jobs set status = 'processing', started_at = now, updated_at = now, version = version + 1
         from unstarted
-        where jobs.id === unstarted.id
+        where jobs.id === unstarted.id and belongs_to(jobs.workspace_id, workspace)
         returning workspace_id, jobs.id, type
     ), unqueued as (
         delete from pending_jobs pending using started
@@ -31,90 +32,84 @@ begin
 end $$;
 
 -- Counts the items that have just ended, then starts, aborts or ends their batches.
-create function update_batches(ended ended_group[]) returns change[]
-language plpgsql as $$
+create function update_batches(workspace uuid, ended ended_group[]) returns change[]
+language plpgsql strict as $$
 declare
-    news record;
-    batch jobs;
+    items ended_group;
+    batch record;
     unstarted uuid[];
     aborted uuid[];
     finished ending[];
     changes change[];
 begin
-    for news in
-        select batch_id,
-            coalesce(sum(cardinality(job_ids)) filter (where status = 'completed'), 0) as successes,
-            concatenated(job_ids) filter (where status <> 'completed') as unsuccessful_ids,
-            sum(cardinality(job_ids)) filter (where hold = 'pending') as held,
-            sum(cardinality(job_ids)) filter (where hold = 'released') as released,
-            sum(cardinality(job_ids)) filter (where hold in ('rejected', 'withdrawn')) as rejected
-        from unnest(ended)
-        cross join lateral (
-            select case when status = 'completed' and not requires_approval then release_status end
-        ) result(hold)
-        where batch_id is not null
-        group by batch_id
-    loop
-        if num_nonnulls(news.held, news.released, news.rejected) > 0 then
-            perform count_held_items(news.batch_id, news.held, news.released, news.rejected);
-        end if;
-        batch := count_ended_items(news.batch_id, news.successes, news.unsuccessful_ids);
-        changes := changes || changed_job(batch.workspace_id, batch.id);
-        if batch.processed_items = batch.total_items then
-            finished := finished || batch_ending(batch);
+    foreach items in array ended loop
+        batch := count_ended_items(workspace, items);
+        changes := changes || changed_job(workspace, items.batch_id);
+        if batch.is_finished then
+            finished := finished || (
+                select batch_ending(job) from jobs job where workspace_id = workspace and id = items.batch_id);
+            unstarted := array_remove(unstarted, items.batch_id);
             continue;
         end if;
-        if batch.status = 'pending' then
-            unstarted := unstarted || batch.id;
+        if batch.is_unstarted then
+            unstarted := unstarted || items.batch_id;
         end if;
-        -- Only the first failures abort the rest.
-        if batch.aborted_by is not null and batch.failed_items = cardinality(news.unsuccessful_ids) then
-            aborted := aborted || batch.id;
+        if batch.is_newly_aborted then
+            aborted := aborted || items.batch_id;
         end if;
     end loop;
 
-    changes := changes || start_batches(unstarted);
+    changes := changes || start_batches(workspace, unstarted);
     if aborted is not null then
         changes := changes || request_cancel(
-            array(select unnest(stoppable_items(id)) from unnest(aborted) id), actor => 'jobdock');
+            workspace, array(select unnest(stoppable_items(workspace, id)) from unnest(aborted) id), 'jobdock');
     end if;
-    return changes || end_jobs(finished);
+    return changes || end_jobs(workspace, finished);
 end $$;
 
--- Answers the batch as it is afterwards.
-create function count_ended_items(batch_id uuid, successes bigint, unsuccessful_ids uuid[]) returns jobs
+create function count_ended_items(
+    workspace uuid, items ended_group,
+    out is_finished boolean, out is_unstarted boolean, out is_newly_aborted boolean)
 language plpgsql as $$
 declare
     failed_ids_kept constant int := 1000;
-    failures int := coalesce(cardinality(unsuccessful_ids), 0);
-    names text[];
-    any_committed boolean := false;
-    batch jobs;
+    ended int := cardinality(items.job_ids);
+    failures int := case when items.status = 'completed' then 0 else ended end;
 begin
     if failures > 0 then
-        select array_agg(coalesce(ref, id::text) order by item_index), bool_or(committed) into names, any_committed
-        from jobs where id = any (unsuccessful_ids);
+        update jobs batch set
+            failed_items = failed_items + failures,
+            failed_ids = (failed_ids || failed.names)[:failed_ids_kept],
+            has_committed_failure = has_committed_failure or failed.any_committed,
+            aborted_by = coalesce(aborted_by,
+                case when on_error = 'abort' and cancel_requested_at is null then failed.names[1] end),
+            status_message = format('%s of %s items did not complete.', failed_items + failures, total_items)
+        from (
+            select array_agg(coalesce(ref, id::text) order by item_index), bool_or(committed) from jobs
+            where workspace_id = workspace and id = any (items.job_ids)
+        ) failed(names, any_committed)
+        where batch.workspace_id = workspace and batch.id = items.batch_id
+        -- Only the first failures abort the rest.
+        returning aborted_by is not null and failed_items = failures into is_newly_aborted;
+    elsif items.release_status is not null and not items.requires_approval then
+        perform count_held_items(workspace, items.batch_id,
+            held => case when items.release_status = 'pending' then ended end,
+            released => case when items.release_status = 'released' then ended end,
+            rejected => case when items.release_status in ('rejected', 'withdrawn') then ended end);
     end if;
     update jobs set
         version = version + 1,
         updated_at = clock_timestamp(),
-        success_items = success_items + successes,
-        failed_items = failed_items + failures,
-        processed_items = processed_items + successes + failures,
-        progress = (processed_items + successes + failures) * 100 / total_items,
-        failed_ids = case when failures = 0 then failed_ids else (failed_ids || names)[:failed_ids_kept] end,
-        has_committed_failure = has_committed_failure or any_committed,
-        aborted_by = coalesce(aborted_by,
-            case when on_error = 'abort' and cancel_requested_at is null then names[1] end),
-        status_message = case when failed_items + failures > 0
-            then format('%s of %s items did not complete.', failed_items + failures, total_items) end
-    where id = batch_id
-    returning * into batch;
-    return batch;
+        success_items = success_items + ended - failures,
+        processed_items = processed_items + ended,
+        progress = (processed_items + ended) * 100 / total_items
+    where workspace_id = workspace and id = items.batch_id
+    returning processed_items = total_items, status = 'pending' into is_finished, is_unstarted;
 end $$;
 
 -- Each is how many more there are, and null for none.
-create function count_held_items(batch_id uuid, held bigint, released bigint, rejected bigint) returns change[]
+create function count_held_items(workspace uuid, batch_id uuid, held bigint, released bigint, rejected bigint)
+returns change[]
 language plpgsql as $$
 declare
     changes change[];
@@ -126,7 +121,7 @@ begin
         released_items = coalesce(released_items, 0) + coalesce(released, 0),
         rejected_items = coalesce(rejected_items, 0) + coalesce(rejected, 0),
         decided_at = case when held < 0 then clock_timestamp() else decided_at end
-    where id = batch_id
+    where workspace_id = workspace and id = batch_id
     returning array[changed_job(workspace_id, id)] into changes;
     return changes;
 end $$;
@@ -146,12 +141,13 @@ return case
     else ending(job_id => (batch).id, status => 'completed', degraded => true)
 end;
 
-create function stoppable_items(batch uuid) returns uuid[]
+create function stoppable_items(workspace uuid, batch uuid) returns uuid[]
 language plpgsql stable as $$
 begin
     return array(
         select id from jobs
-        where is_in_family(id, batch) and parent_id = batch and is_open(status) and not committed);
+        where workspace_id = workspace and is_in_family(id, batch) and parent_id = batch and is_open(status)
+            and not committed);
 end $$;
 
 -- A page of a batch's items. Once its results pass a megabyte it ends early, with a row that `overflows`.
@@ -170,20 +166,22 @@ begin
             is_held(job.release_id, job.release_status, job.requires_approval)
         from (
             (select own.item_index, own.id from jobs own
-                where is_in_family(own.id, batch) and own.id > after_id
+                where own.workspace_id = workspace and is_in_family(own.id, batch) and own.id > after_id
                     and own.parent_id = batch and own.workspace_id = workspace and own.status = any (statuses)
                 order by own.id
                 limit most)
             union all
             (select carried.item_index, carried.job_id from carried_items carried
                 where (workspace_id, batch_id) = (workspace, batch) and carried.item_index > after
-                    and (select earlier.status = any (statuses) from jobs earlier where earlier.id = carried.job_id)
+                    and (
+                        select earlier.status = any (statuses) from jobs earlier
+                        where earlier.workspace_id = workspace and earlier.id = carried.job_id)
                 order by carried.item_index
                 limit most)
             order by 1
             limit most
         ) item(index, job_id)
-        join jobs job on job.id === item.job_id
+        join jobs job on job.id === item.job_id and belongs_to(job.workspace_id, workspace)
         order by item.index
     loop
         overflows := bytes > 1048576;

@@ -9,9 +9,10 @@ use crate::{
     model::worker::{ClaimedJob, Outcome, Report},
     queue::{
         access::Caller,
-        claims::{ClaimRequest, Claims, topics_of},
+        claims::{Claims, topics_of},
+        commits::ClaimRequest,
         prelude::*,
-        reports::{ReadReport, Reporting},
+        reports::Reporting,
         workers::ClaimFilter,
     },
 };
@@ -54,14 +55,14 @@ impl BuiltInWorker {
     ) -> Result<Option<ClaimedJob>> {
         let (filter, worker) = (in_any_workspace(types), BUILT_IN_WORKER.to_owned());
         let claim = ClaimRequest { filter, most: 1, lease_seconds, worker, except };
-        Ok(self.claims.take_jobs(&Caller::system(BUILT_IN_WORKER), &claim, Duration::ZERO).await?.pop())
+        Ok(self.claims.take_now(&Caller::system(BUILT_IN_WORKER), &claim).await?.pop())
     }
 
     /// A report that is not valid is an error here, where a worker would be answered `invalid`.
     pub async fn report(&self, report: Report, wait: Option<Wait>) -> Result<Outcome> {
         let caller = Caller::system(BUILT_IN_WORKER);
         let reach = caller.principal.reach(Scope::Work);
-        let read = ReadReport { report: self.reports.check_report(report)?, relatives: None };
-        Ok(self.reports.apply_reports(&caller, &reach, vec![Ok(read)], wait).await?[0].outcome)
+        let read = self.reports.check_report(report)?;
+        Ok(self.reports.apply_reports(&caller, &reach, vec![Ok(read)], wait, None).await?.0[0].outcome)
     }
 }

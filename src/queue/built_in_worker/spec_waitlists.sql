@@ -14,7 +14,7 @@ begin
         return end_waits_for_spec(workspace, of_type, job_ids);
     end if;
     insert into spec_waitlists (workspace_id, job_id, spec_id, writes)
-    select workspace, id, spec_id, access = 'write' from jobs where id = any (job_ids)
+    select workspace, id, spec_id, access = 'write' from jobs where workspace_id = workspace and id = any (job_ids)
     on conflict (workspace_id, job_id) do update set spec_id = excluded.spec_id, is_let_through = false;
     return array[signal(workspace, 'work:' || of_type)];
 end $$;

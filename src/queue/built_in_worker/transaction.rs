@@ -8,8 +8,9 @@ use crate::{
     database::WithChanges,
     model::worker::Report,
     queue::{
+        commits::ReportVerdict,
         prelude::*,
-        reports::{Applied, ReportVerdict, apply_reports},
+        reports::{Applied, apply_report},
     },
 };
 
@@ -49,7 +50,7 @@ impl BuiltInWorker {
         let JobTransaction { mut connection, tenant, .. } = transaction;
         let completion = self.reports.check_report(completion)?;
         let WithChanges(Applied { verdicts, .. }, changes) =
-            apply_reports(&tenant.into(), &[completion]).fetch_one(&mut connection).await?;
+            apply_report(tenant, &completion.report).fetch_one(&mut connection).await?;
         if verdicts == [ReportVerdict::Ok] {
             sqlx::raw_sql("commit").execute(&mut connection).await?;
             self.common.database.announcer().announce(changes);
@@ -77,7 +78,8 @@ impl JobTransaction {
 
     /// The lock order has the job before anything of the work's own. From here on, heartbeats wait.
     pub async fn lock_job(&mut self) -> Result<()> {
-        sqlx::query("select jobdock.lock_families(array[$1])")
+        sqlx::query("select jobdock.lock_families($1, array[$2])")
+            .bind(self.tenant.id())
             .bind(self.job)
             .execute(&mut self.connection)
             .await?;

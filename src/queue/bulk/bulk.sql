@@ -49,19 +49,19 @@ declare
     stopped uuid[];
     release_ids uuid[];
 begin
-    perform lock_families(job_ids, array[workspace]);
+    perform lock_families(workspace, job_ids);
     select count(*), concatenated(item_ids || id) filter (where kind <> 'release'),
         array_agg(id) filter (where kind = 'release')
     into changed, stopped, release_ids
     from jobs job
-    cross join lateral (select case when kind = 'batch' then stoppable_items(id) end) items(item_ids)
+    cross join lateral (select case when kind = 'batch' then stoppable_items(workspace, id) end) items(item_ids)
     where id = any (job_ids) and workspace_id = workspace and matches_filter(job, cancel_in_bulk.filter)
         and is_open(status) and not committed and cancel_requested_at is null
         and item_ids is distinct from '{}' and (kind <> 'release' or withdraws);
 
     -- Sources go first, as that ends their release jobs too.
-    changes := request_cancel(stopped, actor);
-    changes := changes || request_cancel(release_ids, actor);
+    changes := request_cancel(workspace, stopped, actor);
+    changes := changes || request_cancel(workspace, release_ids, actor);
 end $$;
 
 -- For the actions retry, release and reject. A job that a single call would refuse is left as it is. Each takes a
@@ -76,7 +76,7 @@ declare
     refusal text;
 begin
     changed := 0;
-    perform lock_families(job_ids, array[workspace]);
+    perform lock_families(workspace, job_ids);
     foreach job_id in array job_ids loop
         begin
             made := case action
@@ -96,18 +96,59 @@ begin
     end loop;
 end $$;
 
--- Answers null for a job whose work must not be done twice, or that its parent's retry or next attempt will redo.
+-- Retries in one go those that are no workflow and have not committed, as far as the workspace has room. The `rest` are
+-- for `act_in_bulk`.
+create function retry_in_bulk(
+    workspace uuid, job_ids uuid[], actor text, may_release boolean, filter jsonb,
+    out changed int, out rest uuid[], out refusal text, out changes change[])
+language plpgsql set search_path = jobdock, pg_temp as $$
+declare
+    requests requested_job[];
+    made record;
+    new_ids uuid[];
+begin
+    perform lock_families(workspace, job_ids);
+    select array_agg(same_request(job, actor) order by id) filter (where is_plain),
+        coalesce(array_agg(id order by id) filter (where not is_plain), '{}')
+    into requests, rest
+    from jobs job
+    cross join lateral (
+        select kind = 'work' and not (has_context or committed)
+            and (select made_by from job_types where name = type) is null
+    ) plain(is_plain)
+    where workspace_id = workspace and id = any (job_ids) and not is_open(status)
+        and not is_left_out_of_retry(job, may_release, retry_in_bulk.filter);
+    changed := 0;
+    if requests is null then
+        return;
+    end if;
+
+    made := create_jobs(workspace, requests, checked => false);
+    new_ids := array(select id from unnest(made.job_ids, made.outcomes) job(id, outcome) where outcome = 'created');
+    changed := cardinality(new_ids);
+    changes := made.changes || note_retries(workspace, new_ids);
+    select message into refusal from refusal_of('full') where 'full' = any (made.outcomes);
+end $$;
+
+-- Whether its work must not be done twice, or its parent's retry or next attempt will redo it.
+create function is_left_out_of_retry(job jobs, may_release boolean, filter jsonb) returns boolean
+language plpgsql stable as $$
+begin
+    return coalesce(job.retried_as, job.revised_as) is not null
+        or (job.status = 'completed' and filter ? 'anyStatus' and not filter ? 'jobIds')
+        or (not may_release and (job.kind = 'batch' or job.input_file_ids is not null)
+            and uses_held_file(job.workspace_id, job.id))
+        or (coalesce(job.parent_id, job.spawned_by) is not null and is_redone_by_ancestor(job, filter));
+end $$;
+
+-- Answers null if it is left out.
 create function retry_unless_covered(job jobs, actor text, may_release boolean, filter jsonb)
 returns change[]
 language plpgsql as $$
 declare
     made record;
 begin
-    if coalesce(job.retried_as, job.revised_as) is not null
-        or (job.status = 'completed' and filter ? 'anyStatus' and not filter ? 'jobIds')
-        or (not may_release and uses_held_file(job.workspace_id, job.id))
-        or is_redone_by_ancestor(job, filter)
-    then
+    if is_left_out_of_retry(job, may_release, filter) then
         return null;
     end if;
     made := create_retry(job.workspace_id, job.id, actor, key => null, resumes => true);
@@ -123,7 +164,7 @@ declare
 begin
     loop
         next_id := coalesce(ancestor.parent_id, ancestor.spawned_by);
-        select * into ancestor from jobs where id = next_id;
+        select * into ancestor from jobs where workspace_id = job.workspace_id and id = next_id;
         exit when not found;
         if is_open(ancestor.status) or ancestor.retried_as is not null or matches_filter(ancestor, filter) then
             return true;

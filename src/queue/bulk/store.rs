@@ -3,6 +3,7 @@
 use sqlx::types::Json;
 
 use crate::{
+    database::{Query, TransitionRow},
     model::{
         bulk::{BulkAction, BulkCursor, MOST_IN_ONE_CALL},
         job_filter::Conditions,
@@ -34,6 +35,19 @@ pub struct BulkOrder<'a> {
     pub actor: &'a str,
     pub note: Option<&'a str>,
     pub may_release: bool,
+}
+
+impl BulkOrder<'_> {
+    /// Binds the five arguments with which every such function begins.
+    fn query<'q, Row: TransitionRow>(
+        &'q self,
+        statement: &'static str,
+        tenant: Tenant,
+        jobs: &'q [JobId],
+    ) -> Query<'q, Row> {
+        let query = sqlx::query_as(statement).bind(tenant.id()).bind(jobs).bind(self.actor);
+        query.bind(self.may_release).bind(Json(self.conditions))
+    }
 }
 
 pub struct Store {
@@ -72,29 +86,36 @@ impl Store {
 
     /// Answers how many it changed. After an error, some may have been changed.
     pub async fn act_in_bulk(&self, tenant: Tenant, jobs: &[JobId], order: &BulkOrder<'_>) -> Result<i64> {
-        let is_cancel = order.action == BulkAction::Cancel;
-        let (statement, at_once) = match is_cancel {
-            true => {
-                ("select changed, changes from jobdock.cancel_in_bulk($1, $2, $3, $4, $5)", MOST_IN_ONE_CALL)
+        let (mut changed, one_by_one) = match order.action {
+            BulkAction::Cancel => {
+                let statement = "select changed, changes from jobdock.cancel_in_bulk($1, $2, $3, $4, $5)";
+                (
+                    self.database.transition_value::<i32>(order.query(statement, tenant, jobs)).await?,
+                    Vec::new(),
+                )
             }
-            false => (
-                "select changed, changes from jobdock.act_in_bulk($1, $2, $3, $4, $5, $6, $7)",
-                JOBS_PER_TRANSACTION,
-            ),
+            BulkAction::Retry => self.retry_plain_jobs(tenant, jobs, order).await?,
+            _ => (0, jobs.to_vec()),
         };
-        let mut changed = 0;
-        for some in jobs.chunks(at_once) {
-            let mut query = sqlx::query_as(statement)
-                .bind(tenant.id())
-                .bind(some)
-                .bind(order.actor)
-                .bind(order.may_release)
-                .bind(Json(order.conditions));
-            if !is_cancel {
-                query = query.bind(order.action.to_string()).bind(order.note);
-            }
-            changed += i64::from(self.database.transition_value::<i32>(query).await?);
+        for some in one_by_one.chunks(JOBS_PER_TRANSACTION) {
+            let statement = "select changed, changes from jobdock.act_in_bulk($1, $2, $3, $4, $5, $6, $7)";
+            let query = order.query(statement, tenant, some).bind(order.action.to_string()).bind(order.note);
+            changed += self.database.transition_value::<i32>(query).await?;
         }
-        Ok(changed)
+        Ok(changed.into())
+    }
+
+    /// Answers how many it retried, and the jobs that it left.
+    async fn retry_plain_jobs(
+        &self,
+        tenant: Tenant,
+        jobs: &[JobId],
+        order: &BulkOrder<'_>,
+    ) -> Result<(i32, Vec<JobId>)> {
+        let statement =
+            "select changed, rest, refusal, changes from jobdock.retry_in_bulk($1, $2, $3, $4, $5)";
+        let (changed, rest, refusal): (_, _, Option<String>) =
+            self.database.transition_one(order.query(statement, tenant, jobs)).await?;
+        refusal.map_or(Ok((changed, rest)), |message| Err(Error::new(Code::TooManyPending, message)))
     }
 }

@@ -94,45 +94,37 @@ begin
     has_work := has_work is true;
 end $$;
 
--- Moves each bookmark up to its first job, or removes it if it has none. Then sets aside those of full workspaces.
-create function tidy_queues(workspaces uuid[], types text[]) returns void
+-- Moves each bookmark up to its first job, or removes it if it has none. Those of a full workspace are set aside.
+create function tidy_queues(workspace uuid, types text[]) returns void
 language plpgsql as $$
 declare
     locked tid[] := array(
-        select bookmark.ctid
-        from (select distinct unnest(workspaces)) workspace(id)
-        cross join unnest(types) wanted(type)
-        cross join lateral (
-            select ctid from queue_bookmarks
-            where type = wanted.type and workspace_id = workspace.id and not is_set_aside
-            for update skip locked
-        ) bookmark);
+        select ctid from queue_bookmarks
+        where workspace_id = workspace and array_position(types, type) > 0 and not is_set_aside
+        for update skip locked);
+    is_full boolean := stays_full(workspace);
 begin
     -- A new statement, to see the jobs that were committed before the locks were taken.
-    with bookmark as materialized (
-        select ctid as bookmark_row, * from queue_bookmarks where ctid = any (locked)
-    ), kept as materialized (
-        select bookmark_row, workspace_id, bookmark_id(lowest.priority, first.job_id) as job_id
+    with kept as materialized (
+        select lowest.ctid as bookmark_row, bookmark_id(lowest.priority, first.job_id) as job_id
         from (
-            select distinct on (workspace_id, type, priority) * from bookmark
-            order by workspace_id, type, priority, job_id
+            select distinct on (type, priority) ctid, * from queue_bookmarks
+            where ctid = any (locked) and belongs_to(workspace_id, workspace)
+            order by type, priority, job_id
         ) lowest
         cross join lateral (
-            select job_id from jobs_behind(workspace_id, type, lowest.priority, lowest.job_id) limit 1
+            select job_id from jobs_behind(workspace, type, lowest.priority, lowest.job_id) limit 1
         ) first
-    ), judged as materialized (
-        select workspace_id, stays_full(workspace_id) as is_full, array_agg(bookmark_row) as bookmark_rows,
-            array_agg(job_id) as job_ids
-        from kept
-        group by workspace_id
     ), removed as (
         delete from queue_bookmarks
-        where ctid = any (array(select bookmark_row from bookmark except select bookmark_row from kept))
+        where ctid = any (array(select unnest(locked) except select bookmark_row from kept))
+            and belongs_to(workspace_id, workspace)
     )
     -- An update keeps a bookmark's dead versions together on a page, where a claim passes them quickly.
-    update queue_bookmarks set job_id = moved.job_id, is_set_aside = is_full
-    from judged, unnest(bookmark_rows, job_ids) moved(bookmark_row, job_id)
-    where ctid = moved.bookmark_row and (is_full or queue_bookmarks.job_id <> moved.job_id);
+    update queue_bookmarks bookmark set job_id = kept.job_id, is_set_aside = is_full
+    from kept
+    where bookmark.ctid = kept.bookmark_row and belongs_to(bookmark.workspace_id, workspace)
+        and (is_full or bookmark.job_id <> kept.job_id);
 end $$;
 
 -- Call this after a change that may have given the workspace room.
@@ -140,7 +132,7 @@ create function bring_back_bookmarks(workspace uuid) returns void
 language plpgsql set search_path = jobdock, pg_temp as $$
 begin
     update queue_bookmarks set is_set_aside = false
-    where ctid = any (array(
+    where belongs_to(workspace_id, workspace) and ctid = any (array(
         select ctid from queue_bookmarks where workspace_id = workspace and is_set_aside
         for no key update skip locked));
 end $$;

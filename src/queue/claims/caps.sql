@@ -32,6 +32,19 @@ begin
     return case when most is not null then greatest(0, most - count_running(workspace)) end;
 end $$;
 
+-- The same for a claim. No other claim can take those slots until this one has ended.
+create function take_free_slots(workspace uuid) returns bigint
+language plpgsql as $$
+declare
+    free bigint := free_slots_in(workspace);
+begin
+    if free > 0 then
+        perform lock_caps();
+        return free_slots_in(workspace);
+    end if;
+    return free;
+end $$;
+
 -- Whether the workspace has no free slot, and will have none before this transaction ends. The locks make whoever frees
 -- a slot or raises the cap wait for that moment, so that they then see the bookmarks that were set aside.
 create function stays_full(workspace uuid) returns boolean
@@ -59,22 +72,18 @@ begin
         ) running);
 end $$;
 
--- The wanted types that are neither paused nor full, and how many of `most` jobs they have room for. The arrays go
--- together. `free_slots` is null unless a type has a cap or a rate limit by type, and then has a null for each type
--- without one. `more_at` is when a rate limit that has no room will have some.
-create function types_with_room(
-    wanted_types text[], most int,
-    out names text[], out timeouts int[], out free_slots bigint[], out most_jobs int,
-    out any_has_rate boolean, out more_at timestamptz)
+-- Those that are neither paused nor full. A claim that asks again passes on the `more_at` that it had.
+create function types_with_room(wanted text[], more_at timestamptz default null) returns open_types
 language plpgsql as $$
 declare
+    types open_types;
     any_is_capped boolean;
 begin
-    select array_agg(name), array_agg(timeout_seconds), most,
-        bool_or(max_running is not null or rate_by = 'type'), bool_or(rate_by is not null)
-    into names, timeouts, most_jobs, any_is_capped, any_has_rate
+    select array_agg(name), array_agg(timeout_seconds), bool_or(rate_by <> 'type') is true,
+        bool_or(max_running is not null or rate_by = 'type')
+    into types.names, types.timeouts, types.has_own_rates, any_is_capped
     from job_types
-    where name = any (wanted_types) and not paused;
+    where name = any (wanted) and not paused;
 
     if any_is_capped then
         perform lock_caps();
@@ -86,14 +95,23 @@ begin
                     case when rate_by = 'type' then rate.room end
                 ) as free
             from job_types job_type
-            cross join rate_room(job_type, nil_id(), 'type') rate
-            where name = any (names)
+            cross join rate_room(nil_id(), job_type, 'type') rate
+            where name = any (types.names)
         )
         select array_agg(name) filter (where has_room), array_agg(timeout_seconds) filter (where has_room),
-            array_agg(free) filter (where has_room), least(most, sum(coalesce(free, most))), min(rate_has_room_at)
-        into names, timeouts, free_slots, most_jobs, more_at
+            array_agg(free) filter (where has_room), min(rate_has_room_at)
+        into types.names, types.timeouts, types.free_slots, types.more_at
         from counted, lateral (select free is distinct from 0) room(has_room);
     end if;
+    types.more_at := least(types.more_at, more_at);
+    return types;
+end $$;
+
+-- Null if one of them is, as for a type with no cap.
+create function total_of(slots bigint[]) returns bigint
+language plpgsql immutable strict as $$
+begin
+    return (select case when count(free) = count(*) then sum(free) end from unnest(slots) free);
 end $$;
 
 -- Call this once jobs have left running_jobs. It wakes the claims that may be waiting for their slots.

@@ -32,5 +32,11 @@ return key = any (array[wanted]);
 
 create operator === (leftarg = uuid, rightarg = uuid, function = is_looked_up_by);
 
+-- Means `=` too, for a row that is found by its id in a join, or by its ctid. Given `=`, the planner may prefer to read
+-- all of the workspace's rows.
+create function belongs_to(workspace_id uuid, workspace uuid) returns boolean
+language sql immutable
+return workspace_id is not distinct from workspace;
+
 -- Joins a group's arrays into one.
 create aggregate concatenated(anycompatiblearray) (sfunc = array_cat, stype = anycompatiblearray);

@@ -24,9 +24,8 @@ begin
     return case when found then array[signal(workspace, 'waitlists')] end;
 end $$;
 
--- Locks the oldest `most` rows of each task, so that a backlog of one holds up no other. The caller deletes the rows
--- that it has done.
-create function lock_deferred_work(tasks text[], due_by timestamptz, most int)
+-- Locks the oldest `most` rows of each task that are due, in any workspace. The caller deletes those that it has done.
+create function lock_deferred_work(tasks text[], most int)
 returns table (work_row tid, workspace_id uuid, task text, job_id uuid, type text, key text)
 language plpgsql as $$
 begin
@@ -36,7 +35,7 @@ begin
     cross join lateral (
         select work.ctid, work.workspace_id, work.task, work.job_id, work.type, work.key
         from deferred_work work
-        where work.task = wanted.task and work.due_at <= due_by
+        where work.task = wanted.task and work.due_at <= statement_timestamp()
         order by work.due_at
         limit most
         for update skip locked

@@ -1,6 +1,6 @@
 -- THE LOCK ORDER. A transaction that may wait takes its locks in this order, so that no two wait for each other:
 --
---   1. the roots of the families that it touches, by id, in one statement (lock_families)
+--   1. the roots of the families that it touches, by workspace and then by id (lock_families)
 --   2. the other members of those families, in any order
 --   3. whatever an end hook locks
 --
@@ -13,42 +13,45 @@
 -- submit only takes `for key share` on its dependencies, which holds up nothing but their deletion.
 
 -- The timeout frees connections that an operator's open transaction would hold up without end.
-create function lock_families(job_ids uuid[], allowed uuid[] default null) returns void
+create function lock_families(workspace uuid, job_ids uuid[]) returns void
 language plpgsql set search_path = jobdock, pg_temp set lock_timeout = '10s' as $$
 begin
     perform from jobs
-    where id = any (array(select root from roots_of(job_ids))) and may_reach(allowed, workspace_id)
+    where workspace_id = workspace and id = any (array(select root from roots_of(job_ids)))
     order by id
     for no key update;
 end $$;
 
--- For background work, which one busy family must not hold up. Answers the jobs whose family it got.
-create function lock_free_families(job_ids uuid[]) returns uuid[]
+-- For work that one busy family must not hold up. Answers the jobs whose family it got.
+create function lock_free_families(workspace uuid, job_ids uuid[]) returns uuid[]
 language plpgsql as $$
 declare
+    roots uuid[] := array(select root from roots_of(job_ids));
     locked_roots uuid[] := array(
-        select id from jobs
-        where id = any (array(select root from roots_of(job_ids)))
-        for no key update skip locked);
+        select id from jobs where workspace_id = workspace and id = any (roots) for no key update skip locked);
 begin
+    if cardinality(locked_roots) = cardinality(roots) then
+        return coalesce(job_ids, '{}');
+    end if;
     return array(select id from unnest(job_ids) id where root_of(id) = any (locked_roots));
 end $$;
 
 -- The same within a search: it gives a row if it got the job's family, and otherwise none.
-create function try_lock_family(job_id uuid) returns setof uuid
+create function try_lock_family(workspace uuid, job_id uuid) returns setof uuid
 language plpgsql as $$
 begin
-    return query select id from jobs where id = root_of(job_id) for no key update skip locked;
+    return query
+    select id from jobs where workspace_id = workspace and id = root_of(job_id) for no key update skip locked;
 end $$;
 
--- Locks the job's family and gives the job. A null `workspace` stands for any.
+-- Locks the job's family and gives the job.
 create function locked_job(workspace uuid, job_id uuid) returns jobs
 language plpgsql as $$
 declare
     job jobs;
 begin
-    perform lock_families(array[job_id]);
-    select * into job from jobs where id = job_id and workspace_id = coalesce(workspace, workspace_id);
+    perform lock_families(workspace, array[job_id]);
+    select * into job from jobs where workspace_id = workspace and id = job_id;
     if not found then
         perform refuse('not_found', format('There is no job %s. It may have expired.', job_id));
     end if;

@@ -12,20 +12,23 @@ end $$;
 create function remove_dropped_files(workspace uuid) returns void
 language plpgsql set search_path = jobdock, pg_temp as $$
 begin
-    perform remove_unless_used(array(
+    perform remove_unless_used(workspace, array(
         select id from files
         where workspace_id = workspace and job_id is null and idle_since = '-infinity'
         for update skip locked));
 end $$;
 
 -- The caller has locked the files in an earlier statement, so that this sees every use that was committed before.
-create function remove_unless_used(file_ids uuid[]) returns void
+create function remove_unless_used(workspace uuid, file_ids uuid[]) returns void
 language plpgsql as $$
 begin
-    delete from files file where id = any (file_ids) and not exists (select from file_uses where file_id = file.id);
+    delete from files file
+    where id = any (file_ids) and belongs_to(workspace_id, workspace)
+        and not exists (select from file_uses where file_id = file.id and belongs_to(workspace_id, workspace));
     -- What is still there is in use: by a job, or by something whose trigger has kept it. It is looked at again after
     -- another retention period.
-    update files set idle_since = statement_timestamp() where id = any (file_ids);
+    update files set idle_since = statement_timestamp()
+    where id = any (file_ids) and belongs_to(workspace_id, workspace);
 end $$;
 
 -- The output of a job that has not been released is held, also after it has been dropped, and so is a file that a
@@ -43,7 +46,8 @@ end $$;
 create function is_held_file(file files) returns boolean
 language plpgsql stable set search_path = jobdock, pg_temp as $$
 begin
-    return is_held_output(file) or is_held_from_above((select hold_parent_id from jobs where id = file.job_id));
+    return is_held_output(file) or is_held_from_above(file.workspace_id, (
+        select hold_parent_id from jobs where workspace_id = file.workspace_id and id = file.job_id));
 end $$;
 
 -- Whether jobs or schedules take this upload as their input, and none of them is of an `allowed` type.
@@ -68,12 +72,14 @@ declare
     stored files;
 begin
     if of_job is not null then
-        perform lock_families(array[of_job]);
+        perform lock_families(workspace, array[of_job]);
         select earlier.id into kept_id
         from files earlier
-        where earlier.job_id = of_job and earlier.sha256 = digest
+        where earlier.job_id = of_job and belongs_to(earlier.workspace_id, workspace) and earlier.sha256 = digest
             and earlier.name = (select name from files where id = file and workspace_id = workspace)
-            and (select status = 'processing' and lease = held_lease from jobs where id = of_job);
+            and (
+                select status = 'processing' and lease = held_lease from jobs
+                where workspace_id = workspace and id = of_job);
         if found then
             return;
         end if;
@@ -121,31 +127,32 @@ begin
 end $$;
 
 -- Retention keeps these files for as long as the jobs.
-create function keep_input_files(job_ids uuid[]) returns void
+create function keep_input_files(workspace uuid, job_ids uuid[]) returns void
 language plpgsql as $$
 begin
     insert into file_uses (job_id, file_id, workspace_id)
-    select id, unnest(input_file_ids), workspace_id from jobs where id = any (job_ids)
+    select id, unnest(input_file_ids), workspace_id from jobs where workspace_id = workspace and id = any (job_ids)
     on conflict do nothing;
 end $$;
 
 -- Hides jobs' output files at once. Retention removes them when nothing uses them as input.
-create function drop_output_files(job_ids uuid[]) returns void
+create function drop_output_files(workspace uuid, job_ids uuid[]) returns void
 language plpgsql as $$
 begin
     update files file
     set state = 'dropped', job_id = null, idle_since = '-infinity', stays_held = is_held_file(file)
-    where job_id = any (job_ids);
+    where job_id = any (job_ids) and belongs_to(workspace_id, workspace);
 end $$;
 
 -- The same, but only those that a job's output_files no longer lists.
-create function drop_unlisted_outputs(job_ids uuid[]) returns void
+create function drop_unlisted_outputs(workspace uuid, job_ids uuid[]) returns void
 language plpgsql as $$
 begin
     update files file
     set state = 'dropped', job_id = null, idle_since = '-infinity', stays_held = is_held_file(file)
-    where job_id = any (job_ids) and (
-        select output_files @> jsonb_build_array(jsonb_build_object('fileId', file.id)) from jobs where id = file.job_id
+    where job_id = any (job_ids) and belongs_to(workspace_id, workspace) and (
+        select output_files @> jsonb_build_array(jsonb_build_object('fileId', file.id)) from jobs
+        where workspace_id = workspace and id = file.job_id
     ) is not true;
 end $$;
 
@@ -160,6 +167,6 @@ language plpgsql stable set search_path = jobdock, pg_temp as $$
 begin
     return exists (
         select from file_uses used
-        join files file on file.id === used.file_id
+        join files file on file.id === used.file_id and belongs_to(file.workspace_id, workspace)
         where used.job_id = any (family_of(job)) and used.workspace_id = workspace and is_held_file(file));
 end $$;

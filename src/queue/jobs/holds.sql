@@ -8,7 +8,7 @@ return release_id is not null and release_status <> 'released' and not requires_
 
 -- Whether a hold on this parent, or on a job above it, covers the input and output of its children. They made its
 -- result, so they stay held behind an edit. They also do if the parent has expired without letting them go.
-create function holds_its_children(parent uuid) returns boolean
+create function holds_its_children(workspace uuid, parent uuid) returns boolean
 language plpgsql stable set search_path = jobdock, pg_temp as $$
 declare
     is_holding boolean := false;
@@ -18,28 +18,32 @@ begin
             is_held(release_id, release_status, requires_approval) or (original is not null and not requires_approval)
         into parent, is_holding
         from jobs
-        where id = parent;
+        where workspace_id = workspace and id = parent;
     end loop;
     return is_holding is not false;
 end $$;
 
 -- The same for a job's `hold_parent_id`. Most jobs have none, and cost no call.
-create function is_held_from_above(hold_parent_id uuid) returns boolean
+create function is_held_from_above(workspace uuid, hold_parent_id uuid) returns boolean
 language sql stable
-return hold_parent_id is not null and holds_its_children(hold_parent_id);
+return hold_parent_id is not null and holds_its_children(workspace, hold_parent_id);
 
 -- Call this before jobs are deleted, since a detached child can outlast its parent.
-create function let_children_go(parent_ids uuid[]) returns void
+create function let_children_go(workspace uuid, parent_ids uuid[]) returns void
 language plpgsql as $$
 declare
     parent record;
 begin
-    for parent in select workspace_id, id from jobs where id = any (parent_ids) and has_context loop
+    for parent in
+        select workspace_id, id from jobs where workspace_id = workspace and id = any (parent_ids) and has_context
+    loop
         continue when not exists (
             select from job_links link
             where (workspace_id, job_id) = (parent.workspace_id, parent.id)
-                and (select hold_parent_id from jobs where id = link.linked_id) = parent.id);
-        continue when holds_its_children(parent.id);
+                and (
+                    select hold_parent_id from jobs
+                    where workspace_id = workspace and id = link.linked_id) = parent.id);
+        continue when holds_its_children(workspace, parent.id);
         perform move_holds(parent.workspace_id, parent.id, from_parent => parent.id, to_parent => null);
     end loop;
 end $$;
@@ -53,7 +57,9 @@ begin
     while cardinality(job_ids) > 0 loop
         with moved as (
             update jobs set hold_parent_id = to_parent
-            where id = any (array(select unnest(family_of(root)) from roots_of(lock_free_families(job_ids))))
+            where workspace_id = workspace
+                and id = any (array(
+                    select unnest(family_of(root)) from roots_of(lock_free_families(workspace, job_ids))))
                 and hold_parent_id = from_parent
             returning retried_as
         )

@@ -20,7 +20,7 @@ comment on view job_log_entries is 'Internal: every job''s log, held data includ
 
 -- Workers' lines stop at the size limit, with one entry that says so. So do the lines of the kind `free_attempt`, which
 -- are stored as `attempt`, since a job can be handed back without end. Other entries always fit.
-create function append_log(lines log_line[]) returns void
+create function append_log(workspace uuid, lines log_line[]) returns void
 language plpgsql as $$
 declare
     -- Charged for each line, so that empty lines count too.
@@ -36,7 +36,7 @@ begin
         select line.*, job.workspace_id, job.attempt, job.log_entries,
             job.log_bytes + sum(line.bytes) over (partition by line.job_id order by line.ordinality) as total
         from sized line
-        join jobs job on job.id === line.job_id
+        join jobs job on job.id === line.job_id and belongs_to(job.workspace_id, workspace)
     ), kept as (
         select *, bytes > 0 and total > most as overflows,
             log_entries + row_number() over (partition by job_id order by ordinality) as entry
@@ -51,5 +51,5 @@ begin
     )
     update jobs set log_entries = grown.entry, log_bytes = grown.total
     from (select job_id, max(entry) as entry, max(total) as total from kept group by job_id) grown
-    where id === grown.job_id;
+    where id === grown.job_id and belongs_to(jobs.workspace_id, workspace);
 end $$;

@@ -19,6 +19,7 @@ use crate::{
         inspection::JobAttempt,
         job::{Item, LogEntry, WaitedJobs, WebhookStatus},
         job_request::{GetJob, ListItems, Until, WaitForJobs},
+        lease::Lease,
     },
     queue::{
         access::{Access, Caller},
@@ -215,7 +216,7 @@ impl Jobs {
         let row = self.rows.job(&self.access.reach(caller, Scope::Work).await?, job).await?;
         let row = row.filter(|row| {
             row.status == JobStatus::Processing
-                && row.lease.is_some_and(|own| lease.parse() == Ok(own))
+                && Lease::parse(lease).is_some_and(|lease| row.lease == Some(lease.id))
                 && caller.types().includes(&row.counted_type)
         });
         let row =

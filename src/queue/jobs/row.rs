@@ -119,7 +119,7 @@ macro_rules! select_job {
                 concurrency_key, rate_key, dedupe_key, timeout_seconds, schedule_name, scheduled_for, traceparent,
                 retried_as, has_committed is true as has_committed, coalesce(counted_type, type) as counted_type,
                 jobdock.is_held(release_id, release_status, requires_approval) as is_held,
-                jobdock.is_held_from_above(hold_parent_id) as is_held_from_above,
+                jobdock.is_held_from_above(workspace_id, hold_parent_id) as is_held_from_above,
                 held_items, released_items, rejected_items,
                 jobdock.is_settled(status, release_status, held_items) as is_settled,
                 jobdock.has_succeeded(status, release_status, held_items, rejected_items) as has_succeeded,

@@ -3,7 +3,8 @@
 
 -- No two of the requests may have the same key, since the first one's job is not stored yet.
 create function use_dedupe_keys(
-    requests requested_job[], at timestamptz, inout job_ids uuid[], inout outcomes text[], out changes change[])
+    workspace uuid, requests requested_job[], at timestamptz,
+    inout job_ids uuid[], inout outcomes text[], out changes change[])
 language plpgsql as $$
 declare
     request requested_job;
@@ -47,13 +48,16 @@ begin
         select * into known from dedupe_keys
         where (workspace_id, type, key, variant) = (own_key.workspace_id, own_key.type, own_key.key, own_key.variant);
         select * into twin from jobs
-        where id = any (known.job_ids) and is_open(status) and (started_at is null or dedupe ->> 'until' = 'ended')
+        where workspace_id = request.workspace_id and id = any (known.job_ids) and is_open(status)
+            and (started_at is null or dedupe ->> 'until' = 'ended')
         order by id desc
         limit 1;
 
         if twin.id is not null and dedupe ? 'debounceSeconds' then
-            perform lock_families(array[twin.id]);
-            continue when not (select is_open(status) and started_at is null from jobs where id = twin.id);
+            perform lock_families(request.workspace_id, array[twin.id]);
+            continue when not (
+                select is_open(status) and started_at is null from jobs
+                where workspace_id = request.workspace_id and id = twin.id);
             changes := debounce(twin, request, known.latest_start);
         end if;
         exit when twin.id is not null or new_id is null;
@@ -62,7 +66,9 @@ begin
             own_key.job_ids := array[new_id];
             insert into dedupe_keys select (own_key).* on conflict do nothing;
         else
-            open_ids := array(select id from jobs where id = any (known.job_ids) and is_open(status));
+            open_ids := array(
+                select id from jobs
+                where workspace_id = request.workspace_id and id = any (known.job_ids) and is_open(status));
             update dedupe_keys set job_ids = new_id || open_ids, latest_start = own_key.latest_start
             where (workspace_id, type, key, variant) = (known.workspace_id, known.type, known.key, known.variant)
                 and job_ids = known.job_ids;
@@ -117,7 +123,7 @@ declare
 begin
     -- Its own input may be waiting for its check, which the new input has passed.
     if is_unchecked(twin) then
-        changes := pass_checked_jobs(array[twin.id], array[request]);
+        changes := pass_checked_jobs(twin.workspace_id, array[twin.id], array[request]);
     end if;
     update jobs set
         version = version + 1,
@@ -131,34 +137,36 @@ begin
         -- A twin that was not debounced itself may have a deadline, which must not be passed for it.
         run_at = case when start_by is not null then run_at else greatest(run_at, least(
             debounced_start(request.options, now), latest_start, created_at + longest_debounce(request.options))) end
-    where id = twin.id;
+    where workspace_id = twin.workspace_id and id = twin.id;
     if request.created_by <> twin.created_by then
-        perform append_log(array[log_line(twin.id, 'log', request.created_by, 'Replaced the input, by debouncing.')]);
+        perform append_log(
+            twin.workspace_id, array[log_line(twin.id, 'log', request.created_by, 'Replaced the input, by debouncing.')]);
     end if;
     update jobs
     set metadata = request.metadata::json, spec_id = request.spec_id, version = version + 1, updated_at = now
-    where id = twin.release_id;
+    where workspace_id = twin.workspace_id and id = twin.release_id;
 
     delete from file_uses where job_id = twin.id and workspace_id = twin.workspace_id;
-    perform keep_input_files(array[twin.id]);
+    perform keep_input_files(twin.workspace_id, array[twin.id]);
     return changes || changed_jobs(twin.workspace_id, array_remove(array[twin.id, twin.release_id], null))
-        || move_on(array[twin.id]);
+        || move_on(twin.workspace_id, array[twin.id]);
 end $$;
 
 -- Call this before the jobs are deleted. A key goes with the last of its jobs.
-create function forget_dedupe_keys(deleted_ids uuid[]) returns void
+create function forget_dedupe_keys(workspace uuid, deleted_ids uuid[]) returns void
 language plpgsql as $$
 declare
     job record;
 begin
     for job in
         select distinct workspace_id, type, dedupe_key from jobs
-        where id = any (deleted_ids) and dedupe_key is not null
+        where workspace_id = workspace and id = any (deleted_ids) and dedupe_key is not null
     loop
-        delete from dedupe_keys where ctid = any (array(
+        delete from dedupe_keys where belongs_to(workspace_id, workspace) and ctid = any (array(
             select ctid from dedupe_keys known
             where (workspace_id, type, key) = (job.workspace_id, job.type, job.dedupe_key) and not exists (
-                select from jobs where id = any (known.job_ids) and id <> all (deleted_ids))
+                select from jobs
+                where workspace_id = workspace and id = any (known.job_ids) and id <> all (deleted_ids))
             for update skip locked));
     end loop;
 end $$;

@@ -34,24 +34,24 @@ create function join_key_waitlists(workspace uuid, of_type text, job_ids uuid[])
 language plpgsql as $$
 begin
     return advance_waitlists(
-        workspace, of_type, 'key', array(select concurrency_key from jobs where id = any (job_ids)));
+        workspace, of_type, 'key', array(
+            select concurrency_key from jobs where workspace_id = workspace and id = any (job_ids)));
 end $$;
 
-create function hold_back_for_keys(pending_rows tid[], out free_rows tid[], out changes change[])
+create function hold_back_for_keys(workspace uuid, pending_rows tid[], out free_rows tid[], out changes change[])
 language plpgsql as $$
 declare
     held_rows tid[];
     alike record;
 begin
     with waitlist as (
-        select workspace_id, type, concurrency_key,
-            array_agg(pending_row) as candidate_rows, array_agg(job_id) as candidate_ids
-        from candidate_jobs(pending_rows)
+        select type, concurrency_key, array_agg(pending_row) as candidate_rows, array_agg(job_id) as candidate_ids
+        from candidate_jobs(workspace, pending_rows)
         where concurrency_key is not null
-        group by workspace_id, type, concurrency_key
+        group by type, concurrency_key
     ), judged as materialized (
         select candidate_rows, candidate_ids, array(
-            select job_id from front_of_key_waitlist(workspace_id, type, concurrency_key, max_running_per_key)
+            select job_id from front_of_key_waitlist(workspace, type, concurrency_key, max_running_per_key)
         ) as front
         from waitlist
         join job_types on name = type
@@ -67,46 +67,39 @@ begin
     free_rows := array(select candidate from unnest(pending_rows) candidate where candidate <> all (held_rows));
     for alike in
         with held as (
-            update pending_jobs set awaits = 'key' where ctid = any (held_rows)
-            returning workspace_id, type, concurrency_key, rate_key
+            update pending_jobs set awaits = 'key' where ctid = any (held_rows) and belongs_to(workspace_id, workspace)
+            returning type, concurrency_key, rate_key
         )
-        select workspace_id, type, array_agg(concurrency_key) as keys,
+        select type, array_agg(concurrency_key) as keys,
             array_agg(rate_key) filter (where rate_key is not null) as rate_keys
         from held
-        group by workspace_id, type
+        group by type
     loop
-        changes := changes || advance_waitlists(alike.workspace_id, alike.type, 'key', alike.keys)
-            || advance_waitlists(alike.workspace_id, alike.type, 'rate', alike.rate_keys);
+        changes := changes || advance_waitlists(workspace, alike.type, 'key', alike.keys)
+            || advance_waitlists(workspace, alike.type, 'rate', alike.rate_keys);
     end loop;
 end $$;
 
 -- For jobs that are about to start.
-create function take_keys(pending_rows tid[]) returns void
+create function take_keys(workspace uuid, pending_rows tid[]) returns void
 language plpgsql as $$
 begin
     insert into key_holders (workspace_id, type, key, job_id)
-    select workspace_id, type, concurrency_key, job_id from candidate_jobs(pending_rows)
+    select workspace, type, concurrency_key, job_id from candidate_jobs(workspace, pending_rows)
     where concurrency_key is not null;
 end $$;
 
 -- Passes the keys of ended jobs to the next jobs on their waitlists.
-create function free_keys(ended ended_group[]) returns change[]
+create function free_keys(workspace uuid, ended ended_group) returns change[]
 language plpgsql as $$
-declare
-    alike ended_group;
-    changes change[];
 begin
-    foreach alike in array ended loop
-        continue when alike.concurrency_keys is null;
-        with job as materialized (
-            select alike.workspace_id, alike.type, * from unnest(alike.job_ids, alike.concurrency_keys) job(id, key)
-        )
-        delete from key_holders holder using job
-        where holder.workspace_id === job.workspace_id
-            and (holder.type, holder.key, holder.job_id) = (job.type, job.key, job.id);
-        changes := changes || advance_waitlists(alike.workspace_id, alike.type, 'key', alike.concurrency_keys);
-    end loop;
-    return changes;
+    with job as materialized (
+        select workspace as workspace_id, * from unnest(ended.job_ids, ended.concurrency_keys) job(id, key)
+    )
+    delete from key_holders holder using job
+    where holder.workspace_id === job.workspace_id
+        and (holder.type, holder.key, holder.job_id) = (ended.type, job.key, job.id);
+    return advance_waitlists(workspace, ended.type, 'key', ended.concurrency_keys);
 end $$;
 
 -- A child could never get a key that a job above it holds while it waits for that child.
@@ -124,6 +117,7 @@ begin
                 'A child cannot be a %s job with the concurrencyKey %s, because job %s above it holds that key.',
                 ancestor.type, to_json(ancestor.concurrency_key), ancestor.id));
         end if;
-        select * into ancestor from jobs where id = (select spawned_by from jobs where id = root_of(ancestor.id));
+        select * into ancestor from jobs
+        where workspace_id = parent.workspace_id and id = spawner_of(parent.workspace_id, ancestor.id);
     end loop;
 end $$;

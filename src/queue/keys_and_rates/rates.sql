@@ -15,7 +15,7 @@ return split_part(waitlist_key, ':', 1) is not distinct from rate_by;
 
 -- How many jobs may start now, or null if the type has no limit. `more_at` is when the oldest start stops counting.
 create function rate_room(
-    job_type job_types, workspace uuid, of_key text, out room bigint, out more_at timestamptz)
+    workspace uuid, job_type job_types, of_key text, out room bigint, out more_at timestamptz)
 language plpgsql as $$
 declare
     span interval := make_interval(secs => job_type.rate_seconds);
@@ -58,7 +58,7 @@ begin
     with listed as (
         update pending_jobs pending set awaits = 'rate', rate_key = rate_waitlist_of(limited_by, job.rate_key)
         from jobs job
-        where job.id = any (job_ids)
+        where job.workspace_id = workspace and job.id = any (job_ids)
             and pending.workspace_id === job.workspace_id and (pending.type, pending.job_id) = (job.type, job.id)
         returning pending.rate_key
     )
@@ -89,7 +89,7 @@ begin
         return;
     end if;
 
-    rate := rate_room(job_type, workspace, waitlist_key);
+    rate := rate_room(workspace, job_type, waitlist_key);
     room := least(rate.room, most_at_once);
     select array_agg(job_id) filter (where place <= room and awaits = 'rate'),
         case when count(*) > room then least(rate.more_at, clock_timestamp() + longest_rest) end
@@ -142,84 +142,78 @@ begin
     return changes || freed.changes;
 end $$;
 
--- The jobs that a claim has locked and that have a rate limit, in groups of one workspace and key.
-create function candidates_by_rate(pending_rows tid[])
-returns table (job_type job_types, workspace_id uuid, key text, candidate_rows tid[])
+-- The jobs that a claim has locked and that have a rate limit by workspace or by key, in groups of one key.
+create function candidates_by_rate(workspace uuid, pending_rows tid[])
+returns table (job_type job_types, key text, candidate_rows tid[])
 language plpgsql stable as $$
 #variable_conflict use_column
 begin
     return query
     with alike as (
-        select candidate.type, candidate.workspace_id,
-            rate_waitlist_of(rate_by, (select rate_key from jobs where id = candidate.job_id)) as key,
-            array_agg(pending_row order by place) as candidate_rows
-        from candidate_jobs(pending_rows) candidate
+        select candidate.type, array_agg(pending_row order by place) as candidate_rows,
+            rate_waitlist_of(
+                rate_by, (select rate_key from jobs where workspace_id = workspace and id = candidate.job_id)) as key
+        from candidate_jobs(workspace, pending_rows) candidate
         join job_types on name = candidate.type
-        where rate_by is not null
-        group by 1, 2, 3
+        where rate_by <> 'type'
+        group by 1, 3
     )
-    select job_types, workspace_id, key, candidate_rows from alike join job_types on name = alike.type;
+    select job_types, key, candidate_rows from alike join job_types on name = alike.type;
 end $$;
 
-create function hold_back_for_rates(pending_rows tid[], out free_rows tid[], out changes change[])
+create function hold_back_for_rates(workspace uuid, pending_rows tid[], out free_rows tid[], out changes change[])
 language plpgsql as $$
 declare
     alike record;
     too_many tid[];
     held_rows tid[] := '{}';
 begin
-    for alike in select * from candidates_by_rate(pending_rows) where (job_type).rate_by <> 'type' loop
-        too_many := alike.candidate_rows[(rate_room(alike.job_type, alike.workspace_id, alike.key)).room + 1:];
+    for alike in select * from candidates_by_rate(workspace, pending_rows) loop
+        too_many := alike.candidate_rows[(rate_room(workspace, alike.job_type, alike.key)).room + 1:];
         continue when cardinality(too_many) = 0;
-        update pending_jobs set awaits = 'rate', rate_key = alike.key where ctid = any (too_many);
+        update pending_jobs set awaits = 'rate', rate_key = alike.key
+        where ctid = any (too_many) and belongs_to(workspace_id, workspace);
         held_rows := held_rows || too_many;
         changes := changes
-            || defer_for_keys(alike.workspace_id, (alike.job_type).name, 'rate', array[alike.key], clock_timestamp());
+            || defer_for_keys(workspace, (alike.job_type).name, 'rate', array[alike.key], clock_timestamp());
     end loop;
     free_rows := array(select candidate from unnest(pending_rows) candidate where candidate <> all (held_rows));
 end $$;
 
--- For jobs that are about to start. The claim holds `lock_caps`.
-create function note_rate_starts(pending_rows tid[], now timestamptz) returns change[]
+-- The claim holds `lock_caps`. A limit by type is counted under the nil id.
+create function add_rate_starts(workspace uuid, job_type job_types, of_key text, added int, now timestamptz)
+returns void
+language plpgsql as $$
+declare
+    newest rate_starts := newest_rate_start(workspace, job_type.name, of_key);
+begin
+    insert into rate_starts (workspace_id, type, key, at, expires_at, starts, total)
+    values (
+        workspace, job_type.name, of_key, greatest(now, newest.at),
+        greatest(now, newest.at) + make_interval(secs => job_type.rate_seconds + 1),
+        added, coalesce(newest.total, 0) + added);
+end $$;
+
+-- For jobs that are about to start.
+create function note_rate_starts(workspace uuid, pending_rows tid[], now timestamptz) returns change[]
 language plpgsql as $$
 declare
     alike record;
-    job_type job_types;
-    counted_in uuid;
-    newest rate_starts;
     changes change[];
 begin
-    for alike in select * from candidates_by_rate(pending_rows) loop
-        job_type := alike.job_type;
-        counted_in := case when job_type.rate_by = 'type' then nil_id() else alike.workspace_id end;
-        newest := newest_rate_start(counted_in, job_type.name, alike.key);
-        insert into rate_starts (workspace_id, type, key, at, expires_at, starts, total)
-        values (
-            counted_in, job_type.name, alike.key, greatest(now, newest.at),
-            greatest(now, newest.at) + make_interval(secs => job_type.rate_seconds + 1),
-            cardinality(alike.candidate_rows), coalesce(newest.total, 0) + cardinality(alike.candidate_rows));
-        if job_type.rate_by <> 'type' then
-            changes := changes
-                || defer_for_keys(alike.workspace_id, job_type.name, 'rate', array[alike.key], due => now);
-        end if;
+    for alike in select * from candidates_by_rate(workspace, pending_rows) loop
+        perform add_rate_starts(workspace, alike.job_type, alike.key, cardinality(alike.candidate_rows), now);
+        changes := changes || defer_for_keys(workspace, (alike.job_type).name, 'rate', array[alike.key], due => now);
     end loop;
     return changes;
 end $$;
 
--- For jobs that have ended while they were pending. Call this while they still have their rows in pending_jobs.
-create function leave_rate_waitlists(ended ended_group[]) returns change[]
+create function note_rate_starts_by_type(started claimed_job[], now timestamptz) returns void
 language plpgsql as $$
-declare
-    alike ended_group;
-    changes change[];
 begin
-    foreach alike in array ended loop
-        continue when alike.had_worker or alike.kind <> 'work';
-        if (select rate_by <> 'type' from job_types where name = alike.type) then
-            changes := changes || leave_waitlists(alike.job_ids);
-        end if;
-    end loop;
-    return changes;
+    perform add_rate_starts(nil_id(), job_type, 'type', alike.jobs, now)
+    from (select type, count(*)::int as jobs from unnest(started) group by type) alike
+    join job_types job_type on name = alike.type and rate_by = 'type';
 end $$;
 
 create function expire_rate_starts(most int) returns int

@@ -5,7 +5,8 @@ create function defer_resubmit(request requested_job, twin_id uuid) returns chan
 language plpgsql as $$
 begin
     -- A twin that this transaction wrote cannot start before it commits.
-    if (select xmin = pg_current_xact_id()::xid from jobs where id = twin_id) then
+    perform from jobs where workspace_id = request.workspace_id and id = twin_id and xmin = pg_current_xact_id()::xid;
+    if found then
         return null;
     end if;
     request.idempotency_key := null;
@@ -23,12 +24,15 @@ declare
     is_put_off boolean;
 begin
     done := 0;
-    for work in select * from lock_deferred_work('{resubmit}', due_by => statement_timestamp(), most => 50) loop
+    for work in select * from lock_deferred_work('{resubmit}', most => 50) loop
         is_put_off := false;
-        if (select is_open(status) and started_at is null from jobs where id = work.job_id) is not true then
+        if (select is_open(status) and started_at is null from jobs
+            where workspace_id = work.workspace_id and id = work.job_id) is not true
+        then
             begin
-                select * into made from create_jobs(
-                    array(select jsonb_populate_record(null::requested_job, request)
+                made := create_job(
+                    work.workspace_id,
+                    (select jsonb_populate_record(null::requested_job, request)
                         from deferred_work where ctid = work.work_row),
                     checked => false, patience => '10ms');
                 changes := changes || made.changes;

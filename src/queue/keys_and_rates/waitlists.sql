@@ -44,7 +44,8 @@ begin
         select listed.key, job.*
         from unnest(waiting_ids, keys) listed(id, key)
         left join lateral (
-            select workspace_id, type, id from jobs where id = listed.id for no key update skip locked
+            select workspace_id, type, id from jobs
+            where workspace_id = workspace and id = listed.id for no key update skip locked
         ) job on true
     ), freed as (
         update pending_jobs pending
@@ -64,7 +65,7 @@ begin
 end $$;
 
 -- Call this before pending jobs end or begin another wait, as they may have been at the front of a waitlist.
-create function leave_waitlists(job_ids uuid[]) returns change[]
+create function leave_waitlists(workspace uuid, job_ids uuid[]) returns change[]
 language plpgsql strict as $$
 declare
     changes change[];
@@ -78,7 +79,7 @@ begin
             ('key', pending.concurrency_key, array['rate', 'worker']),
             ('rate', pending.rate_key, array['worker'])
         ) waitlist(kind, key, waits)
-        where job.id = any (job_ids)
+        where job.workspace_id = workspace and job.id = any (job_ids)
             and (job.concurrency_key is not null or (select rate_by <> 'type' from job_types where name = job.type))
             and waitlist.key is not null and pending.awaits = any (waitlist.waits)
         returning workspace_id
@@ -90,17 +91,15 @@ end $$;
 -- Of the jobs that a claim has locked, answers those that may start, in their order. The others go back on their
 -- waitlists.
 create function hold_back(
-    pending_rows tid[], any_has_rate boolean, out free_rows tid[], out changes change[])
+    workspace uuid, pending_rows tid[], has_rates boolean, out free_rows tid[], out changes change[])
 language plpgsql as $$
 declare
     held record;
 begin
     perform lock_caps();
-    held := hold_back_for_keys(pending_rows);
-    free_rows := held.free_rows;
-    changes := held.changes;
-    if any_has_rate then
-        held := hold_back_for_rates(free_rows);
+    select * into free_rows, changes from hold_back_for_keys(workspace, pending_rows);
+    if has_rates then
+        held := hold_back_for_rates(workspace, free_rows);
         free_rows := held.free_rows;
         changes := changes || held.changes;
     end if;
@@ -109,35 +108,26 @@ end $$;
 -- Holds back what must wait, and counts the rest against their keys and rates, as starting `now`. The caller
 -- must start those before it looks at any waitlist again, or they would stand in their own way.
 create function clear_to_start(
-    pending_rows tid[], any_has_key boolean, any_has_rate boolean,
-    out free_rows tid[], out has_held_back boolean, out now timestamptz, out changes change[])
+    workspace uuid, pending_rows tid[], has_rates boolean,
+    out free_rows tid[], out now timestamptz, out changes change[])
 language plpgsql as $$
 begin
-    free_rows := pending_rows;
-    if pending_rows is not null and (any_has_key or any_has_rate) then
-        select held.free_rows, held.changes into free_rows, changes from hold_back(pending_rows, any_has_rate) held;
-    end if;
-    has_held_back := free_rows is distinct from pending_rows;
-
+    select * into free_rows, changes from hold_back(workspace, pending_rows, has_rates);
     now := clock_to_the_millisecond();
-    if any_has_key then
-        perform take_keys(free_rows);
-    end if;
-    if any_has_rate then
-        changes := changes || note_rate_starts(free_rows, now);
+    perform take_keys(workspace, free_rows);
+    if has_rates then
+        changes := changes || note_rate_starts(workspace, free_rows, now);
     end if;
 end $$;
 
 -- Holds back those among the next jobs that could not start either. It looks further each time.
-create function clear_ahead(workspaces uuid[], types text[], any_has_rate boolean, rounds_held_back int)
-returns change[]
+create function clear_ahead(workspace uuid, types open_types, times_held_back int) returns change[]
 language plpgsql as $$
 declare
-    share bigint := greatest(least(8 ^ rounds_held_back, 1000) / cardinality(workspaces), 1);
+    ahead tid[] := array(
+        select pending_row from lock_best_jobs(workspace, types.names, null, least(8 ^ times_held_back, 1000)::int));
 begin
-    return (hold_back(array(
-        select pending_row from unnest(workspaces) id, lock_candidates_of(id, share, types, null)
-    ), any_has_rate)).changes;
+    return (hold_back(workspace, ahead, types.has_own_rates)).changes;
 end $$;
 
 -- Advances the waitlists whose deferred work is due. `next_in` is the seconds until the next is.
@@ -148,7 +138,7 @@ declare
 begin
     for alike in
         select workspace_id, type, task, array_agg(key) as keys, array_agg(work_row) as work_rows
-        from lock_deferred_work('{key, rate}', due_by => statement_timestamp(), most => most)
+        from lock_deferred_work('{key, rate}', most)
         group by workspace_id, type, task
     loop
         continue when not try_lock_waitlists(alike.workspace_id, alike.type);
@@ -180,7 +170,7 @@ begin
     return query
     select job.id, case
         when pending.awaits <> 'worker' or job_type.rate_by is distinct from 'type' then pending.awaits
-        when (rate_room(job_type, nil_id(), 'type')).room = 0 then 'rate'
+        when (rate_room(nil_id(), job_type, 'type')).room = 0 then 'rate'
         else pending.awaits
     end
     from jobs job

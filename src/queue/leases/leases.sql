@@ -1,26 +1,22 @@
 -- A running job's lease, and what happens when its worker goes silent.
 
-create function renew_leases(job_ids uuid[]) returns void
-language plpgsql as $$
+create function renew_leases(workspace uuid, job_ids uuid[]) returns void
+language plpgsql strict as $$
 begin
-    if job_ids is null then
-        return;
-    end if;
+    with job as materialized (select workspace as workspace_id, unnest(job_ids) as id)
     update running_jobs running
     set lease_expires_at = clock_timestamp() + make_interval(secs => lease_seconds)
-    from jobs job
-    where job.id = any (job_ids) and running.workspace_id === job.workspace_id and running.job_id = job.id;
+    from job
+    where running.workspace_id === job.workspace_id and running.job_id = job.id;
 end $$;
 
--- In seconds. Null if none of the jobs is running.
-create function shortest_lease(job_ids uuid[], allowed uuid[]) returns int
+-- In seconds. The two arrays go together. Null if none of the jobs is running.
+create function shortest_lease(workspaces uuid[], job_ids uuid[]) returns int
 language plpgsql stable set search_path = jobdock, pg_temp as $$
 begin
     return (
-        select min(running.lease_seconds)
-        from jobs job
-        join running_jobs running on running.workspace_id === job.workspace_id and running.job_id = job.id
-        where job.id = any (job_ids) and may_reach(allowed, job.workspace_id));
+        select min((select lease_seconds from running_jobs where (workspace_id, job_id) = (job.workspace, job.id)))
+        from unnest(workspaces, job_ids) job(workspace, id));
 end $$;
 
 -- Closes the attempts that have timed out or lost their worker, and that fell due within the last `lookback`. Looking
@@ -38,8 +34,6 @@ declare
     since timestamptz;
     back_since timestamptz;
     overdue uuid[];
-    closings ending[];
-    retryable uuid[];
 begin
     now := clock_timestamp();
     since := coalesce(now - lookback, '-infinity');
@@ -53,13 +47,28 @@ begin
     overdue := array(
         select job_id
         from (
-            select job_id from overdue_attempts_between(since, now) running
+            select workspace_id, job_id from overdue_attempts_between(since, now) running
             where why_overdue(running, now, back_since, stepped_at, stepped_by) is not null
             offset 0
-        ) due, try_lock_family(job_id)
+        ) due, try_lock_family(workspace_id, job_id)
         limit most);
+    done := cardinality(overdue);
+    select concatenated(close_overdue_attempts(workspace, job_ids, now, back_since, stepped_at, stepped_by))
+    into changes
+    from by_workspace(overdue);
+    has_left := exists (select from overdue_attempts_between(since, now));
+end $$;
 
-    -- Looked at again, because a report may have come in before the lock was taken.
+-- They are looked at again, because a report may have come in before their families were locked.
+create function close_overdue_attempts(
+    workspace uuid, job_ids uuid[],
+    now timestamptz, back_since timestamptz, stepped_at timestamptz, stepped_by interval)
+returns change[]
+language plpgsql as $$
+declare
+    closings ending[];
+    retryable uuid[];
+begin
     select
         array_agg(case why
             when 'timeout' then ending(
@@ -76,11 +85,8 @@ begin
     from jobs job
     join running_jobs running on running.workspace_id === job.workspace_id and running.job_id = job.id
     cross join why_overdue(running, now, back_since, stepped_at, stepped_by) why
-    where job.id = any (overdue) and why is not null;
-
-    done := coalesce(cardinality(closings), 0);
-    changes := close_attempts(closings, retryable);
-    has_left := exists (select from overdue_attempts_between(since, now));
+    where job.workspace_id = workspace and job.id = any (job_ids) and why is not null;
+    return close_attempts(workspace, closings, retryable);
 end $$;
 
 create function overdue_attempts_between(since timestamptz, until timestamptz) returns setof running_jobs
@@ -97,7 +103,9 @@ language plpgsql stable as $$
 declare
     grace_ends_at timestamptz := back_since + make_interval(secs => running.lease_seconds);
 begin
-    if stepped_at > (select attempt_started_at from jobs where id = running.job_id) then
+    if stepped_at > (
+        select attempt_started_at from jobs where workspace_id = running.workspace_id and id = running.job_id
+    ) then
         running.times_out_at := running.times_out_at + stepped_by;
     end if;
     return case

@@ -15,7 +15,7 @@ return (job).attempt - coalesce(
 
 -- The `action` of each closing is fail, cancelled, requeue, lapse or timeout. Its `status` is how the job ends unless
 -- it gets another attempt or was asked to stop.
-create function close_attempts(closings ending[], retryable uuid[]) returns change[]
+create function close_attempts(workspace uuid, closings ending[], retryable uuid[]) returns change[]
 language plpgsql as $$
 declare
     returning_to_queue ending[];
@@ -30,18 +30,18 @@ begin
         array_agg(last_ending(job, closing)) filter (where not gets_another_attempt)
     into returning_to_queue, endings
     from unnest(closings) closing
-    join jobs job on job.id === closing.job_id
+    join jobs job on job.id === closing.job_id and belongs_to(job.workspace_id, workspace)
     cross join lateral (
         select job.cancel_requested_at is null and not job.committed
             and (closing.action = 'requeue' or (job.id = any (retryable) and attempts_counted(job) < job.max_attempts))
     ) fate(gets_another_attempt);
 
     if returning_to_queue is not null then
-        perform keep_attempts(returning_to_queue);
-        perform log_closed_attempts(returning_to_queue);
-        changes := requeue_jobs(returning_to_queue);
+        perform keep_attempts(workspace, returning_to_queue);
+        perform log_closed_attempts(workspace, returning_to_queue);
+        changes := requeue_jobs(workspace, returning_to_queue);
     end if;
-    return changes || end_jobs(endings);
+    return changes || end_jobs(workspace, endings);
 end $$;
 
 -- How a job ends when this attempt is its last.
@@ -62,14 +62,14 @@ create function is_free_attempt(action text) returns boolean
 language sql immutable
 return action in ('requeue', 'suspend');
 
-create function keep_attempts(closings ending[]) returns void
+create function keep_attempts(workspace uuid, closings ending[]) returns void
 language plpgsql as $$
 begin
     insert into job_attempts (workspace_id, job_id, attempt, worker, started_at, ended_at, error, error_details)
     select workspace_id, id, attempt, worker, attempt_started_at,
         greatest(clock_to_the_millisecond(), attempt_started_at), closing.error, closing.error_details
     from unnest(closings) closing
-    join jobs job on job.id === closing.job_id
+    join jobs job on job.id === closing.job_id and belongs_to(job.workspace_id, workspace)
     where not is_free_attempt(closing.action)
     on conflict do nothing;
 end $$;
@@ -85,7 +85,7 @@ language sql immutable
 return coalesce((job).ran_before, '0')
     + case when (job).attempt_entry is null then '0' else greatest(now - (job).attempt_started_at, '0') end;
 
-create function log_closed_attempts(closings ending[]) returns void
+create function log_closed_attempts(workspace uuid, closings ending[]) returns void
 language plpgsql as $$
 declare
     most bigint := (select max_log_bytes from settings);
@@ -95,17 +95,17 @@ begin
     select workspace_id, id, attempt_entry, attempt_started_at, attempt, 'attempt', worker,
         format('Attempt %s started.', attempt)
     from unnest(closings) closing
-    join jobs job on job.id === closing.job_id
+    join jobs job on job.id === closing.job_id and belongs_to(job.workspace_id, workspace)
     where attempt_entry is not null and (log_bytes <= most or not is_free_attempt(closing.action))
     on conflict do nothing;
 
-    perform append_log(array(
+    perform append_log(workspace, array(
         select log_line(
             job_id => job.id, actor => job.worker,
             kind => case when is_free_attempt(closing.action) then 'free_attempt' else 'attempt' end,
             message => format('Attempt %s ended: %s', job.attempt, closing.error))
         from unnest(closings) closing
-        join jobs job on job.id === closing.job_id));
+        join jobs job on job.id === closing.job_id and belongs_to(job.workspace_id, workspace)));
 end $$;
 
 -- The pause after a failed attempt doubles each time, up to a day, and is then stretched by up to a quarter at random.
@@ -114,7 +114,7 @@ language sql volatile
 return make_interval(secs => least(first_seconds * 2 ^ least(attempt - 1, 30), 86400) * (1 + random() / 4));
 
 -- Makes jobs pending again, and forgets what their attempts had reported, apart from the output files that are kept.
-create function requeue_jobs(closings ending[]) returns change[]
+create function requeue_jobs(workspace uuid, closings ending[]) returns change[]
 language plpgsql as $$
 declare
     now timestamptz := clock_timestamp();
@@ -138,9 +138,9 @@ begin
         attempt_entry = null, stage = null, progress = 0, status_message = null,
         total_items = null, processed_items = null, success_items = null, failed_items = null
     from unnest(closings) closing
-    where job.id === closing.job_id;
+    where job.id === closing.job_id and belongs_to(job.workspace_id, workspace);
 
-    perform drop_unlisted_outputs(job_ids);
-    perform forget_unhandled_failures(array(select job_id from unnest(closings) where action = 'fail'));
-    return return_to_queue(job_ids);
+    perform drop_unlisted_outputs(workspace, job_ids);
+    perform forget_unhandled_failures(workspace, array(select job_id from unnest(closings) where action = 'fail'));
+    return return_to_queue(workspace, job_ids);
 end $$;

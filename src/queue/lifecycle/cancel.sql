@@ -13,7 +13,7 @@ begin
     end if;
 
     stoppable := case
-        when target.kind = 'batch' then stoppable_items(job)
+        when target.kind = 'batch' then stoppable_items(workspace, job)
         when not target.committed then array[job]
     end;
     if coalesce(cardinality(stoppable), 0) = 0 and target.cancel_requested_at is null then
@@ -21,14 +21,14 @@ begin
         return;
     end if;
 
-    changes := request_cancel(stoppable || job, actor);
+    changes := request_cancel(workspace, stoppable || job, actor);
     select case when is_open(status) then 'pending' when status = 'cancelled' then 'accepted' else 'too_late' end
     into answer
-    from jobs where id = job;
+    from jobs where workspace_id = workspace and id = job;
 end $$;
 
 -- A batch is only marked. It ends when its items have.
-create function request_cancel(job_ids uuid[], actor text) returns change[]
+create function request_cancel(workspace uuid, job_ids uuid[], actor text) returns change[]
 language plpgsql as $$
 declare
     lines log_line[];
@@ -37,7 +37,8 @@ declare
 begin
     with marked as (
         update jobs set cancel_requested_at = clock_timestamp(), updated_at = clock_timestamp(), version = version + 1
-        where id = any (job_ids) and is_open(status) and not committed and cancel_requested_at is null
+        where workspace_id = workspace and id = any (job_ids) and is_open(status) and not committed
+            and cancel_requested_at is null
         returning workspace_id, id, kind, status
     )
     select
@@ -47,6 +48,6 @@ begin
     into lines, unstarted, changes
     from marked;
 
-    perform append_log(lines);
-    return changes || end_jobs(unstarted);
+    perform append_log(workspace, lines);
+    return changes || end_jobs(workspace, unstarted);
 end $$;

@@ -14,29 +14,33 @@ declare
         order by pending.run_at
         limit most
         for no key update of job, pending skip locked);
+begin
+    if cardinality(due) = most then
+        due := due || lock_shares_of_due_jobs(most);
+    end if;
+    return (select concatenated(wake_jobs(workspace, job_ids)) from by_workspace(due));
+end $$;
+
+create function wake_jobs(workspace uuid, job_ids uuid[]) returns change[]
+language plpgsql as $$
+declare
     alike record;
     changes change[];
 begin
-    if cardinality(due) = 0 then
-        return null;
-    elsif cardinality(due) = most then
-        due := due || lock_shares_of_due_jobs(most);
-    end if;
-
     for alike in
         with woken as (
             update pending_jobs pending
             set awaits = wait_reason(job, checked => true, now => greatest(job.run_at, statement_timestamp()))
             from jobs job
-            where job.id = any (due)
+            where job.workspace_id = workspace and job.id = any (job_ids)
                 and pending.workspace_id === job.workspace_id and (pending.type, pending.job_id) = (job.type, job.id)
-            returning pending.workspace_id, pending.type, pending.awaits, pending.job_id, pending.priority
+            returning pending.type, pending.awaits, pending.job_id, pending.priority
         )
-        select workspace_id, type, awaits, array_agg(job_id) as ids, array_agg(priority) as priorities
+        select type, awaits, array_agg(job_id) as ids, array_agg(priority) as priorities
         from woken
-        group by workspace_id, type, awaits
+        group by type, awaits
     loop
-        changes := changes || begin_wait(alike.workspace_id, alike.type, alike.awaits, alike.ids, alike.priorities);
+        changes := changes || begin_wait(workspace, alike.type, alike.awaits, alike.ids, alike.priorities);
     end loop;
     return changes;
 end $$;
@@ -79,14 +83,19 @@ create function fail_late_jobs(most int) returns change[]
 language plpgsql set search_path = jobdock, pg_temp as $$
 declare
     late uuid[] := array(
-        select job_id from pending_jobs, try_lock_family(job_id) where start_by <= statement_timestamp() limit most);
+        select job_id from pending_jobs, try_lock_family(workspace_id, job_id)
+        where start_by <= statement_timestamp()
+        limit most);
 begin
-    if cardinality(late) = 0 then
-        return null;
-    end if;
-    return end_jobs(array(
+    return (select concatenated(fail_unstarted_jobs(workspace, job_ids)) from by_workspace(late));
+end $$;
+
+create function fail_unstarted_jobs(workspace uuid, job_ids uuid[]) returns change[]
+language plpgsql as $$
+begin
+    return end_jobs(workspace, array(
         select failure(id, 'failed', 'start_by_passed', 'No worker had started the job by its startBy time.')
         from jobs
-        where id = any (late) and status = 'pending' and started_at is null
+        where workspace_id = workspace and id = any (job_ids) and status = 'pending' and started_at is null
         for no key update));
 end $$;

@@ -25,71 +25,65 @@ begin
 end $$;
 
 -- Call this after changing anything that wait_reason reads. The jobs' rows are locked.
-create function move_on(job_ids uuid[]) returns change[]
+create function move_on(workspace uuid, job_ids uuid[], has_passed_check boolean default false) returns change[]
 language plpgsql strict as $$
 declare
     now timestamptz := clock_timestamp();
     alike record;
-    changes change[] := leave_waitlists(job_ids);
+    changes change[] := case when not has_passed_check then leave_waitlists(workspace, job_ids) end;
 begin
     for alike in
         with moved as (
             update pending_jobs pending set
-                awaits = wait_reason(job, checked => pending.awaits <> 'check', now => now),
+                awaits = wait_reason(job, checked => has_passed_check or pending.awaits <> 'check', now => now),
                 -- Its wait for a worker is counted from here.
                 run_at = greatest(job.run_at, now)
             from jobs job
-            where job.id = any (job_ids) and job.kind = 'work'
+            where job.workspace_id = workspace and job.id = any (job_ids) and job.kind = 'work'
                 and pending.workspace_id === job.workspace_id and (pending.type, pending.job_id) = (job.type, job.id)
-            returning job.workspace_id, job.id, job.type, job.priority, pending.awaits
+            returning job.id, job.type, job.priority, pending.awaits
         )
-        select workspace_id, type, awaits, array_agg(id) as ids, array_agg(priority) as priorities
-        from moved
-        group by workspace_id, type, awaits
+        select type, awaits, array_agg(id) as ids, array_agg(priority) as priorities from moved group by type, awaits
     loop
-        changes := changes || begin_wait(alike.workspace_id, alike.type, alike.awaits, alike.ids, alike.priorities)
-            || go_to_gate(alike.type, alike.awaits, alike.ids);
+        changes := changes || begin_wait(workspace, alike.type, alike.awaits, alike.ids, alike.priorities)
+            || go_to_gate(workspace, alike.type, alike.awaits, alike.ids);
     end loop;
     return changes;
 end $$;
 
 -- Brings jobs before a person, if nothing else stands in the way. A manual job has nothing to run, so it completes.
-create function go_to_gate(of_type text, awaits text, job_ids uuid[]) returns change[]
+create function go_to_gate(workspace uuid, of_type text, awaits text, job_ids uuid[]) returns change[]
 language plpgsql as $$
 begin
     if awaits = 'approval' then
-        return ask_for_approval(job_ids);
+        return ask_for_approval(workspace, job_ids);
     elsif awaits in ('worker', 'time', 'key') and (select manual from job_types where name = of_type) then
-        return complete_manual_jobs(job_ids);
+        return complete_manual_jobs(workspace, job_ids);
     end if;
     return null;
 end $$;
 
 -- Until a person decides, each one's release job counts towards maxPendingJobs in its place.
-create function complete_manual_jobs(job_ids uuid[]) returns change[]
+create function complete_manual_jobs(workspace uuid, job_ids uuid[]) returns change[]
 language plpgsql as $$
 declare
     manual_ids uuid[] := array(
-        select id from jobs where id = any (job_ids) and release_id is not null and started_at is null);
-    counted record;
+        select id from jobs
+        where workspace_id = workspace and id = any (job_ids) and release_id is not null and started_at is null);
+    marked bigint;
 begin
-    for counted in
-        with marked as (
-            update pending_jobs pending set is_counted = true
-            from jobs source
-            where source.id = any (manual_ids) and pending.workspace_id === source.workspace_id
-                and (pending.type, pending.job_id) = (source.type || '_release', source.release_id)
-            returning pending.workspace_id
-        )
-        select workspace_id, count(*) as jobs from marked group by workspace_id
-    loop
-        perform add_open_jobs(counted.workspace_id, counted.jobs);
-    end loop;
-    return end_jobs(array(select success(id) from unnest(manual_ids) id));
+    update pending_jobs pending set is_counted = true
+    from jobs source
+    where source.workspace_id = workspace and source.id = any (manual_ids)
+        and pending.workspace_id === source.workspace_id
+        and (pending.type, pending.job_id) = (source.type || '_release', source.release_id);
+    get diagnostics marked = row_count;
+    perform add_open_jobs(workspace, marked);
+    return end_jobs(workspace, array(select success(id) from unnest(manual_ids) id));
 end $$;
 
 -- Call this after counting down what jobs await, in job_contexts.
-create function review_waits(job_ids uuid[]) returns change[]
+create function review_waits(workspace uuid, job_ids uuid[]) returns change[]
 language plpgsql strict as $$
 declare
     changed uuid[];
@@ -107,7 +101,8 @@ begin
             version = job.version + 1,
             updated_at = clock_timestamp()
         from job_contexts context
-        where job.id = any (job_ids) and job.waits_for is not null and is_open(job.status)
+        where job.workspace_id = workspace and job.id = any (job_ids)
+            and job.waits_for is not null and is_open(job.status)
             and context.workspace_id === job.workspace_id and context.job_id = job.id
             and (context.awaited <= 0 or (context.awaited_links = 0 and job.waits_for = 'children'))
         returning job.workspace_id, job.id, job.kind
@@ -115,32 +110,32 @@ begin
     select array_agg(id), array_agg(id) filter (where kind = 'batch'), array_agg(changed_job(workspace_id, id))
     into changed, freed_batches, changes
     from reviewed;
-    return changes || move_on(changed) || free_items(freed_batches);
+    return changes || move_on(workspace, changed) || free_items(workspace, freed_batches);
 end $$;
 
 -- A batch's items wait for the batch's dependencies.
-create function free_items(batch_ids uuid[]) returns change[]
+create function free_items(workspace uuid, batch_ids uuid[]) returns change[]
 language plpgsql strict as $$
 declare
     batch uuid;
-    freed record;
+    freed uuid[];
     changes change[];
 begin
     foreach batch in array batch_ids loop
         with item as (
             update jobs set waits_for = null, version = version + 1, updated_at = clock_timestamp()
-            where is_in_family(id, batch) and parent_id = batch and status = 'pending'
-            returning workspace_id, id
+            where workspace_id = workspace and is_in_family(id, batch) and parent_id = batch and status = 'pending'
+            returning id
         )
-        select workspace_id, array_agg(id) as ids into freed from item group by workspace_id;
-        continue when not found;
-        changes := changes || changed_jobs(freed.workspace_id, freed.ids) || move_on(freed.ids);
+        select array_agg(id) into freed from item;
+        continue when freed is null;
+        changes := changes || changed_jobs(workspace, freed) || move_on(workspace, freed);
     end loop;
     return changes;
 end $$;
 
 -- Moves jobs that have just become pending again from running_jobs to pending_jobs.
-create function return_to_queue(job_ids uuid[]) returns change[]
+create function return_to_queue(workspace uuid, job_ids uuid[]) returns change[]
 language plpgsql as $$
 declare
     alike record;
@@ -151,7 +146,7 @@ begin
             select workspace_id, id, type, priority, run_at,
                 wait_reason(job, checked => true, now => clock_timestamp()) as awaits
             from jobs job
-            where id = any (job_ids)
+            where workspace_id = workspace and id = any (job_ids)
         ), stopped as (
             delete from running_jobs running using returned
             where running.workspace_id === returned.workspace_id and running.job_id = returned.id
@@ -159,13 +154,11 @@ begin
             insert into pending_jobs (workspace_id, job_id, type, priority, awaits, run_at)
             select workspace_id, id, type, priority, awaits, run_at from returned
         )
-        select workspace_id, type, awaits, array_agg(id) as ids, array_agg(priority) as priorities
-        from returned
-        group by workspace_id, type, awaits
+        select type, awaits, array_agg(id) as ids, array_agg(priority) as priorities from returned group by type, awaits
     loop
-        changes := changes || changed_jobs(alike.workspace_id, alike.ids)
-            || begin_wait(alike.workspace_id, alike.type, alike.awaits, alike.ids, alike.priorities)
-            || announce_freed_slots(alike.workspace_id, alike.type);
+        changes := changes || changed_jobs(workspace, alike.ids)
+            || begin_wait(workspace, alike.type, alike.awaits, alike.ids, alike.priorities)
+            || announce_freed_slots(workspace, alike.type);
     end loop;
     return changes;
 end $$;

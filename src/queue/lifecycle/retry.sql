@@ -16,15 +16,16 @@ declare
 begin
     perform require_retryable(old);
     select * into job from job_details
-    where id = coalesce(case when only_once then old.retried_as end, replayed_job_id(request));
+    where workspace_id = workspace
+        and id = coalesce(case when only_once then old.retried_as end, replayed_job_id(request));
     if found then
         outcome := 'replayed';
         return;
     end if;
 
     if old.kind = 'work' then
-        perform require_uncommitted(old.id, 'This job', is_forced);
-        select * into made from create_jobs(array[request], checked => false);
+        perform require_uncommitted(workspace, old.id, 'This job', is_forced);
+        made := create_job(workspace, request, checked => false);
         retry_id := made.id;
     else
         made := retry_batch(old, request, is_forced);
@@ -34,13 +35,13 @@ begin
     outcome := made.outcome;
     changes := made.changes;
     if outcome = 'created' then
-        changes := changes || succeed_old_jobs(retry_id, resumes, is_forced);
+        changes := changes || succeed_old_jobs(workspace, family_of(retry_id), resumes, is_forced);
     elsif outcome in ('two_gates', 'held_dependency') then
         perform require_admitted(outcome);
     elsif outcome = 'unknown_dependency' then
         perform refuse('not_retryable', 'A job that this one depended on has expired. Submit it afresh.');
     end if;
-    select * into job from job_details where id = retry_id;
+    select * into job from job_details where workspace_id = workspace and id = retry_id;
 end $$;
 
 create function replayed_job_id(request requested_job) returns uuid
@@ -53,12 +54,12 @@ begin
 end $$;
 
 -- A retry of the job may have committed where the job itself did not. A built-in job commits only by completing.
-create function require_uncommitted(job_id uuid, what text, is_forced boolean) returns void
+create function require_uncommitted(workspace uuid, job_id uuid, what text, is_forced boolean) returns void
 language plpgsql as $$
 begin
     if not is_forced and exists (
         select from jobs job
-        where id = any (array[job_id, newest_retry(job_id)]) and committed
+        where workspace_id = workspace and id = any (array[job_id, newest_retry(workspace, job_id)]) and committed
             and not (select built_in from job_types where name = job.type)
     ) then
         perform refuse('already_committed',
@@ -83,8 +84,12 @@ begin
         select * from job_links
         where not resumes and (workspace_id, job_id) = (job.workspace_id, job.id) and role = 'child'
     loop
-        for child in select * from jobs where is_in_family(id, link.linked_id) and (committed or has_context) loop
-            perform require_uncommitted(child.id, format('The child %s', to_json(link.step)), is_forced => false);
+        for child in
+            select * from jobs
+            where workspace_id = job.workspace_id and is_in_family(id, link.linked_id) and (committed or has_context)
+        loop
+            perform require_uncommitted(
+                job.workspace_id, child.id, format('The child %s', to_json(link.step)), is_forced => false);
             perform require_repeatable_workflow(child, resumes);
         end loop;
     end loop;
@@ -101,11 +106,12 @@ begin
         select linked_id from job_links
         where (workspace_id, job_id) = (job.workspace_id, job.id) and role <> 'dependency'
     loop
-        continue when (select retried_items from jobs where id = linked) is null;
+        continue when (select retried_items from jobs where workspace_id = job.workspace_id and id = linked) is null;
         for retry in
-            select * from jobs where id = any (array(
-                select newest_retry(id) from jobs
-                where is_in_family(id, linked) and parent_id = linked and retried_as is not null))
+            select * from jobs where workspace_id = job.workspace_id and id = any (array(
+                select newest_retry(job.workspace_id, id) from jobs
+                where workspace_id = job.workspace_id and is_in_family(id, linked) and parent_id = linked
+                    and retried_as is not null))
         loop
             if not is_settled(retry) then
                 perform refuse('not_terminal', format(
@@ -126,63 +132,83 @@ begin
     select array_agg(same_request(item, request.created_by) order by item.item_index), sum(item.size)
     into items, request.size
     from jobs item
-    where is_in_family(item.id, old.id) and item.parent_id = old.id and item.status <> 'completed'
-        and (item.retried_as is null or not is_done_or_under_way(newest_retry(item.id)));
+    where item.workspace_id = old.workspace_id and is_in_family(item.id, old.id) and item.parent_id = old.id
+        and item.status <> 'completed'
+        and (item.retried_as is null
+            or not is_done_or_under_way(old.workspace_id, newest_retry(old.workspace_id, item.id)));
     if items is null then
         perform refuse('nothing_to_retry',
             'Every item of this batch has completed, or has a retry that has not failed.');
     end if;
     if old.has_committed_failure or old.retried_items > 0 then
-        perform require_uncommitted(retry_of, format('The item %s', coalesce(ref, retry_of::text)), is_forced)
+        perform require_uncommitted(
+            old.workspace_id, retry_of, format('The item %s', coalesce(ref, retry_of::text)), is_forced)
         from unnest(items);
     end if;
-    made := create_batch(request, items, checked => false);
+    made := create_batch(old.workspace_id, request, items, checked => false);
     outcome := made.outcome;
     changes := made.changes;
     job := made.job;
 end $$;
 
-create function is_done_or_under_way(job_id uuid) returns boolean
+create function is_done_or_under_way(workspace uuid, job_id uuid) returns boolean
 language plpgsql stable as $$
 begin
-    return (select is_open(status) or status = 'completed' from jobs where id = job_id);
+    return (select is_open(status) or status = 'completed' from jobs where workspace_id = workspace and id = job_id);
 end $$;
 
--- Tells each old job of its retry, and hands on what it remembers.
-create function succeed_old_jobs(retry_id uuid, resumes boolean, is_forced boolean) returns change[]
+-- Tells each old job of its retry among the `new_ids`, and hands on what it remembers.
+create function succeed_old_jobs(workspace uuid, new_ids uuid[], resumes boolean, is_forced boolean) returns change[]
 language plpgsql as $$
 declare
-    new jobs;
-    old jobs;
-    changed_ids uuid[];
-    newly_retried_items int := 0;
-    changes change[];
+    changes change[] := array[note_retries(workspace, new_ids)];
+    pair record;
 begin
-    for new in select * from jobs where is_in_family(id, retry_id) and retry_of is not null loop
-        select * into old from jobs where id = new.retry_of;
-        if old.parent_id is not null and old.status <> 'completed' and old.retried_as is null then
-            newly_retried_items := newly_retried_items + 1;
-        end if;
-        update jobs set retried_as = new.id, version = version + 1, updated_at = new.created_at where id = old.id;
-        update jobs set retried_as = new.release_id, version = version + 1, updated_at = new.created_at
-        where id = old.release_id;
-        changed_ids := changed_ids || old.id || old.release_id;
-        continue when not old.has_context;
+    for pair in
+        select old, new
+        from jobs new
+        join jobs old on old.id === new.retry_of and belongs_to(old.workspace_id, workspace)
+        where new.workspace_id = workspace and new.id = any (new_ids) and old.has_context
+        order by new.id
+    loop
         if not is_forced then
-            perform require_repeatable_workflow(old, resumes);
+            perform require_repeatable_workflow(pair.old, resumes);
         end if;
-        perform require_settled_item_retries(old);
-        perform set_feedback(new, (context_of(old.workspace_id, old.id)).feedback);
+        perform require_settled_item_retries(pair.old);
+        perform set_feedback(pair.new, (context_of(workspace, (pair.old).id)).feedback);
         if resumes then
-            changes := changes || resume(old, new);
+            changes := changes || resume(pair.old, pair.new);
         end if;
     end loop;
-    if newly_retried_items > 0 then
-        update jobs set retried_items = coalesce(retried_items, 0) + newly_retried_items, version = version + 1
-        where id = root_of(old.id);
-        changed_ids := changed_ids || root_of(old.id);
-    end if;
-    return changes || changed_jobs(old.workspace_id, array_remove(changed_ids, null));
+    return changes;
+end $$;
+
+create function note_retries(workspace uuid, new_ids uuid[]) returns change
+language plpgsql as $$
+declare
+    changed_ids uuid[];
+    batches uuid[];
+    counts bigint[];
+begin
+    with pair as materialized (
+        select old.id, old.release_id, new.id as new_id, new.release_id as new_release_id, new.created_at,
+            case when old.status <> 'completed' and old.retried_as is null then old.parent_id end as counted_in
+        from jobs new
+        join jobs old on old.id === new.retry_of and belongs_to(old.workspace_id, workspace)
+        where new.workspace_id = workspace and new.id = any (new_ids)
+    ), told as (
+        update jobs job set retried_as = half.new_id, version = version + 1, updated_at = pair.created_at
+        from pair, lateral (values (pair.id, new_id), (pair.release_id, new_release_id)) half(id, new_id)
+        where job.id === half.id and belongs_to(job.workspace_id, workspace)
+        returning job.id
+    )
+    select array(select id from told), array_agg(counted_in), array_agg(items) into changed_ids, batches, counts
+    from (select counted_in, count(*) as items from pair where counted_in is not null group by counted_in) batch;
+
+    update jobs job set retried_items = coalesce(retried_items, 0) + batch.items, version = version + 1
+    from unnest(batches, counts) batch(id, items)
+    where job.id === batch.id and belongs_to(job.workspace_id, workspace);
+    return changed_jobs(workspace, changed_ids || batches);
 end $$;
 
 create function require_retryable(job jobs) returns void
@@ -220,7 +246,7 @@ begin
         'rateKey', job.rate_key,
         'maxAttempts', job.own_max_attempts,
         'timeoutSeconds', job.timeout_seconds,
-        'holdParent', case when is_held_from_above(job.hold_parent_id) then job.hold_parent_id end,
+        'holdParent', case when is_held_from_above(job.workspace_id, job.hold_parent_id) then job.hold_parent_id end,
         'traceparent', job.traceparent)), '{}');
     request.spec_id := job.spec_id;
     request.retry_of := job.id;
@@ -245,7 +271,7 @@ language plpgsql stable as $$
 declare
     root uuid := coalesce(job.parent_id, job.id);
     dependency_ids uuid[] := array(
-        select case when takes_newest_retries then newest_retry(linked_id) else linked_id end
+        select case when takes_newest_retries then newest_retry(job.workspace_id, linked_id) else linked_id end
         from job_links
         where workspace_id = job.workspace_id and job_id = root and role = 'dependency'
         order by place);
@@ -253,19 +279,21 @@ begin
     if cardinality(dependency_ids) > 0 then
         request.options := coalesce(request.options, '{}') || jsonb_build_object(
             'after', dependency_ids,
-            'onDependencyFailure', (select on_dependency_failure from jobs where id = root));
+            'onDependencyFailure', (
+                select on_dependency_failure from jobs where workspace_id = job.workspace_id and id = root));
     end if;
     return request;
 end $$;
 
-create function newest_retry(job_id uuid) returns uuid
+create function newest_retry(workspace uuid, job_id uuid) returns uuid
 language plpgsql stable as $$
 declare
     successor uuid;
 begin
     loop
         select id into successor from jobs
-        where id = (select greatest(retried_as, revised_as) from jobs where id = job_id);
+        where workspace_id = workspace
+            and id = (select greatest(retried_as, revised_as) from jobs where workspace_id = workspace and id = job_id);
         exit when not found;
         job_id := successor;
     end loop;

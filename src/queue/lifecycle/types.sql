@@ -1,7 +1,8 @@
--- The records of jobs that end. Other SQL builds them by naming their fields, as in
+-- The records of jobs that end. Other SQL builds an ending by naming its fields, as in
 -- `ending(job_id => id, status => 'failed')`. PostgreSQL inlines these constructors, so they cost nothing.
 
--- How a job is to end. `action` is the report that closed its lease, or `lapse` or `timeout`.
+-- How a job is to end. `action` is the report that closed its lease, or `lapse` or `timeout`. With a `lease`,
+-- the job ends only if it is running under that. The service sends a completion as `Completion`.
 create type ending as (
     job_id uuid,
     status text,
@@ -12,7 +13,8 @@ create type ending as (
     credits float8,
     error text,
     error_details jsonb,
-    failed_ids text[]
+    failed_ids text[],
+    lease uuid
 );
 
 create function ending(
@@ -28,7 +30,7 @@ create function ending(
     failed_ids text[] default null
 ) returns ending
 language sql immutable
-return (job_id, status, action, result, metrics, degraded, credits, error, error_details, failed_ids)::ending;
+return (job_id, status, action, result, metrics, degraded, credits, error, error_details, failed_ids, null)::ending;
 
 create function success(job_id uuid, result json default null) returns ending
 language sql immutable
@@ -42,44 +44,21 @@ create function cancellation(job_id uuid) returns ending
 language sql immutable
 return ending(job_id => job_id, status => 'cancelled');
 
--- Jobs that have just ended, and are alike in all but their ids, sums and keys.
+-- Jobs of one workspace that have just ended, and are alike in all but their ids, sums and keys.
 create type ended_group as (
-    workspace_id uuid,
     type text,
     kind text,
     status text,
     release_status text,
     batch_id uuid,
     had_worker boolean,
+    requires_approval boolean,
+    is_followed boolean,
     job_ids uuid[],
+    concurrency_keys text[],
     credits numeric,
     input_bytes bigint,
     waited interval,
-    ran interval,
-    requires_approval boolean,
-    is_followed boolean,
-    concurrency_keys text[]
+    -- Null if they never started.
+    ran interval
 );
-
-create function ended_group(
-    workspace_id uuid,
-    type text,
-    kind text,
-    status text,
-    release_status text,
-    batch_id uuid,
-    had_worker boolean,
-    job_ids uuid[],
-    credits numeric,
-    input_bytes bigint,
-    waited interval,
-    ran interval,
-    requires_approval boolean,
-    is_followed boolean,
-    concurrency_keys text[]
-) returns ended_group
-language sql immutable
-return (
-    workspace_id, type, kind, status, release_status, batch_id, had_worker, job_ids, credits, input_bytes, waited, ran,
-    requires_approval, is_followed, concurrency_keys
-)::ended_group;

@@ -52,7 +52,7 @@ declare
     done record;
 begin
     perform begin_operation('cancel');
-    done := cancel_job(workspace => null, job => job_id, actor => session_user);
+    done := cancel_job(workspace_of(job_id), job => job_id, actor => session_user);
     perform announce(done.changes);
     return done.answer;
 end $$;
@@ -78,7 +78,7 @@ create function retry_from_sql(job_id uuid, is_forced boolean) returns uuid
 language plpgsql as $$
 declare
     made record := create_retry(
-        workspace => null, job_id => job_id, actor => session_user, key => null, resumes => true,
+        workspace_of(job_id), job_id => job_id, actor => session_user, key => null, resumes => true,
         is_forced => is_forced);
 begin
     perform require_admitted(made.outcome);
@@ -90,8 +90,8 @@ create or replace function release(job_id uuid, reason text default null) return
 language plpgsql security definer set search_path = jobdock, pg_temp as $$
 begin
     perform begin_operation('release');
-    perform announce(grant_release(workspace => null, job => job_id, actor => session_user, note => reason));
-    return release_job_of(job_id);
+    perform announce(grant_release(workspace_of(job_id), job => job_id, actor => session_user, note => reason));
+    return release_job_of(workspace_of(job_id), job_id);
 end $$;
 comment on function release is
     'Releases a held job, given its id or its release job''s. Returns the release job''s id.';
@@ -100,8 +100,8 @@ create or replace function reject(job_id uuid, reason text default null) returns
 language plpgsql security definer set search_path = jobdock, pg_temp as $$
 begin
     perform begin_operation('reject');
-    perform announce(reject_release(workspace => null, job => job_id, actor => session_user, note => reason));
-    return release_job_of(job_id);
+    perform announce(reject_release(workspace_of(job_id), job => job_id, actor => session_user, note => reason));
+    return release_job_of(workspace_of(job_id), job_id);
 end $$;
 comment on function reject is 'Rejects a held job, given its id or its release job''s. Returns the release job''s id.';
 
@@ -111,17 +111,17 @@ declare
     done record;
 begin
     perform begin_operation('request_changes');
-    done := ask_for_changes(workspace => null, job => job_id, actor => session_user, note => note);
+    done := ask_for_changes(workspace_of(job_id), job => job_id, actor => session_user, note => note);
     perform announce(done.changes);
     return done.answer_id;
 end $$;
 comment on function request_changes is
     'Rejects a held result and has the job done again with this note. Returns the new job''s id.';
 
-create function release_job_of(job_id uuid) returns uuid
+create function release_job_of(workspace uuid, job_id uuid) returns uuid
 language plpgsql stable as $$
 begin
-    return (select coalesce(release_id, id) from jobs where id = job_id);
+    return (select coalesce(release_id, id) from jobs where workspace_id = workspace and id = job_id);
 end $$;
 
 -- Sends the notices that a server would send after its commit.

@@ -20,7 +20,7 @@ begin
         request := with_options(request, job_type, options);
     end if;
 
-    select * into made from create_jobs(array[request], checked => false);
+    made := create_job(target, request, checked => false);
     if made.outcome = 'unknown_dependency' then
         perform refuse('not_found', format('after names %s, which is not a job in this workspace.',
             missing_dependency(target, dependencies_in(request.options))));

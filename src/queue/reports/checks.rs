@@ -4,14 +4,15 @@ use std::collections::HashMap;
 
 use serde_json::Value;
 
-use super::{Reporting, store::CheckedReport, workflow_reports::Relatives};
+use super::{Reporting, workflow_reports::Relatives};
 use crate::{
     model::{
         arguments::from_part,
+        lease::Lease,
         scalar::Text,
         worker::{Action, Report, ReportResult},
     },
-    queue::prelude::*,
+    queue::{commits::CheckedReport, prelude::*},
 };
 
 const MOST_FAILED_IDS: usize = 1_000;
@@ -19,6 +20,8 @@ const MOST_FAILED_IDS: usize = 1_000;
 const OVERHEAD_OF_A_LINE: i64 = 16;
 
 pub struct ReadReport {
+    /// As its lease names it.
+    pub workspace: Option<WorkspaceId>,
     pub report: CheckedReport,
     pub relatives: Option<Box<Relatives>>,
 }
@@ -29,7 +32,8 @@ impl Reporting {
         let read = from_part("report", report).and_then(|mut report| {
             let workflow = self.take_workflow_part(&mut report)?;
             let relatives = Relatives::take_from(&mut report);
-            Ok(ReadReport { report: CheckedReport { workflow, ..self.check_report(report)? }, relatives })
+            let checked = self.check_report(report)?;
+            Ok(ReadReport { report: CheckedReport { workflow, ..checked.report }, relatives, ..checked })
         });
         read.map_err(|refusal| {
             let fields = report.parse::<HashMap<String, Json>>().unwrap_or_default();
@@ -38,7 +42,7 @@ impl Reporting {
         })
     }
 
-    pub(in crate::queue) fn check_report(&self, report: Report) -> Result<CheckedReport> {
+    pub(in crate::queue) fn check_report(&self, report: Report) -> Result<ReadReport> {
         if let Some(result) = &report.result {
             if report.action != Action::Complete {
                 return Err(Error::invalid("result", "goes only with the action complete"));
@@ -62,10 +66,11 @@ impl Reporting {
             Action::Requeue => (Some("The worker handed the job back.".into()), None),
             _ => (None, None),
         };
-        Ok(CheckedReport {
+        // A lease is opaque to workers, so one that is malformed is merely not the job's.
+        let lease = Lease::parse(&report.lease).unwrap_or_default();
+        let report = CheckedReport {
             job_id: report.job_id,
-            // A lease is opaque to workers, so one that is malformed is merely not the job's.
-            lease: report.lease.parse().ok(),
+            lease: lease.id,
             action: report.action,
             stage: report.stage,
             progress: report.progress.map(|percent| percent.0 as i32),
@@ -84,7 +89,8 @@ impl Reporting {
             failed_ids: report.failed_ids.map(|ids| ids.into_iter().take(MOST_FAILED_IDS).collect()),
             retry: report.retry.unwrap_or(true),
             workflow: None,
-        })
+        };
+        Ok(ReadReport { workspace: lease.workspace, report, relatives: None })
     }
 
     /// Those that an empty log would keep, and one more, by which `append_log` knows that the rest were dropped.

@@ -1,71 +1,87 @@
 -- What workers say about their jobs.
 
--- Applies one caller's reports on distinct jobs, and gives a verdict on each, in order. A workflow report can be
--- refused, which undoes them all. It also answers the ids of the children that they name, and the places of their
--- callbacks.
+-- Applies reports on distinct jobs, and gives a verdict on each, in order. A workflow report can be refused, which
+-- undoes them all. It also answers the ids of the children that they name, and the places of their callbacks.
 create function apply_reports(
-    reports report[], allowed uuid[],
+    workspace uuid, reports report[],
     out verdicts text[], out child_ids uuid[], out callback_places int[], out changes change[])
 language plpgsql set search_path = jobdock, pg_temp as $$
 begin
-    perform lock_families(array(select (unnest(reports)).job_id), allowed);
-    select * into verdicts, child_ids, callback_places, changes from apply_locked_reports(reports, allowed);
+    perform lock_families(workspace, array(select (unnest(reports)).job_id));
+    select * into verdicts, changes from apply_locked_reports(workspace, reports);
+    select * into child_ids, callback_places from children_and_callbacks_of(workspace, reports, verdicts);
 end $$;
 
--- Applies plain reports of unrelated callers together. Each has its own `allowed`, as text, in `reaches`. All of them
--- wait for this statement, so it waits for no family: where that is locked, the verdict is null.
-create function apply_shared_reports(
-    reports report[], reaches text[], out verdicts text[], out changes change[])
-language plpgsql set search_path = jobdock, pg_temp set lock_timeout = '100ms' as $$
-declare
-    reachable uuid[] := array(
-        select job.id
-        from unnest(reports) with ordinality report
-        join jobs job on job.id === report.job_id
-        where may_reach(reaches[report.ordinality]::uuid[], job.workspace_id));
-    locked uuid[] := lock_free_families(reachable);
-    applied record;
-    report report;
-    applied_so_far int := 0;
-begin
-    if cardinality(locked) = cardinality(reports) then
-        applied := apply_locked_reports(reports, allowed => null);
-        verdicts := applied.verdicts;
-        changes := applied.changes;
-        return;
-    end if;
-
-    applied := apply_locked_reports(
-        array(select given from unnest(reports) given where given.job_id = any (locked)), allowed => null);
-    changes := applied.changes;
-    foreach report in array reports loop
-        if report.job_id = any (locked) then
-            applied_so_far := applied_so_far + 1;
-            verdicts := verdicts || applied.verdicts[applied_so_far];
-        else
-            verdicts := array_append(verdicts, case when report.job_id <> all (reachable) then 'lease_lost' end);
-        end if;
-    end loop;
-end $$;
-
-create function apply_locked_reports(
-    reports report[], allowed uuid[],
-    out verdicts text[], out child_ids uuid[], out callback_places int[], out changes change[])
+-- The same for reports that name no child or callback. Those that only complete their job come apart, and their
+-- verdicts come first. Unless it `waits`, the jobs of a family that is locked are `busy_ids`, and get no verdict.
+create function take_reports(
+    workspace uuid, job_ids uuid[], completions ending[], reports report[], waits boolean,
+    out busy_ids uuid[], out verdicts text[], out changes change[])
 language plpgsql as $$
 declare
-    judged record := judge_reports(reports, allowed);
+    locked uuid[] := job_ids;
+    applied record;
+begin
+    if waits then
+        perform lock_families(workspace, job_ids);
+    else
+        locked := lock_free_families(workspace, job_ids);
+    end if;
+    if cardinality(locked) < cardinality(job_ids) then
+        busy_ids := array(select unnest(job_ids) except select unnest(locked));
+        completions := array(select given from unnest(completions) given where given.job_id = any (locked));
+        reports := array(select given from unnest(reports) given where given.job_id = any (locked));
+    end if;
+
+    if cardinality(completions) > 0 then
+        applied := complete_jobs(workspace, completions);
+        verdicts := applied.verdicts;
+        changes := applied.changes;
+    end if;
+    if cardinality(reports) > 0 then
+        applied := apply_locked_reports(workspace, reports);
+        verdicts := verdicts || applied.verdicts;
+        changes := changes || applied.changes;
+    end if;
+end $$;
+
+-- The ending itself checks the lease, so the jobs are looked at only if one of them did not end.
+create function complete_jobs(workspace uuid, completions ending[], out verdicts text[], out changes change[])
+language plpgsql as $$
+declare
+    ended ended_group[] := write_endings(workspace, completions);
+    alike ended_group;
+begin
+    foreach alike in array ended loop
+        verdicts := verdicts || array_fill('ok'::text, array[cardinality(alike.job_ids)]);
+    end loop;
+    if cardinality(verdicts) is distinct from cardinality(completions) then
+        verdicts := array(
+            select verdict_on(job, 'complete')
+            from unnest(completions) with ordinality completion
+            left join jobs job
+                on job.id === completion.job_id and belongs_to(job.workspace_id, workspace)
+                and job.lease = completion.lease
+            order by completion.ordinality);
+    end if;
+    changes := follow_endings(workspace, ended);
+end $$;
+
+create function apply_locked_reports(workspace uuid, reports report[], out verdicts text[], out changes change[])
+language plpgsql as $$
+declare
+    judged record := judge_reports(workspace, reports);
 begin
     verdicts := judged.verdicts;
     if judged.has_workflows then
-        changes := store_workflow_parts(reports, verdicts);
+        changes := store_workflow_parts(workspace, reports, verdicts);
     end if;
-    changes := changes || note_progress(judged.with_progress);
-    perform renew_leases(judged.renewed);
-    changes := changes || end_jobs(judged.completions);
-    changes := changes || close_attempts(judged.closings, judged.retryable);
-    if judged.has_workflows then
-        changes := changes || set_next_runs(reports, verdicts);
-        select * into child_ids, callback_places from children_and_callbacks_of(reports, verdicts);
+    changes := changes || note_progress(workspace, judged.with_progress);
+    perform renew_leases(workspace, judged.renewed);
+    changes := changes || end_jobs(workspace, judged.completions);
+    changes := changes || close_attempts(workspace, judged.closings, judged.retryable);
+    if judged.has_next_runs then
+        changes := changes || set_next_runs(workspace, reports, verdicts);
     end if;
 end $$;
 
@@ -85,9 +101,9 @@ end;
 
 -- Checks each report against its job's lease, and sorts those that count by what must be done about them.
 create function judge_reports(
-    reports report[], allowed uuid[],
+    workspace uuid, reports report[],
     out verdicts text[], out with_progress report[], out renewed uuid[], out completions ending[],
-    out closings ending[], out retryable uuid[], out has_workflows boolean)
+    out closings ending[], out retryable uuid[], out has_workflows boolean, out has_next_runs boolean)
 language plpgsql stable as $$
 begin
     with judged as materialized (
@@ -99,7 +115,7 @@ begin
             ) as has_progress
         from unnest(reports) with ordinality report
         left join jobs job
-            on job.id = report.job_id and job.lease = report.lease and may_reach(allowed, job.workspace_id)
+            on job.id = report.job_id and job.lease = report.lease and belongs_to(job.workspace_id, workspace)
     )
     select
         array_agg(verdict order by ordinality),
@@ -114,8 +130,9 @@ begin
             error => error, error_details => error_details::jsonb, failed_ids => failed_ids
         )) filter (where verdict = 'ok' and action in ('fail', 'cancelled', 'requeue')),
         coalesce(array_agg(job_id) filter (where action = 'fail' and retry), '{}'),
-        bool_or(workflow is distinct from null)
-    into verdicts, with_progress, renewed, completions, closings, retryable, has_workflows
+        bool_or(workflow is distinct from null),
+        bool_or(workflow is distinct from null and action in ('suspend', 'fail'))
+    into verdicts, with_progress, renewed, completions, closings, retryable, has_workflows, has_next_runs
     from judged;
 end $$;
 
@@ -125,15 +142,12 @@ language sql immutable
 return case when action in ('fail', 'cancelled', 'requeue', 'suspend') then credits end;
 
 -- Stores what reports say about a job's progress, their log lines, their commits, and what they have spent.
-create function note_progress(reports report[]) returns change[]
-language plpgsql as $$
+create function note_progress(workspace uuid, reports report[]) returns change[]
+language plpgsql strict as $$
 declare
     changes change[];
     lines log_line[];
 begin
-    if reports is null then
-        return null;
-    end if;
     with noted as (
         update jobs job set
             version = job.version + 1,
@@ -151,7 +165,7 @@ begin
                 job.credits),
             committed = job.committed or (report.action = 'commit' and job.cancel_requested_at is null)
         from unnest(reports) report
-        where job.id === report.job_id
+        where job.id === report.job_id and belongs_to(job.workspace_id, workspace)
         returning job.workspace_id, job.id, job.worker, report.logs
     )
     select
@@ -164,7 +178,7 @@ begin
     from noted;
 
     if cardinality(lines) > 0 then
-        perform append_log(lines);
+        perform append_log(workspace, lines);
     end if;
     return changes;
 end $$;

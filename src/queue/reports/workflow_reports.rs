@@ -2,10 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{
-    Reporting, result_of,
-    store::{CheckedDetails, CheckedReport, WorkflowReport},
-};
+use super::{Reporting, result_of};
 use crate::{
     model::{
         job_request::Until,
@@ -13,7 +10,12 @@ use crate::{
         worker::{Action, Outcome, Report, ReportResult},
         workflow::Child,
     },
-    queue::{access::Caller, prelude::*, workflows::NewChildren},
+    queue::{
+        access::Caller,
+        commits::{CheckedDetails, CheckedReport, WorkflowReport},
+        prelude::*,
+        workflows::NewChildren,
+    },
 };
 
 /// What a report says about other jobs and services. It needs the job's row to be checked, and has an answer.
@@ -128,19 +130,14 @@ impl Reporting {
     pub(super) async fn apply_with_relatives(
         &self,
         caller: &Caller,
-        reach: &Reach,
+        workspace: WorkspaceId,
         mut report: CheckedReport,
         relatives: Relatives,
     ) -> Result<ReportResult> {
         let id = report.job_id;
-        let job = self
-            .jobs
-            .rows
-            .job(reach, id)
-            .await?
-            .filter(|job| job.lease.is_some() && job.lease == report.lease);
+        let tenant = caller.tenant_in(workspace, Scope::Work)?;
+        let job = self.jobs.rows.job(&tenant.into(), id).await?.filter(|job| job.lease == Some(report.lease));
         let Some(job) = job else { return Ok(ReportResult::of(Some(id), Outcome::LeaseLost)) };
-        let tenant = caller.tenant_in(job.workspace_id, Scope::Work)?;
 
         self.workflows.require_children(tenant, id, &relatives.cancel_children).await?;
         let names_children = relatives.children.is_some();
@@ -153,7 +150,7 @@ impl Reporting {
             (workflow.children, workflow.items) = (children, items);
             workflow.callbacks = relatives.callbacks.iter().flatten().cloned().collect();
         }
-        let applied = self.store.report_alone(&tenant.into(), &[report]).await?;
+        let applied = self.store.report_with_relatives(tenant, &report).await?;
 
         let mut result = result_of(id, applied.verdicts[0]);
         if !matches!(result.outcome, Outcome::Ok | Outcome::CancelRequested) {

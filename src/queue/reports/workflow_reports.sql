@@ -11,7 +11,7 @@ language sql immutable as $$
 $$;
 
 -- This comes before the report's action, which may end the job.
-create function store_workflow_parts(reports report[], verdicts text[]) returns change[]
+create function store_workflow_parts(workspace uuid, reports report[], verdicts text[]) returns change[]
 language plpgsql as $$
 declare
     steps record;
@@ -22,14 +22,14 @@ begin
     select array_agg(job_id) as job_ids, array_agg(step.name) as names, array_agg(step.value) as step_values into steps
     from accepted_workflow_reports(reports, verdicts),
         unnest((workflow).step_names, (workflow).step_values) step(name, value);
-    perform save_steps(steps.job_ids, steps.names, steps.step_values);
+    perform save_steps(workspace, steps.job_ids, steps.names, steps.step_values);
 
     for report in
         select * from accepted_workflow_reports(reports, verdicts)
         where cardinality((workflow).callbacks) + cardinality((workflow).children)
             + cardinality((workflow).step_details) > 0
     loop
-        select * into job from jobs where id = report.job_id;
+        select * into job from jobs where workspace_id = workspace and id = report.job_id;
         perform open_context(job);
         if cardinality((report.workflow).step_details) > 0 then
             changes := changes || save_step_details(job, (report.workflow).step_details);
@@ -45,7 +45,7 @@ begin
 end $$;
 
 -- Suspends jobs, and gives failed ones the pause that their worker asked for.
-create function set_next_runs(reports report[], verdicts text[]) returns change[]
+create function set_next_runs(workspace uuid, reports report[], verdicts text[]) returns change[]
 language plpgsql as $$
 declare
     report record;
@@ -54,20 +54,21 @@ declare
     changes change[];
 begin
     for report in select * from accepted_workflow_reports(reports, verdicts) where action in ('suspend', 'fail') loop
-        select * into job from jobs where id = report.job_id;
+        select * into job from jobs where workspace_id = workspace and id = report.job_id;
         wake_at := least(
             (report.workflow).wake_at,
             clock_to_the_millisecond() + make_interval(secs => (report.workflow).delay_seconds));
 
         if report.action = 'suspend' and job.cancel_requested_at is not null then
-            changes := changes || end_jobs(array[ending(job_id => job.id, status => 'cancelled', action => 'suspend')]);
+            changes := changes
+                || end_jobs(workspace, array[ending(job_id => job.id, status => 'cancelled', action => 'suspend')]);
         elsif report.action = 'suspend' then
             perform open_context(job);
             changes := changes
                 || suspend_job(job, (report.workflow).wait_for, (report.workflow).wakes_at_first, wake_at);
         elsif wake_at is not null and job.status = 'pending' then
-            update jobs set run_at = wake_at where id = job.id;
-            changes := changes || move_on(array[job.id]);
+            update jobs set run_at = wake_at where workspace_id = workspace and id = job.id;
+            changes := changes || move_on(workspace, array[job.id]);
         end if;
     end loop;
     return changes;
@@ -75,7 +76,7 @@ end $$;
 
 -- In the order in which the reports name them. A report that is sent again gets the same answer.
 create function children_and_callbacks_of(
-    reports report[], verdicts text[], out child_ids uuid[], out callback_places int[])
+    workspace uuid, reports report[], verdicts text[], out child_ids uuid[], out callback_places int[])
 language plpgsql as $$
 declare
     named record;
@@ -83,7 +84,7 @@ begin
     for named in
         select job.workspace_id, job.id, (workflow).children, (workflow).callbacks
         from unnest(reports) with ordinality report
-        join jobs job on job.id === report.job_id
+        join jobs job on job.id === report.job_id and belongs_to(job.workspace_id, workspace)
         where cardinality((workflow).callbacks) + cardinality((workflow).children) > 0
             and verdicts[report.ordinality] in ('ok', 'cancel_requested', 'repeated')
         order by report.ordinality

@@ -2,7 +2,7 @@
 
 use crate::queue::prelude::*;
 
-/// Removes some of it in each step.
+/// In each step it removes some for each workspace that has any.
 pub struct ExpiredDataRemover(pub Arc<Common>);
 
 impl BackgroundTask for ExpiredDataRemover {
@@ -10,8 +10,17 @@ impl BackgroundTask for ExpiredDataRemover {
     const SIGNAL: Option<Signal<'static>> = Some(Signal::Cleanup);
 
     async fn step(&mut self) -> Result<Next> {
-        let query = sqlx::query_as("select done, changes from jobdock.retention_step($1)");
-        let done: i32 = self.0.database.transition_value(query.bind(JOBS_PER_STEP)).await?;
-        Ok(Next::now_if(done > 0, TICK * 5))
+        let database = &self.0.database;
+        let finding = sqlx::query_scalar::<_, WorkspaceId>("select jobdock.workspaces_to_clean_up()");
+        let mut has_more = false;
+        for workspace in finding.fetch_all(database.pool()).await? {
+            let piece = sqlx::query_as("select done > 0, changes from jobdock.clean_up_workspace($1, $2)");
+            // A failure has been logged, and must not hold up the other workspaces.
+            has_more |=
+                database.transition_value(piece.bind(workspace).bind(JOBS_PER_STEP)).await.unwrap_or(false);
+        }
+        let rest = sqlx::query_scalar::<_, bool>("select jobdock.clean_up_the_rest($1) > 0");
+        has_more |= rest.bind(JOBS_PER_STEP).fetch_one(database.pool()).await?;
+        Ok(Next::now_if(has_more, TICK * 5))
     }
 }

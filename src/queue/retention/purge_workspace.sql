@@ -1,23 +1,11 @@
 -- Removing a deleted workspace, a step at a time. Its files, deliveries and audit log expire at once.
 -- A feature removes its own rows, and the files that they keep hold the workspace back until it has.
 
-create function purge_workspace(most int, out done int, out changes change[])
+create function purge_workspace(workspace uuid, most int, out done int, out changes change[])
 language plpgsql as $$
 declare
-    workspace uuid;
     doomed uuid[];
 begin
-    done := 0;
-    -- Skips a workspace that a submit begun before the delete still holds.
-    select id into workspace from workspaces
-    where deleted_at is not null
-    order by random()
-    limit 1
-    for update skip locked;
-    if not found then
-        return;
-    end if;
-
     done := delete_schedules(workspace, array(select name from schedules where workspace_id = workspace limit most));
     if done > 0 then
         return;
@@ -25,16 +13,29 @@ begin
 
     doomed := lock_some_families_of(workspace, most);
     if doomed is not null then
-        changes := delete_jobs(doomed);
+        changes := delete_jobs(workspace, doomed);
         done := cardinality(doomed);
     elsif not exists (select from files where workspace_id = workspace)
         and not exists (select from deliveries where workspace_id = workspace)
         and not exists (select from audit_log where workspace_id = workspace)
         and not exists (select from bulk_events where workspace_id = workspace)
     then
-        perform forget_workspace(workspace);
-        done := 1;
+        -- A submit that began before the delete may still be open, or have added something a moment ago.
+        if try_lock_workspace(workspace) then
+            if is_empty(workspace) then
+                perform forget_workspace(workspace);
+            end if;
+            done := 1;
+        end if;
     end if;
+end $$;
+
+create function is_empty(workspace uuid) returns boolean
+language plpgsql stable as $$
+begin
+    return not exists (select from pending_jobs where workspace_id = workspace)
+        and not exists (select from ended_jobs where workspace_id = workspace)
+        and not exists (select from schedules where workspace_id = workspace);
 end $$;
 
 -- Answers the members of whole families, about `most` in all, or null if the workspace has no jobs.
@@ -49,7 +50,7 @@ declare
     root uuid;
     members uuid[];
 begin
-    perform lock_families(sample);
+    perform lock_families(workspace, sample);
     for root in select * from roots_of(sample) loop
         members := members || family_of(root);
         exit when cardinality(members) >= most;
@@ -67,7 +68,7 @@ begin
     delete from rate_starts where workspace_id = workspace;
     delete from deferred_work where workspace_id = workspace;
     delete from dedupe_keys where workspace_id = workspace;
-    delete from last_served_workspaces where ctid = any (array(
+    delete from last_served_workspaces where belongs_to(workspace_id, workspace) and ctid = any (array(
         select ctid from last_served_workspaces where workspace_id = workspace for update skip locked));
     delete from workers where workspace = any (workspace_ids);
     delete from tokens where workspace_ids = array[workspace];

@@ -12,62 +12,106 @@ from workspaces;
 
 comment on view retention_cutoffs is 'Internal: what ended before its workspace''s cutoff has expired.';
 
+-- Those that have been deleted, or may have something to remove. It costs nothing for the others.
+create function workspaces_to_clean_up() returns setof uuid
+language plpgsql stable set search_path = jobdock, pg_temp as $$
+begin
+    return query
+    select id from workspaces where deleted_at is not null
+    union
+    select id from workspaces
+    where oldest_kept_at + retention_days * interval '1 day' < statement_timestamp() at time zone 'UTC'
+    union
+    select workspace_id from files where job_id is null and idle_since = '-infinity'
+    union
+    select workspace_id from files
+    where state in ('awaited', 'receiving') and created_at < statement_timestamp() - interval '1 day';
+end $$;
+
 -- Replicas take turns at this.
-create function retention_step(most int, out done int, out changes change[])
+create function clean_up_workspace(workspace uuid, most int, out done int, out changes change[])
 language plpgsql set search_path = jobdock, pg_temp as $$
+declare
+    cutoff timestamptz := (select cutoff from retention_cutoffs where workspace_id = workspace);
 begin
     done := 0;
-    if not pg_try_advisory_xact_lock(hashtext('jobdock.retention'), 0) then
+    if cutoff is null or not pg_try_advisory_xact_lock(hashtext('jobdock.retention'), pin_of(workspace)) then
         return;
+    elsif cutoff = 'infinity' then
+        select * into done, changes from purge_workspace(workspace, most);
+    else
+        done := expire_jobs(workspace, cutoff, most);
     end if;
-    -- The purge goes first, as it alone waits for families.
-    select purged.done, purged.changes into done, changes from purge_workspace(most) purged;
-    done := done + expire_jobs(most) + expire_deliveries(most) + expire_files(greatest(most / 20, 1))
-        + expire_rate_starts(most) + expire_audit_log(most);
+    done := done + expire_deliveries(workspace, cutoff, most) + expire_files(workspace, cutoff, greatest(most / 20, 1))
+        + expire_audit_log(workspace, cutoff, most);
+    if done = 0 then
+        perform note_oldest_kept(workspace);
+    end if;
+end $$;
+
+-- Whatever comes later is newer, so the workspace need not be visited until this has expired.
+create function note_oldest_kept(workspace uuid) returns void
+language plpgsql as $$
+declare
+    oldest timestamptz := least(
+        statement_timestamp(),
+        (select min(retain_from) from ended_jobs where workspace_id = workspace and retain_from is not null),
+        (select min(idle_since) from files where workspace_id = workspace and job_id is null),
+        (select time_of_id(id) from deliveries where workspace_id = workspace order by id limit 1));
+    -- The audit log is kept for longer, and is looked at each day.
+    at_most_a_day_off timestamptz := (
+        select cutoff + interval '1 day' from retention_cutoffs where workspace_id = workspace);
+begin
+    update workspaces set oldest_kept_at = least(oldest, at_most_a_day_off) at time zone 'UTC'
+    where id = (select id from workspaces where id = workspace and deleted_at is null for no key update skip locked);
+end $$;
+
+-- What belongs to no one workspace's retention.
+create function clean_up_the_rest(most int) returns int
+language plpgsql set search_path = jobdock, pg_temp as $$
+begin
+    if not pg_try_advisory_xact_lock(hashtext('jobdock.retention'), -1) then
+        return 0;
+    end if;
     delete from workers where last_seen_at < statement_timestamp() - interval '1 day';
     perform fold_tallies();
     perform fold_open_counts();
+    return expire_rate_starts(most) + expire_audit_log(nil_id(), statement_timestamp(), most);
 end $$;
 
 -- A family expires as one, counted from its last member to end, and not while another job still needs it.
-create function expire_jobs(most int) returns int
+create function expire_jobs(workspace uuid, cutoff timestamptz, most int) returns int
 language plpgsql as $$
 declare
-    root record;
+    root ended_jobs;
     family uuid[];
     last_end timestamptz;
     expired uuid[] := '{}';
     looked_at int := 0;
 begin
     for root in
-        select old.*, cutoff
-        from retention_cutoffs workspace
-        cross join lateral (
-            select * from ended_jobs
-            where workspace_id = workspace.workspace_id and retain_from < cutoff
-            order by retain_from
-            limit most
-        ) old
-        where cutoff < 'infinity'
-        limit most
+        select * from ended_jobs where workspace_id = workspace and retain_from < cutoff order by retain_from limit most
     loop
-        perform from jobs where id = root.job_id for update skip locked;
+        perform from jobs where workspace_id = workspace and id = root.job_id for update skip locked;
         continue when not found;
-        family := family_of(root.job_id);
-        last_end := (select max(coalesce(ended_at, statement_timestamp())) from jobs where id = any (family));
-        if is_still_needed(root.workspace_id, root.job_id) then
+        select array_agg(id), max(coalesce(ended_at, statement_timestamp())) into family, last_end
+        from jobs
+        where workspace_id = workspace and is_in_family(id, root.job_id);
+        if is_still_needed(workspace, root.job_id) then
             last_end := statement_timestamp();
         end if;
-        if last_end < root.cutoff then
+        if last_end < cutoff then
             expired := expired || family;
         else
             update ended_jobs set retain_from = last_end
-            where (workspace_id, type, status, job_id) = (root.workspace_id, root.type, root.status, root.job_id);
+            where (workspace_id, type, status, job_id) = (workspace, root.type, root.status, root.job_id);
         end if;
         looked_at := looked_at + cardinality(family);
         exit when looked_at >= most;
     end loop;
-    perform delete_jobs(expired);
+    if cardinality(expired) > 0 then
+        perform delete_jobs(workspace, expired);
+    end if;
     return looked_at;
 end $$;
 
@@ -78,17 +122,20 @@ begin
     return exists (
         select from job_links link
         where workspace_id = workspace and is_in_family(linked_id, root)
-            and (role <> 'dependency' or (select not is_settled(waiter) from jobs waiter where id = link.job_id)));
+            and (role <> 'dependency' or (
+                select not is_settled(waiter) from jobs waiter where workspace_id = workspace and id = link.job_id)));
 end $$;
 
 -- The jobs that these had kept are looked at again, by their own age.
-create function delete_contexts(job_ids uuid[]) returns void
+create function delete_contexts(workspace uuid, job_ids uuid[]) returns void
 language plpgsql as $$
 declare
     owner record;
     no_longer_kept uuid[];
 begin
-    for owner in select workspace_id, id from jobs where id = any (job_ids) and has_context loop
+    for owner in
+        select workspace_id, id from jobs where workspace_id = workspace and id = any (job_ids) and has_context
+    loop
         delete from job_contexts where (workspace_id, job_id) = (owner.workspace_id, owner.id);
         delete from job_steps where (workspace_id, job_id) = (owner.workspace_id, owner.id);
         with unlinked as (
@@ -104,17 +151,17 @@ begin
     end loop;
 end $$;
 
-create function delete_jobs(job_ids uuid[]) returns change[]
+create function delete_jobs(workspace uuid, job_ids uuid[]) returns change[]
 language plpgsql as $$
 declare
     changes change[];
 begin
-    perform let_children_go(job_ids);
-    perform delete_contexts(job_ids);
-    perform forget_dedupe_keys(job_ids);
-    perform drop_output_files(job_ids);
+    perform let_children_go(workspace, job_ids);
+    perform delete_contexts(workspace, job_ids);
+    perform forget_dedupe_keys(workspace, job_ids);
+    perform drop_output_files(workspace, job_ids);
     with deleted as (
-        delete from jobs where id = any (job_ids) returning workspace_id, id, type, status
+        delete from jobs where workspace_id = workspace and id = any (job_ids) returning workspace_id, id, type, status
     ), unfiled as (
         delete from ended_jobs ended using deleted
         where ended.workspace_id === deleted.workspace_id
@@ -133,55 +180,45 @@ begin
     )
     select array_agg(changed_job(workspace_id, id)) filter (where is_open(status)) into changes from deleted;
 
-    delete from job_logs where job_id = any (job_ids);
-    delete from job_attempts where job_id = any (job_ids);
-    delete from idempotency_keys where job_id = any (job_ids);
-    delete from file_uses where job_id = any (job_ids);
+    delete from job_logs where job_id = any (job_ids) and belongs_to(workspace_id, workspace);
+    delete from job_attempts where job_id = any (job_ids) and belongs_to(workspace_id, workspace);
+    delete from idempotency_keys where job_id = any (job_ids) and belongs_to(workspace_id, workspace);
+    delete from file_uses where job_id = any (job_ids) and belongs_to(workspace_id, workspace);
     return changes;
 end $$;
 
-create function expire_files(most int) returns int
+create function expire_files(workspace uuid, cutoff timestamptz, most int) returns int
 language plpgsql as $$
 declare
     idle uuid[] := array(
-        select old.id
-        from retention_cutoffs workspace
-        cross join lateral (
-            select id from files
-            where workspace_id = workspace.workspace_id and job_id is null and idle_since < cutoff
-                and (state in ('stored', 'dropped') or cutoff = 'infinity')
-            order by idle_since
-            limit most
-            for update skip locked
-        ) old
-        limit most);
-    never_finished uuid[] := array(
         select id from files
-        where state in ('awaited', 'receiving') and created_at < statement_timestamp() - interval '1 day'
+        where workspace_id = workspace and job_id is null and idle_since < cutoff
+            and (state in ('stored', 'dropped') or cutoff = 'infinity')
+        order by idle_since
         limit most
         for update skip locked);
-    candidates uuid[] := idle || never_finished;
+    never_finished uuid[] := array(
+        select id from files
+        where belongs_to(workspace_id, workspace)
+            and state in ('awaited', 'receiving') and created_at < statement_timestamp() - interval '1 day'
+        limit most
+        for update skip locked);
 begin
-    perform remove_unless_used(candidates);
-    return cardinality(candidates);
+    perform remove_unless_used(workspace, idle || never_finished);
+    return cardinality(idle || never_finished);
 end $$;
 
-create function expire_deliveries(most int) returns int
+create function expire_deliveries(workspace uuid, cutoff timestamptz, most int) returns int
 language plpgsql as $$
 declare
     expired int;
 begin
-    delete from deliveries where id = any (array(
-        select old.id
-        from retention_cutoffs workspace
-        cross join lateral (
-            select id from deliveries
-            where workspace_id = workspace.workspace_id and id < first_id_at(least(cutoff, '9999-01-01'))
-                and (next_attempt_at is null or cutoff = 'infinity')
-            limit most
-            for update skip locked
-        ) old
-        limit most));
+    delete from deliveries where belongs_to(workspace_id, workspace) and id = any (array(
+        select id from deliveries
+        where workspace_id = workspace and id < first_id_at(least(cutoff, '9999-01-01'))
+            and (next_attempt_at is null or cutoff = 'infinity')
+        limit most
+        for update skip locked));
     get diagnostics expired = row_count;
     return expired;
 end $$;

@@ -23,7 +23,7 @@ begin
 end $$;
 
 -- For jobs that now wait for nothing but approval. Asking again does nothing.
-create function ask_for_approval(job_ids uuid[]) returns change[]
+create function ask_for_approval(workspace uuid, job_ids uuid[]) returns change[]
 language plpgsql as $$
 declare
     asked uuid[];
@@ -39,15 +39,15 @@ begin
     ), told as (
         update jobs set version = version + 1, updated_at = clock_timestamp()
         from ready
-        where id === ready.job_id
+        where id === ready.job_id and belongs_to(jobs.workspace_id, workspace)
         returning workspace_id, id, source_id
     )
     select array_agg(source_id), array_agg(changed_job(workspace_id, id)) into asked, changes from told;
-    return changes || write_deliveries(asked, 'approval.requested');
+    return changes || write_deliveries(workspace, asked, 'approval.requested');
 end $$;
 
 -- Lets each source start, or cancels it for the reason that its release job ended with.
-create function act_on_approvals(ended ended_group[]) returns change[]
+create function act_on_approvals(workspace uuid, ended ended_group[]) returns change[]
 language plpgsql as $$
 declare
     release_ids uuid[] := (
@@ -64,6 +64,6 @@ begin
             filter (where status <> 'completed')
     into approved, refused
     from jobs
-    where id = any (release_ids);
-    return move_on(approved) || end_jobs(refused);
+    where workspace_id = workspace and id = any (release_ids);
+    return move_on(workspace, approved) || end_jobs(workspace, refused);
 end $$;

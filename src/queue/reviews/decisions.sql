@@ -18,7 +18,7 @@ declare
     is_edited boolean;
 begin
     perform require_fitting_edit(release, edited_result, edited_input, file_ids);
-    select * into source from jobs where id = release.source_id;
+    select * into source from jobs where workspace_id = workspace and id = release.source_id;
     shown := coalesce(case when release.requires_approval then source.input else source.result end, 'null');
     wanted := coalesce(edited_result, edited_input, source.original, shown);
     outputs := case when release.requires_approval then source.output_files
@@ -34,11 +34,12 @@ begin
         source := apply_edit(source, wanted, outputs, replaced => shown);
     end if;
     if release.requires_approval then
-        return end_jobs(array[success(release.id)]);
+        return end_jobs(workspace, array[success(release.id)]);
     end if;
 
-    update jobs set output_files = source.output_files, status_message = source.status_message where id = release.id;
-    return end_jobs(array[ending(
+    update jobs set output_files = source.output_files, status_message = source.status_message
+    where workspace_id = workspace and id = release.id;
+    return end_jobs(workspace, array[ending(
         job_id => release.id, status => 'completed', result => source.result,
         metrics => source.metrics, degraded => source.degraded, failed_ids => source.failed_ids)]);
 end $$;
@@ -54,7 +55,8 @@ begin
     end if;
     perform record_decision(release, 'rejected', actor, note, via);
     perform audit_decision(release, 'rejected', actor, note, via);
-    return end_jobs(array[failure(release.id, 'failed', 'rejected', coalesce(note, 'The release was rejected.'))]);
+    return end_jobs(
+        workspace, array[failure(release.id, 'failed', 'rejected', coalesce(note, 'The release was rejected.'))]);
 end $$;
 
 -- Rejects, and has a worker do the job again if one did it and it is no item. `answer_id` is that new job, or else the
@@ -67,7 +69,7 @@ declare
     release jobs := locked_release(workspace, job);
     source jobs;
 begin
-    select * into source from jobs where id = release.source_id;
+    select * into source from jobs where workspace_id = workspace and id = release.source_id;
     answer_id := coalesce(source.revised_as, release.id);
     is_new := false;
     if coalesce(btrim(note), '') = '' then
@@ -82,7 +84,7 @@ begin
         select made.id, true, made.changes into answer_id, is_new, changes
         from create_revision(source, actor, note) made;
     end if;
-    changes := changes || end_jobs(array[failure(release.id, 'failed', 'changes_requested', note)]);
+    changes := changes || end_jobs(workspace, array[failure(release.id, 'failed', 'changes_requested', note)]);
 end $$;
 
 create function locked_release(workspace uuid, job uuid) returns jobs
@@ -91,7 +93,7 @@ declare
     named jobs := locked_job(workspace, job);
     release jobs;
 begin
-    select * into release from jobs where id = coalesce(named.release_id, named.id);
+    select * into release from jobs where workspace_id = workspace and id = coalesce(named.release_id, named.id);
     if release.kind <> 'release' then
         perform refuse('not_releasable', case release.kind
             when 'batch' then 'A batch has no release job. Decide on each item''s releaseJobId.'
@@ -115,9 +117,9 @@ language plpgsql as $$
 begin
     perform require_decidable(release);
     update jobs set decided_by = actor, decided_at = clock_timestamp(), decision_note = note, decided_via = via
-    where id = any (array[release.source_id, release.id]);
-    update jobs set release_status = decision where id = release.id;
-    perform append_log(array(
+    where workspace_id = release.workspace_id and id = any (array[release.source_id, release.id]);
+    update jobs set release_status = decision where workspace_id = release.workspace_id and id = release.id;
+    perform append_log(release.workspace_id, array(
         select log_line(
             job_id => id, kind => decision, actor => actor, message => initcap(decision) || coalesce(': ' || note, '.'))
         from unnest(array[release.source_id, release.id]) id));
@@ -134,9 +136,12 @@ begin
                 case when release.revised_as is null then release.release_status else 'sent back for changes' end,
                 release.decided_by)
                 || coalesce(' The release job of its revision is ' || release.revised_as || '.', ''));
-    elsif (select is_past_its_deadline(source) from jobs source where id = release.source_id) then
+    elsif (
+        select is_past_its_deadline(source) from jobs source
+        where workspace_id = release.workspace_id and id = release.source_id
+    ) then
         perform refuse('withdrawn', 'The time for this decision has run out.');
-    elsif (select awaits from job_details where id = release.id) <> 'source' then
+    elsif (pending_row_of(release)).awaits <> 'source' then
         return;
     elsif release.requires_approval then
         perform refuse('not_ready',
@@ -184,15 +189,17 @@ end $$;
 create function apply_edit(source jobs, edit json, outputs jsonb, replaced json) returns jobs
 language plpgsql as $$
 begin
-    update jobs set original = replaced where id = any (array[source.id, source.release_id]);
+    update jobs set original = replaced
+    where workspace_id = source.workspace_id and id = any (array[source.id, source.release_id]);
     if source.requires_approval then
         update jobs set input = edit, size = size - octet_length(input::text) + octet_length(edit::text)
-        where id = source.id
+        where workspace_id = source.workspace_id and id = source.id
         returning * into source;
     else
-        update jobs set result = edit, output_files = outputs where id = source.id returning * into source;
+        update jobs set result = edit, output_files = outputs
+        where workspace_id = source.workspace_id and id = source.id returning * into source;
         update files set stays_held = true
-        where job_id = source.id
+        where job_id = source.id and belongs_to(workspace_id, source.workspace_id)
             and outputs @> jsonb_build_array(jsonb_build_object('fileId', id, 'withheld', true));
     end if;
     return source;

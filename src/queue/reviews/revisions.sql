@@ -16,15 +16,14 @@ begin
             'spawnedBy', old.spawned_by, 'step', old.step,
             'scheduleName', old.schedule_name, 'scheduledFor', old.scheduled_for));
     perform require_one_gate(request);
-    changes := store_jobs(
-        array[request], array[new_id], batch => null, now => date_trunc('milliseconds', at), checked => true);
+    changes := store_jobs(old.workspace_id, array[request], array[new_id], batch => null, at => at, checked => true);
 
-    select * into revision from jobs where jobs.id = new_id;
+    select * into revision from jobs where workspace_id = old.workspace_id and jobs.id = new_id;
     perform set_feedback(revision,
         (context_of(old.workspace_id, old.id)).feedback
             || json_build_object('note', note, 'by', actor, 'result', old.result));
-    update jobs set revised_as = new_id where jobs.id = old.id;
-    update jobs set revised_as = revision.release_id where jobs.id = old.release_id;
+    update jobs set revised_as = new_id where workspace_id = old.workspace_id and jobs.id = old.id;
+    update jobs set revised_as = revision.release_id where workspace_id = old.workspace_id and jobs.id = old.release_id;
     id := new_id;
 end $$;
 

@@ -11,11 +11,7 @@ use super::{
 };
 use crate::{
     model::schedule::{CatchUp, ScheduleSummary, ScheduledJob, Skip},
-    queue::{
-        access::Caller,
-        prelude::*,
-        submit::{NewJob, Submitter},
-    },
+    queue::{access::Caller, new_jobs::NewJob, prelude::*, submit::Submitter},
 };
 
 const MISSED_AFTER: TimeDelta = TimeDelta::seconds(60);

@@ -29,8 +29,8 @@ declare
     now timestamptz := clock_to_the_millisecond();
     saved schedules;
 begin
-    -- The lock keeps the workspace's row until what is inserted now has been removed with it.
-    perform from workspaces where id = workspace and deleted_at is null for key share;
+    perform pin_workspace(workspace);
+    perform from workspaces where id = workspace and deleted_at is null;
     if not found then
         perform require_admitted('gone');
     end if;
@@ -172,7 +172,7 @@ create function put_off_schedule(workspace uuid, schedule_name text) returns voi
 language plpgsql set search_path = jobdock, pg_temp as $$
 begin
     update schedules set put_off_until = clock_timestamp() + interval '5 seconds'
-    where ctid = (
+    where belongs_to(workspace_id, workspace) and ctid = (
         select ctid from schedules where (workspace_id, name) = (workspace, schedule_name)
         for no key update skip locked);
 end $$;
@@ -182,47 +182,57 @@ end $$;
 create function run_schedules(planned jsonb, requests requested_job[], patience text)
 returns table (job_id uuid, skip_code text, skip_message text, changes change[])
 language plpgsql set search_path = jobdock, pg_temp as $$
+begin
+    return query
+    select done.job_id, done.skip_code, done.skip_message, case when done.ordinality = 1 then carried_out.changes end
+    from (
+        select workspace_id, array_agg(run) as runs from jsonb_populate_recordset(null::schedule_run, planned) run
+        group by workspace_id
+    ) own
+    cross join carry_out_runs(own.workspace_id, own.runs, requests, patience) carried_out
+    cross join unnest(carried_out.runs) with ordinality done;
+end $$;
+
+create function carry_out_runs(
+    workspace uuid, planned schedule_run[], requests requested_job[], patience text,
+    out runs schedule_run[], out changes change[])
+language plpgsql as $$
 declare
-    runs schedule_run[] := lock_runs(planned);
-    places int[] := array(select place from generate_subscripts(runs, 1) place where runs[place].skip_code is null);
+    places int[];
     run schedule_run;
     made record;
-    all_changes change[];
 begin
-    for made in
-        select * from create_jobs(
-            array(select requests[runs[place].request_place] from unnest(places) place), true, patience
-        ) with ordinality
-        where cardinality(places) > 0
-    loop
-        all_changes := all_changes || made.changes;
-        run := runs[places[made.ordinality]];
-        if made.outcome in ('created', 'deduplicated') then
-            run.job_id := made.id;
+    runs := lock_runs(workspace, planned);
+    places := array(select place from generate_subscripts(runs, 1) place where runs[place].skip_code is null);
+    if cardinality(places) > 0 then
+        made := create_jobs(
+            workspace, array(select requests[runs[place].request_place] from unnest(places) place), true, patience);
+        changes := made.changes;
+    end if;
+    for index in 1 .. cardinality(places) loop
+        run := runs[places[index]];
+        if made.outcomes[index] in ('created', 'deduplicated') then
+            run.job_id := made.job_ids[index];
         else
-            select code, message into run.skip_code, run.skip_message from refusal_of(made.outcome);
+            select code, message into run.skip_code, run.skip_message from refusal_of(made.outcomes[index]);
         end if;
-        runs[places[made.ordinality]] := run;
+        runs[places[index]] := run;
     end loop;
-
-    all_changes := all_changes || note_runs(runs);
-    return query
-    select done.job_id, done.skip_code, done.skip_message, case when done.ordinality = 1 then all_changes end
-    from unnest(runs) with ordinality done;
+    changes := changes || note_runs(workspace, runs);
 end $$;
 
 -- Leaves out a run whose schedule has been edited since it was read, or which another server has or is taking.
-create function lock_runs(planned jsonb) returns schedule_run[]
+create function lock_runs(workspace uuid, planned schedule_run[]) returns schedule_run[]
 language plpgsql as $$
 declare
     run schedule_run;
     schedule record;
     runs schedule_run[] := '{}';
 begin
-    for run in select * from jsonb_populate_recordset(null::schedule_run, planned) loop
+    foreach run in array planned loop
         select id, revision, next_run_at, done_through, overlap, last_job_id into schedule
         from schedules
-        where (workspace_id, name) = (run.workspace_id, run.name)
+        where (workspace_id, name) = (workspace, run.name)
         for no key update skip locked;
         continue when (schedule.id, schedule.revision) is distinct from (run.id, run.revision);
         continue when run.was_due_at is not null and run.was_due_at is distinct from schedule.next_run_at;
@@ -230,10 +240,10 @@ begin
         if run.was_due_at is not null and run.scheduled_for <= schedule.done_through then
             -- An edit or a step of the clock has led back to a time that is done.
             update schedules set next_run_at = run.next_run_at
-            where (workspace_id, name) = (run.workspace_id, run.name);
+            where (workspace_id, name) = (workspace, run.name);
             continue;
         end if;
-        if run.skip_code is null and schedule.overlap = 'skip' and is_under_way(schedule.last_job_id) then
+        if run.skip_code is null and schedule.overlap = 'skip' and is_under_way(workspace, schedule.last_job_id) then
             run.skip_code := 'overlap';
             run.skip_message := format('The schedule''s last job, %s, has not settled.', schedule.last_job_id);
         end if;
@@ -243,13 +253,16 @@ begin
 end $$;
 
 -- A job that a reviewer sent back goes on as the job that took its place.
-create function is_under_way(job_id uuid) returns boolean
+create function is_under_way(workspace uuid, job_id uuid) returns boolean
 language plpgsql stable strict as $$
 begin
-    return coalesce((select not is_settled(job) or is_under_way(revised_as) from jobs job where id = job_id), false);
+    return (
+        select not is_settled(job) or is_under_way(workspace, revised_as) from jobs job
+        where workspace_id = workspace and id = job_id
+    ) is true;
 end $$;
 
-create function note_runs(runs schedule_run[]) returns change[]
+create function note_runs(workspace uuid, runs schedule_run[]) returns change[]
 language plpgsql as $$
 declare
     changes change[];

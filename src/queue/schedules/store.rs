@@ -5,7 +5,7 @@ use serde_json::json;
 
 use crate::{
     model::schedule::{CatchUp, Overlap, Schedule, ScheduleSummary, ScheduledJob, Skip},
-    queue::{access::Caller, prelude::*, submit::NewJob},
+    queue::{access::Caller, new_jobs::NewJob, prelude::*},
 };
 
 /// How many schedules one statement runs.

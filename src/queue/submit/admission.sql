@@ -4,41 +4,32 @@
 -- Gives each request a job id and an outcome: created, replayed, deduplicated, mismatch, full, gone, two_gates,
 -- unknown_dependency or held_dependency. Each request stands for `weight` jobs. `create_jobs` explains `patience`.
 create function decide_admission(
-    at timestamptz, requests requested_job[], weight int, checked boolean, patience text,
+    workspace uuid, at timestamptz, requests requested_job[], weight int, checked boolean, patience text,
     out job_ids uuid[], out outcomes text[], out changes change[])
 language plpgsql as $$
 declare
     id_prefix text := id_time(at);
     first_family bigint := random_family();
     request requested_job;
-    workspaces uuid[];
-    rooms bigint[];
-    place int;
-    unchecked bigint;
+    unchecked bigint := case when checked then 0 else count_unchecked(workspace) end;
+    room bigint := pending_room(workspace, unchecked + weight * cardinality(requests)) - unchecked;
     objection text;
     any_has_key boolean := false;
     any_has_dedupe boolean := false;
 begin
     foreach request in array requests loop
-        place := array_position(workspaces, request.workspace_id);
-        if place is null then
-            workspaces := workspaces || request.workspace_id;
-            place := cardinality(workspaces);
-            unchecked := case when checked then 0 else count_unchecked(request.workspace_id) end;
-            rooms[place] := pending_room(request.workspace_id, unchecked + weight * cardinality(requests)) - unchecked;
-        end if;
         objection := null;
         if request.requires_release or request.options is not null then
-            objection := objection_to(request);
+            objection := objection_to(workspace, request);
             any_has_dedupe := any_has_dedupe or request.options -> 'dedupe' is not null;
         end if;
         if objection is null then
-            rooms[place] := rooms[place] - weight;
+            room := room - weight;
         end if;
         outcomes := outcomes || case
-            when rooms[place] is null then 'gone'
+            when room is null then 'gone'
             when objection is not null then objection
-            when rooms[place] < 0 then 'full'
+            when room < 0 then 'full'
             else 'created'
         end;
         job_ids := job_ids || root_id(id_prefix, first_family + cardinality(outcomes));
@@ -50,26 +41,31 @@ begin
     end if;
     if any_has_key then
         select keyed.job_ids, keyed.outcomes into job_ids, outcomes
-        from use_idempotency_keys(requests, job_ids, outcomes) keyed;
+        from use_idempotency_keys(workspace, requests, job_ids, outcomes) keyed;
     end if;
     if any_has_dedupe then
         select keyed.job_ids, keyed.outcomes, keyed.changes into job_ids, outcomes, changes
-        from use_dedupe_keys(requests, at, job_ids, outcomes) keyed;
+        from use_dedupe_keys(workspace, requests, at, job_ids, outcomes) keyed;
     end if;
 end $$;
 
-create function objection_to(request requested_job) returns text
+create function objection_to(workspace uuid, request requested_job) returns text
 language plpgsql as $$
+declare
+    dependency_ids uuid[] := dependencies_in(request.options);
 begin
-    return case
-        when has_two_gates(request) then 'two_gates'
-        when missing_dependency(request.workspace_id, dependencies_in(request.options)) is not null
-            then 'unknown_dependency'
-        -- Its worker would be given what is held. Only a retry of a sibling is under that hold itself.
-        when not request.options ? 'holdParent' and exists (
-            select from jobs where id = any (dependencies_in(request.options)) and is_held_from_above(hold_parent_id)
-        ) then 'held_dependency'
-    end;
+    if (request.requires_release or needs_approval(request)) and has_two_gates(request) then
+        return 'two_gates';
+    elsif dependency_ids is null then
+        return null;
+    elsif missing_dependency(workspace, dependency_ids) is not null then
+        return 'unknown_dependency';
+    end if;
+    -- Its worker would be given what is held. Only a retry of a sibling is under that hold itself.
+    perform from jobs
+    where workspace_id = workspace and id = any (dependency_ids)
+        and not request.options ? 'holdParent' and is_held_from_above(workspace, hold_parent_id);
+    return case when found then 'held_dependency' end;
 end $$;
 
 create function pending_limit(workspace uuid) returns bigint
@@ -85,13 +81,12 @@ language plpgsql as $$
 declare
     room bigint;
 begin
-    -- The lock keeps the workspace's row until what is inserted now has been removed with it.
+    perform pin_workspace(workspace);
     select coalesce(max_pending_jobs, (select max_pending_jobs from settings))
         - (select coalesce(sum(jobs), 0) from open_counts where workspace_id = workspace)
     into room
     from workspaces
-    where id = workspace and deleted_at is null
-    for key share;
+    where id = workspace and deleted_at is null;
 
     -- Open jobs include the running ones, which are slow to count. So they are counted only when it matters.
     if room < wanted then
@@ -116,25 +111,30 @@ return (used).fingerprint = rounded_part(fingerprint)
     and ((used).exact_fingerprint = exact_part(fingerprint)) is not false;
 
 -- Stores the keys that are new. A request whose key was used before gets that job's id, and another outcome.
-create function use_idempotency_keys(requests requested_job[], inout job_ids uuid[], inout outcomes text[])
+create function use_idempotency_keys(
+    workspace uuid, requests requested_job[], inout job_ids uuid[], inout outcomes text[])
 language plpgsql as $$
 begin
     -- In key order, so that two calls with the same keys cannot wait for each other.
     insert into idempotency_keys (workspace_id, key, job_id, fingerprint, exact_fingerprint)
-    select workspace_id, idempotency_key, job_ids[ordinality], rounded_part(fingerprint), exact_part(fingerprint)
+    select workspace, idempotency_key, job_ids[ordinality], rounded_part(fingerprint), exact_part(fingerprint)
     from unnest(requests) with ordinality
     where idempotency_key is not null and outcomes[ordinality] = 'created'
-    order by workspace_id, idempotency_key, ordinality
+    order by idempotency_key, ordinality
     on conflict do nothing;
 
     select
         array_agg(coalesce(used.job_id, job_ids[ordinality]) order by ordinality),
         array_agg(case
             when used.job_id is null or used.job_id = job_ids[ordinality] then outcomes[ordinality]
-            when is_same_request(used, request.fingerprint) then 'replayed'
+            when used.is_same then 'replayed'
             else 'mismatch'
         end order by ordinality)
     into job_ids, outcomes
     from unnest(requests) with ordinality request
-    left join idempotency_keys used on (used.workspace_id, used.key) = (request.workspace_id, request.idempotency_key);
+    left join lateral (
+        select job_id, is_same_request(known, request.fingerprint) as is_same from idempotency_keys known
+        where (workspace_id, key) = (workspace, request.idempotency_key)
+        limit 1
+    ) used on true;
 end $$;

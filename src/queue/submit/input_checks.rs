@@ -1,8 +1,8 @@
 //! Checking what jobs are given: their input and their files.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
-use super::{Submits, new_job::NewJob};
+use super::Submits;
 use crate::{
     model::{
         job_options::JobOptions,
@@ -13,6 +13,7 @@ use crate::{
         files::{FileRow, check_hold, held_file, not_open_to_job},
         job_types::{BuiltInRequest, KnownType, NeededFile},
         jobs::JobRow,
+        new_jobs::NewJob,
         prelude::*,
     },
 };
@@ -145,21 +146,20 @@ impl Submits {
 
     /// Checks some of the jobs that came from psql or from a retry. True if there may be more.
     pub async fn check_waiting_inputs(&self) -> Result<bool> {
-        let (mut passed, mut refused) = (Vec::new(), Vec::new());
+        let mut checked = BTreeMap::<_, (Vec<_>, Vec<_>)>::new();
         for row in self.store.unchecked_jobs().await? {
-            let id = row.id;
+            let (id, (passed, refused)) = (row.id, checked.entry(row.workspace_id).or_default());
             match self.check_stored_job(row).await {
                 Ok(job) => passed.push((id, job)),
                 Err(error) if error.code == Code::Unavailable => return Err(error),
-
                 Err(error) => refused.push((id, error.message.replace('\0', ""))),
             }
         }
-        if passed.is_empty() && refused.is_empty() {
-            return Ok(false);
+        let has_checked_any = !checked.is_empty();
+        for (workspace, (passed, refused)) in checked {
+            self.store.finish_checks(workspace, passed, refused).await?;
         }
-        self.store.finish_checks(passed, refused).await?;
-        Ok(true)
+        Ok(has_checked_any)
     }
 
     async fn check_stored_job(&self, row: JobRow) -> Result<NewJob> {

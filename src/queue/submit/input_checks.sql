@@ -61,53 +61,41 @@ end $$;
 -- Lets through the jobs whose input the service has now checked, and fails those that it refused. `passed` goes with
 -- `passed_ids`, and `reasons` with `refused_ids`.
 create function finish_checks(
-    passed_ids uuid[], passed requested_job[], refused_ids uuid[], reasons text[])
+    workspace uuid, passed_ids uuid[], passed requested_job[], refused_ids uuid[], reasons text[])
 returns change[]
 language plpgsql set search_path = jobdock, pg_temp as $$
 declare
     changes change[];
 begin
-    perform lock_families(passed_ids || refused_ids);
-    changes := pass_checked_jobs(passed_ids, passed);
-    return changes || end_jobs(array(
+    perform lock_families(workspace, passed_ids || refused_ids);
+    changes := pass_checked_jobs(workspace, passed_ids, passed);
+    return changes || end_jobs(workspace, array(
         select failure(job.id, 'failed', 'invalid_input', reason)
         from unnest(refused_ids, reasons) refused(id, reason)
-        join jobs job on job.id === refused.id
+        join jobs job on job.id === refused.id and belongs_to(job.workspace_id, workspace)
         where is_unchecked(job)));
 end $$;
 
-create function pass_checked_jobs(job_ids uuid[], requests requested_job[]) returns change[]
+create function pass_checked_jobs(workspace uuid, job_ids uuid[], requests requested_job[]) returns change[]
 language plpgsql as $$
 declare
-    alike record;
-    changes change[];
+    passed_ids uuid[];
 begin
-    -- This comes first, as a job that has a spec waits for that.
-    update jobs job set
-        spec_id = request.spec_id,
-        spec_revision = request.spec_revision,
-        input_file_ids = request.input_file_ids,
-        size = request.size
-    from unnest(requests) with ordinality request
-    where job.id === job_ids[request.ordinality] and is_unchecked(job);
-
-    for alike in
-        with passed as (
-            update pending_jobs pending
-            set awaits = wait_reason(job, checked => true, now => clock_timestamp())
-            from unnest(job_ids) listed(id)
-            join jobs job on job.id === listed.id and is_unchecked(job)
-            where pending.workspace_id === job.workspace_id and (pending.type, pending.job_id) = (job.type, job.id)
-            returning pending.workspace_id, pending.type, pending.job_id, pending.awaits, pending.priority
-        )
-        select workspace_id, type, awaits, array_agg(job_id) as ids, array_agg(priority) as priorities
-        from passed
-        group by workspace_id, type, awaits
-    loop
-        perform add_open_jobs(alike.workspace_id, cardinality(alike.ids));
-        changes := changes || begin_wait(alike.workspace_id, alike.type, alike.awaits, alike.ids, alike.priorities)
-            || go_to_gate(alike.type, alike.awaits, alike.ids);
-    end loop;
-    perform keep_input_files(job_ids);
-    return changes;
+    with passed as (
+        update jobs job set
+            spec_id = request.spec_id,
+            spec_revision = request.spec_revision,
+            input_file_ids = request.input_file_ids,
+            size = request.size
+        from unnest(requests) with ordinality request
+        where job.id === job_ids[request.ordinality] and belongs_to(job.workspace_id, workspace) and is_unchecked(job)
+        returning job.id
+    )
+    select array_agg(id) into passed_ids from passed;
+    if passed_ids is null then
+        return null;
+    end if;
+    perform add_open_jobs(workspace, cardinality(passed_ids));
+    perform keep_input_files(workspace, passed_ids);
+    return move_on(workspace, passed_ids, has_passed_check => true);
 end $$;

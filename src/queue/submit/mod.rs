@@ -1,19 +1,13 @@
 //! Submitting jobs and batches.
 
-mod fingerprint;
 mod input_checks;
 mod new_batch;
-mod new_job;
 mod store;
 
-use self::{
-    fingerprint::Fingerprint,
-    store::{Admission, Store},
-};
+use self::store::Store;
 pub use self::{
     input_checks::{InputChecker, Submitter},
     new_batch::{NewBatch, in_item},
-    new_job::NewJob,
     store::Submitted,
 };
 use crate::{
@@ -23,10 +17,12 @@ use crate::{
     },
     queue::{
         access::{Access, Caller},
+        commits::Commits,
         common::Span,
         files::Files,
         job_types::JobTypes,
         jobs::{JobRow, Jobs},
+        new_jobs::{Admission, Fingerprint, NewJob},
         prelude::*,
     },
 };
@@ -72,8 +68,9 @@ impl Submits {
         job_types: Arc<JobTypes>,
         jobs: Arc<Jobs>,
         files: Arc<Files>,
+        commits: Arc<Commits>,
     ) -> Arc<Self> {
-        let store = Store::new(&common.database, jobs.rows.clone());
+        let store = Store::new(&common.database, jobs.rows.clone(), commits);
         Arc::new(Self { common, access, job_types, jobs, files, store })
     }
 

@@ -2,13 +2,13 @@
 
 use serde_json::json;
 
-use super::{Submits, new_job::NewJob};
+use super::Submits;
 use crate::{
     model::{
         job_options::JobOptions,
         job_request::{BatchItem, Dedupe, OnError},
     },
-    queue::prelude::*,
+    queue::{new_jobs::NewJob, prelude::*},
 };
 
 pub struct NewBatch {

@@ -2,22 +2,19 @@
 
 use std::time::Instant;
 
-use futures_util::future::BoxFuture;
-use sqlx::{FromRow, PgConnection, Row, postgres::PgRow};
+use sqlx::{FromRow, Row, postgres::PgRow};
 
-use super::new_job::{NewJob, Receipt};
-use crate::{
-    database::{Announcer, Coalescer, Query},
-    queue::{
-        jobs::{JobRow, JobRows, select_job},
-        prelude::*,
-    },
+use crate::queue::{
+    commits::{Call, Commits},
+    jobs::{JobRow, JobRows, select_job},
+    new_jobs::{Admission, NewJob, Receipt},
+    prelude::*,
 };
 
 pub struct Store {
     database: Arc<Database>,
     rows: Arc<JobRows>,
-    submits: Coalescer<NewJob, Returned>,
+    commits: Arc<Commits>,
     /// The workspaces in which a submit has lately had to wait for a key. Theirs would hold up a shared statement.
     contested: moka::future::Cache<WorkspaceId, ()>,
 }
@@ -26,33 +23,11 @@ pub struct Store {
 const LARGEST_SHARED_BYTES: i64 = 16 << 10;
 const MOST_SHARED_DEPENDENCIES: usize = 16;
 
-/// How long a statement waits for an idempotency or dedupe key that an open transaction holds: when others share the
-/// statement, when it has a connection from the pool, and over all its tries.
-const SHARED_PATIENCE: &str = "25ms";
+/// How long a submit waits for an idempotency or dedupe key that an open transaction holds: in one statement of its
+/// own, and over all its tries.
 const OWN_PATIENCE: &str = "100ms";
 const WHOLE_PATIENCE: Duration = Duration::from_secs(3);
 const PAUSE_FOR_A_KEY: Duration = Duration::from_millis(50);
-
-#[derive(Clone, Copy, PartialEq, sqlx::Type)]
-#[sqlx(type_name = "text", rename_all = "snake_case")]
-pub enum Admission {
-    Created,
-    /// Its idempotency key was used by the same request.
-    Replayed,
-    /// Its dedupe key led to an earlier job.
-    Deduplicated,
-    /// Its idempotency key was used by another request.
-    Mismatch,
-    /// The workspace has too many pending jobs.
-    Full,
-    /// The workspace has been deleted.
-    Gone,
-    /// It would need both an approval and a release.
-    TwoGates,
-    UnknownDependency,
-    /// It would be given the outcome of a job that is held with one above it.
-    HeldDependency,
-}
 
 pub struct Submitted {
     pub admission: Admission,
@@ -66,57 +41,10 @@ impl FromRow<'_, PgRow> for Submitted {
     }
 }
 
-/// The answer of `create_jobs` to one request.
-struct Decided {
-    admission: Admission,
-    id: JobId,
-    receipt: Option<Receipt>,
-}
-
-impl FromRow<'_, PgRow> for Decided {
-    fn from_row(row: &PgRow) -> sqlx::Result<Self> {
-        let admission = row.try_get("outcome")?;
-        let is_pending = row.try_get::<Option<WaitReason>, _>("awaits")?.is_some();
-        let receipt =
-            (admission == Admission::Created && is_pending).then(|| Receipt::from_row(row)).transpose()?;
-        Ok(Self { admission, id: row.try_get("id")?, receipt })
-    }
-}
-
-fn create_jobs<'q>(jobs: &'q [NewJob], patience: &'static str) -> Query<'q, Decided> {
-    sqlx::query_as(
-        "select outcome, id, awaits, created_at, run_at, start_by, max_attempts, release_id, webhook_expected,
-            is_held, changes
-        from jobdock.create_jobs($1, checked => true, patience => $2)",
-    )
-    .bind(jobs)
-    .bind(patience)
-}
-
-/// A job handed back with its answer. It has none if the shared statement had to give up on a key.
-type Returned = (Option<Decided>, NewJob);
-
-fn submit_together<'a>(
-    connection: &'a mut PgConnection,
-    announcer: &'a Announcer,
-    jobs: Vec<NewJob>,
-) -> BoxFuture<'a, Result<Vec<Returned>>> {
-    Box::pin(async move {
-        let answers = announcer.transition(create_jobs(&jobs, SHARED_PATIENCE), connection).await?;
-        let mut answers = answers.into_iter().flatten();
-        Ok(jobs.into_iter().map(|job| (answers.next(), job)).collect())
-    })
-}
-
 impl Store {
-    pub fn new(database: &Arc<Database>, rows: Arc<JobRows>) -> Self {
+    pub fn new(database: &Arc<Database>, rows: Arc<JobRows>, commits: Arc<Commits>) -> Self {
         let contested = moka::future::Cache::builder().time_to_live(Duration::from_secs(10)).build();
-        Self {
-            submits: Coalescer::new(database, submit_together),
-            database: database.clone(),
-            rows,
-            contested,
-        }
+        Self { database: database.clone(), rows, commits, contested }
     }
 
     pub async fn submit(&self, tenant: Tenant, job: NewJob) -> Result<Submitted> {
@@ -127,34 +55,34 @@ impl Store {
                 options.after.len() <= MOST_SHARED_DEPENDENCIES && options.dedupe.is_none()
             })
             && !(job.idempotency_key.is_some() && self.contested.contains_key(&job.workspace_id));
-        let (decided, job) = if is_shareable { self.submits.write(job).await? } else { (None, job) };
-        let decided = match decided {
-            Some(decided) => decided,
-            None => Box::pin(self.submit_alone(&job)).await?,
+        let mut call = Call { submit: Some(job), ..Call::default() };
+        let mut receipt = None;
+        if is_shareable {
+            let answer;
+            (call, answer) = self.commits.share(call).await?;
+            receipt = answer.receipt;
+        }
+        let receipt = match receipt {
+            Some(receipt) => receipt,
+            None => Box::pin(self.submit_alone(tenant, &call)).await?,
         };
-        let receipt = decided
-            .receipt
-            .filter(|receipt| job.options().is_none() && receipt.awaits != WaitReason::Approval);
-        let job = match (receipt, decided.admission) {
-            (Some(receipt), _) => Some(job.into_row(receipt)),
-            // It was made earlier, or more has happened to it than a receipt tells.
+        let job = match (call.submit.and_then(|job| job.into_row(&receipt)), receipt.admission) {
             (None, Admission::Replayed | Admission::Deduplicated | Admission::Created) => {
-                self.rows.job(&tenant.into(), decided.id).await?
+                self.rows.job(&tenant.into(), receipt.id).await?
             }
-            (None, _) => None,
+            (row, _) => row,
         };
-        Ok(Submitted { admission: decided.admission, job })
+        Ok(Submitted { admission: receipt.admission, job })
     }
 
-    async fn submit_alone(&self, job: &NewJob) -> Result<Decided> {
+    async fn submit_alone(&self, tenant: Tenant, call: &Call) -> Result<Receipt> {
         let deadline = Instant::now() + WHOLE_PATIENCE;
         while Instant::now() < deadline {
-            let query = create_jobs(std::slice::from_ref(job), OWN_PATIENCE);
-            let answer = self.database.try_transition(self.database.pool().permit().await?, query).await?;
-            if let Some(decided) = answer.and_then(|mut rows| rows.pop()) {
-                return Ok(decided);
+            let permit = self.database.pool().permit().await?;
+            if let Some(receipt) = self.commits.alone(permit, call, OWN_PATIENCE).await?.receipt {
+                return Ok(receipt);
             }
-            self.contested.insert(job.workspace_id, ()).await;
+            self.contested.insert(tenant.id(), ()).await;
             tokio::time::sleep(PAUSE_FOR_A_KEY).await;
         }
         Err(Error::new(
@@ -167,9 +95,9 @@ impl Store {
     pub async fn submit_batch(&self, batch: NewJob, items: &[NewJob]) -> Result<Submitted> {
         let query = sqlx::query_as(select_job!(
             ", outcome, changes
-            from (select outcome, changes, (job).* from jobdock.create_batch($1, $2, checked => true)) made"
+            from (select outcome, changes, (job).* from jobdock.create_batch($1, $2, $3, checked => true)) made"
         ));
-        self.database.transition_one(query.bind(batch).bind(items)).await
+        self.database.transition_one(query.bind(batch.workspace_id).bind(batch).bind(items)).await
     }
 
     /// The first of these that is not a job of the workspace.
@@ -204,12 +132,13 @@ impl Store {
 
     pub async fn finish_checks(
         &self,
+        workspace: WorkspaceId,
         passed: Vec<(JobId, NewJob)>,
         refused: Vec<(JobId, String)>,
     ) -> Result<()> {
         let (passed_ids, passed): (Vec<_>, Vec<_>) = passed.into_iter().unzip();
         let (refused_ids, reasons): (Vec<_>, Vec<_>) = refused.into_iter().unzip();
-        let query = sqlx::query_as("select jobdock.finish_checks($1, $2, $3, $4)");
+        let query = sqlx::query_as("select jobdock.finish_checks($1, $2, $3, $4, $5)").bind(workspace);
         self.database.apply(query.bind(passed_ids).bind(passed).bind(refused_ids).bind(reasons)).await
     }
 }

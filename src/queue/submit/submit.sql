@@ -16,63 +16,78 @@ begin
     return request;
 end $$;
 
--- Unrelated requests share this statement, so a refusal is an outcome, never an error. It answers a row for each
--- request, in order, and the first row carries the changes. `awaits` and the columns after it say what was decided
--- here, which spares reading a new job back whole.
+-- Unrelated requests share this statement, so a refusal is an outcome, never an error. It answers an id and an outcome
+-- for each request, in order.
 --
 -- An open transaction may hold an idempotency or dedupe key that a request needs. With `patience`, the statement waits
 -- that long for it, and then fails.
-create function create_jobs(requests requested_job[], checked boolean, patience text default null)
-returns table (
-    outcome text, changes change[], id uuid, awaits text, created_at timestamptz, run_at timestamptz,
-    start_by timestamptz, max_attempts int, release_id uuid, webhook_expected boolean, is_held boolean)
-language plpgsql set search_path = jobdock, pg_temp as $$
+create function create_jobs(
+    workspace uuid, requests requested_job[], checked boolean, patience text default null,
+    out job_ids uuid[], out outcomes text[], out changes change[])
+language plpgsql as $$
 declare
     at timestamptz := clock_timestamp();
-    admitted record := decide_admission(at, requests, 1, checked, patience);
+    admitted record := decide_admission(workspace, at, requests, 1, checked, patience);
     new_ids uuid[] := admitted.job_ids;
-    made change[];
 begin
-    if 'created' <> any (admitted.outcomes) then
+    job_ids := admitted.job_ids;
+    outcomes := admitted.outcomes;
+    if 'created' <> any (outcomes) then
         new_ids := array(
-            select case when request.outcome = 'created' then request.job_id end
-            from unnest(admitted.outcomes, admitted.job_ids) request(outcome, job_id));
+            select case when outcome = 'created' then id end from unnest(outcomes, job_ids) made(outcome, id));
     end if;
-    made := admitted.changes
-        || store_jobs(requests, new_ids, batch => null, now => date_trunc('milliseconds', at), checked => checked);
+    changes := admitted.changes || store_jobs(workspace, requests, new_ids, null, at, checked);
+end $$;
 
-    return query
-    select admitted.outcomes[request.place], case when request.place = 1 then made end, request.job_id, job.awaits,
-        job.created_at, job.run_at, job.start_by, job.max_attempts, job.release_id, job.webhook_expected,
-        is_held(job.release_id, job.release_status, job.requires_approval)
-    from unnest(admitted.job_ids) with ordinality request(job_id, place)
-    left join job_details job on job.id === request.job_id
-    order by request.place;
+create function create_job(
+    workspace uuid, request requested_job, checked boolean, patience text default null,
+    out id uuid, out outcome text, out changes change[])
+language plpgsql as $$
+declare
+    made record := create_jobs(workspace, array[request], checked, patience);
+begin
+    id := made.job_ids[1];
+    outcome := made.outcomes[1];
+    changes := made.changes;
+end $$;
+
+create function receipts_for(workspace uuid, job_ids uuid[], outcomes text[]) returns receipt[]
+language plpgsql stable as $$
+begin
+    return array(
+        select (
+            request.outcome, request.job_id, job.awaits, job.created_at, job.run_at, job.start_by, job.max_attempts,
+            job.release_id, job.webhook_expected, is_held(job.release_id, job.release_status, job.requires_approval)
+        )::receipt
+        from unnest(job_ids, outcomes) with ordinality request(job_id, outcome, place)
+        left join job_details job on job.id === request.job_id and belongs_to(job.workspace_id, workspace)
+        order by request.place);
 end $$;
 
 -- `job` is the batch: the new one, or the one that its idempotency key or its dedupe key leads to.
 create function create_batch(
-    batch requested_job, items requested_job[], checked boolean,
+    workspace uuid, batch requested_job, items requested_job[], checked boolean,
     out outcome text, out changes change[], out job job_details)
 language plpgsql set search_path = jobdock, pg_temp as $$
 declare
     at timestamptz := clock_timestamp();
-    admitted record := decide_admission(at, array[batch], cardinality(items), checked, patience => '10s');
+    admitted record := decide_admission(workspace, at, array[batch], cardinality(items), checked, patience => '10s');
     batch_id uuid := admitted.job_ids[1];
 begin
     outcome := admitted.outcomes[1];
     if outcome = 'created' then
         perform require_one_gate(item) from unnest(items) item where item.requires_release or item.options is not null;
-        changes := insert_batch(batch, items, batch_id, now => date_trunc('milliseconds', at), checked => checked);
+        changes := insert_batch(workspace, batch, items, batch_id, at, checked);
     end if;
-    select * into job from job_details where id = batch_id;
+    select * into job from job_details where workspace_id = workspace and id = batch_id;
 end $$;
 
 create function insert_batch(
-    batch requested_job, items requested_job[], batch_id uuid, now timestamptz, checked boolean)
+    workspace uuid, batch requested_job, items requested_job[], batch_id uuid, at timestamptz, checked boolean)
 returns change[]
 language plpgsql as $$
 declare
+    now timestamptz := date_trunc('milliseconds', at);
     dependency_ids uuid[] := dependencies_in(batch.options);
     changes change[];
 begin
@@ -83,7 +98,7 @@ begin
         after_ids, on_dependency_failure, waits_for, has_context, spawned_by, step, is_followed,
         dedupe_key, traceparent, hold_parent_id)
     values (
-        batch_id, batch.workspace_id, 'batch', 'batch', batch.created_by, now, now,
+        batch_id, workspace, 'batch', 'batch', batch.created_by, now, now,
         batch.ref, batch.metadata::json, batch.input::json, batch.size, batch.priority,
         batch.run_at, batch.retry_of, batch.input::json ->> 'onError', cardinality(items), 0, 0, 0,
         dependency_ids, batch.options ->> 'onDependencyFailure',
@@ -91,12 +106,11 @@ begin
         (batch.options ->> 'spawnedBy')::uuid, batch.options ->> 'step', batch.options ->> 'step' is not null,
         batch.options #>> '{dedupe, key}', batch.options ->> 'traceparent', (batch.options ->> 'holdParent')::uuid);
     insert into pending_jobs (workspace_id, job_id, type, awaits)
-    values (batch.workspace_id, batch_id, 'batch', 'items');
+    values (workspace, batch_id, 'batch', 'items');
 
-    changes := changed_job(batch.workspace_id, batch_id)
-        || store_jobs(items, root_ids => null, batch => batch_id, now => now, checked => checked);
+    changes := changed_job(workspace, batch_id) || store_jobs(workspace, items, null, batch_id, at, checked);
     if dependency_ids is not null then
-        changes := changes || link_dependencies(batch.workspace_id, array[batch_id]);
+        changes := changes || link_dependencies(workspace, array[batch_id]);
     end if;
     return changes;
 end $$;
@@ -104,31 +118,33 @@ end $$;
 -- Stores either the items of a `batch`, or jobs with the `root_ids` given, where a null leaves one out. Input that is
 -- not `checked` waits until the service has held it against its type's schema.
 create function store_jobs(
-    new_jobs requested_job[], root_ids uuid[], batch uuid, now timestamptz, checked boolean)
+    workspace uuid, new_jobs requested_job[], root_ids uuid[], batch uuid, at timestamptz, checked boolean)
 returns change[]
 language plpgsql as $$
 declare
     alike record;
     changes change[];
 begin
-    for alike in select * from write_new_jobs(new_jobs, root_ids, batch, now, checked) loop
-        changes := changes || changed_jobs(alike.workspace_id, alike.job_ids)
-            || begin_wait(alike.workspace_id, alike.type, alike.awaits, alike.job_ids, alike.priorities);
+    for alike in
+        select * from write_new_jobs(workspace, new_jobs, root_ids, batch, date_trunc('milliseconds', at), checked)
+    loop
+        changes := changes || changed_jobs(workspace, alike.job_ids)
+            || begin_wait(workspace, alike.type, alike.awaits, alike.job_ids, alike.priorities);
         -- An unchecked job is counted later: one long transaction in SQL would pile up versions of the counter's row.
         if checked then
-            perform add_open_jobs(alike.workspace_id, cardinality(alike.job_ids));
+            perform add_open_jobs(workspace, cardinality(alike.job_ids));
         else
-            perform count_unchecked(alike.workspace_id, added => cardinality(alike.job_ids));
+            perform count_unchecked(workspace, added => cardinality(alike.job_ids));
         end if;
         if alike.has_files then
-            perform keep_input_files(alike.job_ids);
+            perform keep_input_files(workspace, alike.job_ids);
         end if;
         if alike.has_gate then
-            changes := changes || insert_release_jobs(alike.job_ids);
-            changes := changes || go_to_gate(alike.type, alike.awaits, alike.job_ids);
+            changes := changes || insert_release_jobs(workspace, alike.job_ids);
+            changes := changes || go_to_gate(workspace, alike.type, alike.awaits, alike.job_ids);
         end if;
         if alike.has_dependencies then
-            changes := changes || link_dependencies(alike.workspace_id, alike.job_ids);
+            changes := changes || link_dependencies(workspace, alike.job_ids);
         end if;
     end loop;
     return changes;
@@ -136,9 +152,9 @@ end $$;
 
 -- Writes the rows in jobs and pending_jobs, and answers the jobs in groups of like ones.
 create function write_new_jobs(
-    new_jobs requested_job[], root_ids uuid[], batch uuid, now timestamptz, checked boolean)
+    workspace uuid, new_jobs requested_job[], root_ids uuid[], batch uuid, now timestamptz, checked boolean)
 returns table (
-    workspace_id uuid, type text, awaits text, has_files boolean, has_gate boolean, has_dependencies boolean,
+    type text, awaits text, has_files boolean, has_gate boolean, has_dependencies boolean,
     job_ids uuid[], priorities int[])
 language plpgsql as $$
 #variable_conflict use_column
@@ -152,7 +168,7 @@ begin
     if batch is not null then
         select waits_for is not null, traceparent, metadata, hold_parent_id
         into batch_waits, batch_trace, batch_metadata, batch_hold_parent
-        from jobs where id = batch;
+        from jobs where workspace_id = workspace and id = batch;
     end if;
 
     return query
@@ -183,7 +199,7 @@ begin
             own_max_attempts, timeout_seconds,
             schedule_name, scheduled_for,
             traceparent, hold_parent_id)
-        select coalesce(root_ids[ordinality], member_id(batch_stem, member)), workspace_id, type, created_by, now, now,
+        select coalesce(root_ids[ordinality], member_id(batch_stem, member)), workspace, type, created_by, now, now,
             ref, coalesce(metadata::json, batch_metadata), input::json, input_file_ids, size, priority, max_attempts,
             coalesce(run_at, debounced_start(options, now)), start_by,
             batch, item_index, spec_id, spec_revision, retry_of,
@@ -199,15 +215,15 @@ begin
             coalesce(batch_hold_parent, (options ->> 'holdParent')::uuid)
         from request
         where root is not null
-        returning workspace_id, id, type, priority, run_at, start_by, concurrency_key,
+        returning id, type, priority, run_at, start_by, concurrency_key,
             wait_reason(job, checked, now) as awaits,
             input_file_ids is not null as has_files, release_id is not null as has_gate,
             after_ids is not null as has_dependencies
     ), queued as (
         insert into pending_jobs (workspace_id, job_id, type, priority, awaits, run_at, start_by, concurrency_key)
-        select workspace_id, id, type, priority, awaits, run_at, start_by, concurrency_key from stored
+        select workspace, id, type, priority, awaits, run_at, start_by, concurrency_key from stored
     )
-    select workspace_id, type, awaits, has_files, has_gate, has_dependencies, array_agg(id), array_agg(priority)
+    select type, awaits, has_files, has_gate, has_dependencies, array_agg(id), array_agg(priority)
     from stored
-    group by workspace_id, type, awaits, has_files, has_gate, has_dependencies;
+    group by type, awaits, has_files, has_gate, has_dependencies;
 end $$;

@@ -20,3 +20,17 @@ create type requested_job as (
     -- Null for most jobs. `RareOptions` in the Rust source lists the keys.
     options jsonb
 );
+
+-- What was decided about a request, which spares reading a new job back whole. The service reads it as `Receipt`.
+create type receipt as (
+    outcome text,
+    id uuid,
+    awaits text,
+    created_at timestamptz,
+    run_at timestamptz,
+    start_by timestamptz,
+    max_attempts int,
+    release_id uuid,
+    webhook_expected boolean,
+    is_held boolean
+);

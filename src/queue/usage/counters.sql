@@ -4,40 +4,38 @@
 create function add_open_jobs(workspace uuid, added bigint) returns void
 language plpgsql as $$
 begin
-    insert into open_counts as open (workspace_id, writer, jobs) values (workspace, pg_backend_pid(), added)
-    on conflict (workspace_id, writer) do update set jobs = open.jobs + excluded.jobs;
+    update open_counts set jobs = jobs + added where (workspace_id, writer) = (workspace, pg_backend_pid());
+    if not found then
+        insert into open_counts (workspace_id, writer, jobs) values (workspace, pg_backend_pid(), added);
+    end if;
 end $$;
 
--- Batches and release jobs are not tallied. Their items and held jobs are.
-create function tally_usage(ended ended_group[], now timestamptz) returns void
+-- Batches and release jobs are not counted. Their items and held jobs are.
+create function count_endings(workspace uuid, ended ended_group) returns void
 language plpgsql as $$
+declare
+    jobs int := cardinality(ended.job_ids);
+    minute timestamptz := date_trunc('minute', clock_to_the_millisecond());
 begin
-    insert into tallies as tally (
-        workspace_id, at, type, writer,
-        completed, failed, cancelled, interrupted, credits, input_bytes, wait_ms, run_ms, never_started)
-    select workspace_id, date_trunc('minute', now), type, pg_backend_pid(),
-        coalesce(sum(cardinality(job_ids)) filter (where status = 'completed'), 0) as completed,
-        coalesce(sum(cardinality(job_ids)) filter (where status = 'failed'), 0) as failed,
-        coalesce(sum(cardinality(job_ids)) filter (where status = 'cancelled'), 0) as cancelled,
-        coalesce(sum(cardinality(job_ids)) filter (where status = 'interrupted'), 0) as interrupted,
-        coalesce(sum(credits), 0) as credits,
-        sum(input_bytes) as input_bytes,
-        extract(epoch from sum(waited)) * 1000 as wait_ms,
-        coalesce(extract(epoch from sum(ran)), 0) * 1000 as run_ms,
-        coalesce(sum(cardinality(job_ids)) filter (where ran is null), 0) as never_started
-    from unnest(ended)
-    where kind = 'work'
-    group by workspace_id, type
-    on conflict (workspace_id, at, type, writer) do update set
-        completed = tally.completed + excluded.completed,
-        failed = tally.failed + excluded.failed,
-        cancelled = tally.cancelled + excluded.cancelled,
-        interrupted = tally.interrupted + excluded.interrupted,
-        credits = tally.credits + excluded.credits,
-        input_bytes = tally.input_bytes + excluded.input_bytes,
-        wait_ms = tally.wait_ms + excluded.wait_ms,
-        run_ms = tally.run_ms + excluded.run_ms,
-        never_started = tally.never_started + excluded.never_started;
+    perform add_open_jobs(workspace, -jobs);
+    loop
+        update tallies set
+            completed = completed + case ended.status when 'completed' then jobs else 0 end,
+            failed = failed + case ended.status when 'failed' then jobs else 0 end,
+            cancelled = cancelled + case ended.status when 'cancelled' then jobs else 0 end,
+            interrupted = interrupted + case ended.status when 'interrupted' then jobs else 0 end,
+            credits = credits + coalesce(ended.credits, 0),
+            input_bytes = input_bytes + ended.input_bytes,
+            wait_ms = wait_ms + date_part('epoch', ended.waited) * 1000,
+            run_ms = run_ms + coalesce(date_part('epoch', ended.ran), 0) * 1000,
+            never_started = never_started + case when ended.ran is null then jobs else 0 end
+        where (workspace_id, at, type, writer) = (workspace, minute, ended.type, pg_backend_pid());
+        exit when found;
+        insert into tallies (
+            workspace_id, at, type, writer,
+            completed, failed, cancelled, interrupted, credits, input_bytes, wait_ms, run_ms)
+        values (workspace, minute, ended.type, pg_backend_pid(), 0, 0, 0, 0, 0, 0, 0, 0);
+    end loop;
 end $$;
 
 -- Folds the backends' tallies into one for each minute (writer 0), and after two days into one for each day (-1).

@@ -1,36 +1,31 @@
 -- Filling the webhook outbox. An event is stored in the transaction that causes it, and sent afterwards.
 
-create function queue_job_events(ended ended_group[]) returns change[]
-language plpgsql as $$
-declare
-    job_ids uuid[] := (
-        select concatenated(alike.job_ids)
-        from unnest(ended) alike
-        where exists (
-            select from webhooks webhook
-            where serves(webhook.owner_id, alike.workspace_id)
-                and takes_events(webhook.enabled, webhook.disabled_reason)
-                and wants(webhook.events, event_of_ending(
-                    alike.kind, alike.status, alike.release_status, alike.batch_id, alike.requires_approval))));
+create function is_awaited_by_webhook(workspace uuid, event text) returns boolean
+language plpgsql stable strict as $$
 begin
-    if job_ids is null then
-        return null;
-    end if;
+    return exists (
+        select from webhooks
+        where serves(owner_id, workspace) and takes_events(enabled, disabled_reason) and wants(events, event));
+end $$;
+
+create function queue_job_events(workspace uuid, job_ids uuid[]) returns change[]
+language plpgsql strict as $$
+begin
     -- A batch counts as its items' type, so only each job's own row tells whether an endpoint wants its type.
     update jobs job set webhook_status = 'pending'
-    where id = any (job_ids) and exists (
+    where workspace_id = workspace and id = any (job_ids) and exists (
         select from webhooks webhook
         where serves(webhook.owner_id, job.workspace_id)
             and takes_events(webhook.enabled, webhook.disabled_reason)
             and may_use(webhook.types, counted_type(job.kind, job.type, job.input))
             and wants(webhook.events, event_of_ending(
                 job.kind, job.status, job.release_status, job.parent_id, job.requires_approval)));
-    return write_deliveries(job_ids, given_event => null);
+    return write_deliveries(workspace, job_ids, given_event => null);
 end $$;
 
 -- With no event given, each job sends that of its ending. Events are written in full only if that adds little to the
 -- caller's work. Otherwise each is stored once, and fan_out_events copies it for its endpoints.
-create function write_deliveries(job_ids uuid[], given_event text) returns change[]
+create function write_deliveries(workspace uuid, job_ids uuid[], given_event text) returns change[]
 language plpgsql as $$
 declare
     most_copies constant int := 1000;
@@ -49,7 +44,7 @@ begin
             where serves(owner_id, job.workspace_id) and takes_events(enabled, disabled_reason)
                 and wants(events, event) and may_use(types, job.counted_type)
         ) wanting(webhook_ids)
-        where job.id = any (job_ids) and webhook_ids is not null
+        where job.workspace_id = workspace and job.id = any (job_ids) and webhook_ids is not null
     ), bulk(is_bulk) as (
         select sum(cardinality(webhook_ids) - 1) > most_copies from happened
     ), written as (

@@ -9,8 +9,9 @@ use crate::{
     model::{job_options::JobOptions, workflow::Child},
     queue::{
         jobs::JobRow,
+        new_jobs::NewJob,
         prelude::*,
-        submit::{NewBatch, NewJob, Submitter, in_item},
+        submit::{NewBatch, Submitter, in_item},
     },
 };
 

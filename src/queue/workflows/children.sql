@@ -5,7 +5,6 @@ create function start_children(parent jobs, children requested_job[], items requ
 language plpgsql as $$
 declare
     at timestamptz := clock_timestamp();
-    now timestamptz := date_trunc('milliseconds', at);
     -- Goes with `children`, and is null for a step that has been started before.
     child_ids uuid[] := name_new_children(parent, children, at);
     formers jsonb;
@@ -22,12 +21,12 @@ begin
     perform link_children(parent, children, child_ids);
     children := with_siblings_named_by_id(parent, children, child_ids);
 
-    changes := store_jobs(children, child_ids, batch => null, now => now, checked => true);
+    changes := store_jobs(parent.workspace_id, children, child_ids, batch => null, at => at, checked => true);
     formers := former_children(parent);
     if formers is not null then
         for index in 1 .. cardinality(children) loop
             former_id := formers ->> (children[index].options ->> 'step');
-            changes := changes || resume_child(former_id, child_ids[index]);
+            changes := changes || resume_child(parent.workspace_id, former_id, child_ids[index]);
         end loop;
     end if;
 
@@ -41,8 +40,8 @@ begin
         former_id := formers ->> (children[new_batch.place].options ->> 'step');
         carried_ids := items_to_carry(parent.workspace_id, former_id, new_batch.own_items);
         changes := changes || insert_batch(
-            children[new_batch.place], without_carried(new_batch.own_items, carried_ids), batch_id, now,
-            checked => true);
+            parent.workspace_id, children[new_batch.place], without_carried(new_batch.own_items, carried_ids),
+            batch_id, at, checked => true);
         changes := changes || resume_items(parent.workspace_id, former_id, batch_id, carried_ids);
         changes := changes || carry_items(parent, batch_id, carried_ids);
     end loop;
@@ -131,7 +130,14 @@ begin
     end if;
 end $$;
 
--- How many ancestors a job has. An item has those of its batch.
+-- An item has its batch's.
+create function spawner_of(workspace uuid, job_id uuid) returns uuid
+language plpgsql stable as $$
+begin
+    return (select spawned_by from jobs where workspace_id = workspace and id = root_of(job_id));
+end $$;
+
+-- How many ancestors a job has.
 create function depth_of(job jobs) returns int
 language plpgsql stable as $$
 declare
@@ -139,7 +145,7 @@ declare
     depth int := -1;
 begin
     while ancestor is not null loop
-        ancestor := (select spawned_by from jobs where id = root_of(ancestor));
+        ancestor := spawner_of(job.workspace_id, ancestor);
         depth := depth + 1;
     end loop;
     return depth;
@@ -159,7 +165,7 @@ begin
     if context.children > most then
         perform refuse('limit_exceeded', format('A job may start %s children (JOBDOCK_MAX_CHILDREN).', most));
     end if;
-    update jobs set is_followed = true where id = parent.id and not is_followed;
+    update jobs set is_followed = true where workspace_id = parent.workspace_id and id = parent.id and not is_followed;
 
     insert into job_links (workspace_id, job_id, linked_id, place, role, step, started, stops_with_parent)
     select parent.workspace_id, parent.id, child_ids[ordinality],

@@ -131,9 +131,9 @@ declare
     waiter record;
     other record;
 begin
-    select id, parent_id into waiter from jobs where id = waiter_id;
+    select id, parent_id into waiter from jobs where workspace_id = workspace and id = waiter_id;
     select id, parent_id, case when not requires_approval then release_id end as release_id into other
-    from jobs where id = other_id;
+    from jobs where workspace_id = workspace and id = other_id;
     return exists (
         select from unnest(array_remove(array[other.id, other.parent_id, other.release_id], null)) target,
             links_of(workspace, waiter.id, waiter.parent_id, target));
@@ -143,7 +143,7 @@ create function open_context(job jobs) returns void
 language plpgsql as $$
 begin
     insert into job_contexts (workspace_id, job_id) values (job.workspace_id, job.id) on conflict do nothing;
-    update jobs set has_context = true where id = job.id and not has_context;
+    update jobs set has_context = true where workspace_id = job.workspace_id and id = job.id and not has_context;
 end $$;
 
 -- A batch's result is the first page of its items.

@@ -18,7 +18,7 @@ begin
     return (
         select wanted.id
         from unnest(job_ids) with ordinality wanted(id, place)
-        where (select workspace_id from jobs where id = wanted.id) is distinct from workspace
+        where (select id from jobs where workspace_id = workspace and id = wanted.id) is null
         order by wanted.place
         limit 1);
 end $$;
@@ -31,7 +31,8 @@ declare
     dependency_ids uuid[];
 begin
     with dependent as materialized (
-        select id, after_ids, cardinality(after_ids) as links from jobs where id = any (job_ids)
+        select id, after_ids, cardinality(after_ids) as links from jobs
+        where workspace_id = workspace and id = any (job_ids)
     ), counted as (
         insert into job_contexts (workspace_id, job_id, links, awaited, awaited_links)
         select workspace, id, links, links, links from dependent
@@ -47,7 +48,7 @@ begin
 end $$;
 
 -- `failed_ids` goes with `job_ids`: the first dependency of each that did not succeed, or null.
-create function cancel_dependents(job_ids uuid[], failed_ids uuid[]) returns change[]
+create function cancel_dependents(workspace uuid, job_ids uuid[], failed_ids uuid[]) returns change[]
 language plpgsql strict as $$
 declare
     doomed record;
@@ -58,14 +59,16 @@ begin
             format('Job %s, which this job depends on, did not succeed.', failed_id) as error,
             jsonb_build_object('code', 'dependency_failed', 'jobId', failed_id) as details
         from unnest(job_ids, failed_ids) dependent(id, failed_id)
-        join jobs job on job.id === dependent.id
+        join jobs job on job.id === dependent.id and belongs_to(job.workspace_id, workspace)
         where failed_id is not null and job.on_dependency_failure = 'cancel' and is_open(job.status)
     loop
         -- A batch ends with its last item, and batch_ending finds the reason here.
-        update jobs set error = doomed.error, error_details = doomed.details where id = doomed.id and kind = 'batch';
+        update jobs set error = doomed.error, error_details = doomed.details
+        where workspace_id = workspace and id = doomed.id and kind = 'batch';
         endings := endings || array(
             select ending(job_id => id, status => 'cancelled', error => doomed.error, error_details => doomed.details)
-            from unnest(case doomed.kind when 'batch' then stoppable_items(doomed.id) else array[doomed.id] end) id);
+            from unnest(
+                case doomed.kind when 'batch' then stoppable_items(workspace, doomed.id) else array[doomed.id] end) id);
     end loop;
-    return end_jobs(endings);
+    return end_jobs(workspace, endings);
 end $$;

@@ -11,23 +11,24 @@ begin
     return (
         select jsonb_object_agg(former.step, former.id order by former.id)
         from job_links link
-        join jobs former on former.id === link.linked_id
+        join jobs former on former.id === link.linked_id and belongs_to(former.workspace_id, parent.workspace_id)
         where (link.workspace_id, link.job_id) = (parent.workspace_id, parent.id)
             and link.role = 'former_child' and link.place = 0 and former.step is not null);
 end $$;
 
 -- A job starts afresh if a person turned down its result, or if it has answered its own failure, as by undoing steps.
-create function resume_child(former_id uuid, new_id uuid) returns change[]
+create function resume_child(workspace uuid, former_id uuid, new_id uuid) returns change[]
 language plpgsql strict as $$
 declare
     former jobs;
     new jobs;
 begin
-    select * into former from jobs where id = former_id and kind = 'work' and has_context and status <> 'completed';
+    select * into former from jobs
+    where workspace_id = workspace and id = former_id and kind = 'work' and has_context and status <> 'completed';
     if not found then
         return null;
     end if;
-    select * into new from jobs where id = new_id;
+    select * into new from jobs where workspace_id = workspace and id = new_id;
     if new.type = former.type and is_same_json(new.input, former.input)
         and (former.release_id is null or new.release_id is not null) and step_that_was_let_out(former) is null
     then
@@ -43,7 +44,8 @@ declare
 begin
     for index in 0 .. cardinality(carried_ids) - 1 loop
         continue when carried_ids[index + 1] is not null;
-        changes := changes || resume_child(item_at(workspace, former_batch, index), item_at(workspace, batch, index));
+        changes := changes
+            || resume_child(workspace, item_at(workspace, former_batch, index), item_at(workspace, batch, index));
     end loop;
     return changes;
 end $$;
@@ -72,7 +74,8 @@ language plpgsql stable as $$
 begin
     return (
         select id from jobs job
-        where id = any (array[earlier_id, newest_retry(earlier_id)])
+        where workspace_id = request.workspace_id
+            and id = any (array[earlier_id, newest_retry(request.workspace_id, earlier_id)])
             and is_settled(job) and (has_succeeded(job) or committed)
             and type = request.type and is_same_json(
                 coalesce(case when requires_approval then original end, input), request.input::json)
@@ -109,10 +112,10 @@ begin
     alike.batch_id := batch;
     for alike.status, alike.release_status, alike.requires_approval, alike.job_ids in
         select status, release_status, requires_approval, array_agg(id) from jobs
-        where id = any (carried_ids)
+        where workspace_id = parent.workspace_id and id = any (carried_ids)
         group by status, release_status, requires_approval
     loop
         ended := ended || alike;
     end loop;
-    return update_batches(ended);
+    return update_batches(parent.workspace_id, ended);
 end $$;

@@ -20,7 +20,9 @@ begin
     end if;
     changes := inherit_children(old, new, context.settled_links);
     -- They are now part of the new job's work, and are let out with that.
-    if not has_edited_result and holds_its_children(new.id) and holds_its_children(old.id) then
+    if not has_edited_result and holds_its_children(old.workspace_id, new.id)
+        and holds_its_children(old.workspace_id, old.id)
+    then
         perform move_holds(new.workspace_id, new.id, from_parent => old.id, to_parent => new.id);
     end if;
     return changes;
@@ -65,13 +67,15 @@ begin
     ), moved as (
         update files file set job_id = new.id
         from listed
-        where file.id === listed.file_id
-            and (select not is_open(status) and status <> 'completed' from jobs where id = file.job_id)
+        where file.id === listed.file_id and belongs_to(file.workspace_id, new.workspace_id)
+            and (
+                select not is_open(status) and status <> 'completed' from jobs
+                where workspace_id = old.workspace_id and id = file.job_id)
         returning listed.entry, listed.place
     )
     select jsonb_agg(entry order by place) into taken from moved;
     if taken is not null then
-        update jobs set output_files = taken where id = new.id;
+        update jobs set output_files = taken where workspace_id = old.workspace_id and id = new.id;
         update job_contexts set kept_outputs = jsonb_array_length(taken)
         where (workspace_id, job_id) = (new.workspace_id, new.id);
     end if;
@@ -101,7 +105,10 @@ begin
         insert into job_links (workspace_id, job_id, linked_id, place, role, settled_order)
         select distinct workspace_id, new.id, linked_id, 0, 'former_child', 0
         from child
-        where kept_id is null and (place = 0 or (select kind = 'batch' or has_context from jobs where id = linked_id))
+        where kept_id is null
+            and (place = 0 or (
+                select kind = 'batch' or has_context from jobs
+                where workspace_id = old.workspace_id and id = linked_id))
         returning linked_id
     )
     select count(*) as children, coalesce(sum(outcome_bytes), 0) as bytes,
@@ -132,12 +139,14 @@ declare
     child jobs;
     retry jobs;
 begin
-    select * into child from jobs where id = link.linked_id;
+    select * into child from jobs where workspace_id = link.workspace_id and id = link.linked_id;
     if is_handled or (child.kind = 'work' and has_succeeded(child)) then
         return child.id;
     end if;
     -- A batch's retry has only some of its items. former_children.sql finds those.
-    select * into retry from jobs where id = newest_retry(child.id) and id <> child.id and kind = 'work';
+    select * into retry from jobs
+    where workspace_id = link.workspace_id and id = newest_retry(link.workspace_id, child.id)
+        and id <> child.id and kind = 'work';
     return case
         when found and (must_not_run_again(retry) or is_under_way(retry)) then retry.id
         when must_not_run_again(child) or (not link.stops_with_parent and is_under_way(child)) then child.id
@@ -155,5 +164,7 @@ begin
         return has_succeeded(job) or job.committed;
     end if;
     return (has_succeeded(job) and job.failed_items = 0)
-        or exists (select from jobs item where is_in_family(id, job.id) and committed and not is_settled(item));
+        or exists (
+            select from jobs item
+            where workspace_id = job.workspace_id and is_in_family(id, job.id) and committed and not is_settled(item));
 end $$;

@@ -15,7 +15,7 @@ declare
     added record;
     context job_contexts;
 begin
-    perform reserve_steps(job.id, array(select name from unnest(details)));
+    perform reserve_steps(job.workspace_id, job.id, array(select name from unnest(details)));
     with news as materialized (
         select given.name, given.settled_order, given.is_handled,
             case when step.failure is null and step.value is null then given.failure end as failure,
@@ -48,11 +48,11 @@ begin
     where (workspace_id, job_id) = (job.workspace_id, job.id)
     returning * into context;
     perform require_within_step_limits(context.steps, context.step_bytes);
-    return annotate_job(job.id, added.annotations)
+    return annotate_job(job.workspace_id, job.id, added.annotations)
         || case when added.has_timeouts then array[signal(job.workspace_id, 'schedule')] end;
 end $$;
 
-create function annotate_job(job_id uuid, annotations json[]) returns change[]
+create function annotate_job(workspace uuid, job_id uuid, annotations json[]) returns change[]
 language plpgsql strict as $$
 declare
     given json;
@@ -65,19 +65,21 @@ begin
             credits = coalesce(coalesce(credits, 0) + (given ->> 'creditsCharged')::float8, credits),
             metrics = coalesce(given -> 'metrics', metrics),
             degraded = coalesce((given ->> 'degraded')::boolean, degraded)
-        where id = job_id
+        where workspace_id = workspace and id = job_id
         returning array[changed_job(workspace_id, id)] into changes;
     end loop;
     return changes;
 end $$;
 
 -- For jobs that are to try again. Nothing has come of a failure that they did not go on from, so its step runs again.
-create function forget_unhandled_failures(job_ids uuid[]) returns void
+create function forget_unhandled_failures(workspace uuid, job_ids uuid[]) returns void
 language plpgsql as $$
 declare
     job record;
 begin
-    for job in select workspace_id, id from jobs where id = any (job_ids) and has_context loop
+    for job in
+        select workspace_id, id from jobs where workspace_id = workspace and id = any (job_ids) and has_context
+    loop
         update job_contexts set step_bytes = step_bytes - (
             select coalesce(sum(octet_length(concat(failure, annotations))), 0) from job_steps
             where (workspace_id, job_id) = (job.workspace_id, job.id) and failure is not null and not is_handled)

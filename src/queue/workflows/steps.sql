@@ -2,7 +2,7 @@
 
 -- The three arrays go together, and name each step once. A step that has a value keeps it. A null value only
 -- reserves the step.
-create function save_steps(job_ids uuid[], names text[], step_values text[]) returns void
+create function save_steps(workspace uuid, job_ids uuid[], names text[], step_values text[]) returns void
 language plpgsql strict as $$
 declare
     largest record;
@@ -14,7 +14,7 @@ begin
                 as place,
             job.attempt, job.has_context, coalesce(jsonb_array_length(job.output_files), 0) as outputs
         from unnest(job_ids, names, step_values) with ordinality given(job_id, name, value, place)
-        join jobs job on job.id === given.job_id
+        join jobs job on job.id === given.job_id and belongs_to(job.workspace_id, workspace)
         left join lateral (
             select steps from job_contexts where (workspace_id, job_id) = (job.workspace_id, job.id) limit 1
         ) context on true
@@ -51,17 +51,19 @@ begin
             kept_outputs = greatest(context.kept_outputs, excluded.kept_outputs)
         returning steps, step_bytes
     ), marked as (
-        update jobs set has_context = true where id = any (array(select job_id from step where not has_context))
+        update jobs set has_context = true
+        where workspace_id = workspace and id = any (array(select job_id from step where not has_context))
     )
     select max(steps) as steps, max(step_bytes) as bytes into largest from counted;
     perform require_within_step_limits(largest.steps, largest.bytes);
 end $$;
 
-create function reserve_steps(job_id uuid, names text[]) returns void
+create function reserve_steps(workspace uuid, job_id uuid, names text[]) returns void
 language plpgsql as $$
 begin
     perform save_steps(
-        array_fill(job_id, array[cardinality(names)]), names, array_fill(null::text, array[cardinality(names)]));
+        workspace, array_fill(job_id, array[cardinality(names)]), names,
+        array_fill(null::text, array[cardinality(names)]));
 end $$;
 
 create function declare_callbacks(job jobs, names text[]) returns void
@@ -72,7 +74,7 @@ begin
     if clash is not null then
         perform refuse('step_conflict', format('The step %s is a child, so it cannot be a callback.', to_json(clash)));
     end if;
-    perform reserve_steps(job.id, names);
+    perform reserve_steps(job.workspace_id, job.id, names);
     update job_steps set is_callback = true
     where (workspace_id, job_id) = (job.workspace_id, job.id) and name = any (names) and not is_callback;
 end $$;
@@ -121,5 +123,5 @@ begin
     set value = answer, saved_at = clock_to_the_millisecond(), settled_order = context.settled_links, deadline = null
     where (workspace_id, job_id, name) = (workspace, of_job, callback.name);
     perform require_within_step_limits(context.steps, context.step_bytes);
-    return review_waits(array[of_job]);
+    return review_waits(workspace, array[of_job]);
 end $$;

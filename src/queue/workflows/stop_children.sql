@@ -11,7 +11,7 @@ create function stop_children(
     workspace uuid, parent_ids uuid[], most int, out done int, out leftovers uuid[], out changes change[])
 language plpgsql as $$
 declare
-    locked_parents uuid[] := lock_free_families(parent_ids);
+    locked_parents uuid[] := lock_free_families(workspace, parent_ids);
     link_rows tid[];
     child_ids uuid[];
     stopped uuid[];
@@ -22,14 +22,14 @@ begin
         limit most
     ) link;
 
-    stopped := lock_free_families(child_ids);
+    select * into stopped, done from lock_some_families(workspace, child_ids, most);
     -- The link of a child that was revised is about to lead to the new job, which is the one to stop.
-    stopped := array(select id from jobs where id = any (stopped) and revised_as is null);
+    stopped := array(select id from jobs where workspace_id = workspace and id = any (stopped) and revised_as is null);
     update job_links set stops_with_parent = false
-    where ctid = any (array(
+    where belongs_to(workspace_id, workspace) and ctid = any (array(
         select link_row from unnest(link_rows, child_ids) link(link_row, id) where id = any (stopped)));
 
-    done := cardinality(stopped);
+    done := case when cardinality(stopped) > 0 then done else 0 end;
     changes := stop_families(workspace, stopped, reason => 'A job above this one has ended.');
     leftovers := array(
         select id from unnest(parent_ids) id where exists (select from children_to_stop(workspace, id, 1)));
@@ -49,16 +49,16 @@ end $$;
 
 -- For children whose parent's timeout has passed. One that was revised leaves the new job for the next round.
 create function stop_late_children(
-    workspace uuid, child_ids uuid[], out done int, out leftovers uuid[], out changes change[])
+    workspace uuid, child_ids uuid[], most int, out done int, out leftovers uuid[], out changes change[])
 language plpgsql as $$
 declare
-    locked uuid[] := lock_free_families(child_ids);
+    locked uuid[];
 begin
-    done := cardinality(locked);
+    select * into locked, done from lock_some_families(workspace, child_ids, most);
     changes := stop_families(workspace, locked, reason => 'Its parent''s timeout has passed.');
     leftovers := array(
         select coalesce(revised_as, id) from jobs
-        where id = any (child_ids) and (id <> all (locked) or revised_as is not null));
+        where workspace_id = workspace and id = any (child_ids) and (id <> all (locked) or revised_as is not null));
 end $$;
 
 -- For a parent that goes on without this child.
@@ -70,7 +70,7 @@ declare
 begin
     -- The link of a child that was revised may not lead to the new job yet.
     loop
-        perform lock_families(array[child_id]);
+        perform lock_families(workspace, array[child_id]);
         revision_id := (select revised_as from jobs where (id, workspace_id) = (child_id, workspace));
         exit when revision_id is null;
         child_id := revision_id;
@@ -85,12 +85,13 @@ declare
     members uuid[] := array(select unnest(family_of(root)) from unnest(root_ids) root);
     stoppable uuid[] := array(
         select id from jobs job
-        where id = any (members) and is_open(status) and cancel_requested_at is null
-            and not (select committed from jobs where id = coalesce(job.source_id, job.id)));
+        where workspace_id = workspace and id = any (members) and is_open(status) and cancel_requested_at is null
+            and not (
+                select committed from jobs where workspace_id = workspace and id = coalesce(job.source_id, job.id)));
 begin
-    perform append_log(array(
+    perform append_log(workspace, array(
         select log_line(job_id => id, kind => 'cancel', actor => 'jobdock', message => reason)
         from unnest(stoppable) id));
-    return request_cancel(stoppable, actor => 'jobdock')
+    return request_cancel(workspace, stoppable, actor => 'jobdock')
         || defer_for_jobs(workspace, parents_among(workspace, members), 'stop_children');
 end $$;

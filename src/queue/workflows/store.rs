@@ -128,8 +128,13 @@ impl Store {
         self.database.apply(query.bind(tenant.id()).bind(job).bind(place).bind(answer)).await
     }
 
-    pub async fn update_related_jobs(&self) -> Result<Backlog> {
-        let query = sqlx::query_as("select state, changes from jobdock.update_related_jobs($1)");
-        self.database.transition_value(query.bind(JOBS_PER_STEP)).await
+    /// Also answers the workspace after which the next round is to begin.
+    pub async fn update_related_jobs(
+        &self,
+        last_served: Option<WorkspaceId>,
+    ) -> Result<(Option<WorkspaceId>, Backlog)> {
+        let query =
+            sqlx::query_as("select last_served, state, changes from jobdock.update_related_jobs($1, $2)");
+        self.database.transition_one(query.bind(last_served).bind(JOBS_PER_STEP)).await
     }
 }

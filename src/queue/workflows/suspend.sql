@@ -16,7 +16,7 @@ begin
     perform require_awaitable(job, names);
     context := count_suspension(job);
     if cardinality(names) = 0 then
-        perform forget_unhandled_failures(array[job.id]);
+        perform forget_unhandled_failures(job.workspace_id, array[job.id]);
     elsif context.has_timeouts then
         changes := end_overdue_waits_among(job, names);
     end if;
@@ -34,7 +34,7 @@ begin
     update job_contexts set awaited = still_needed, awaited_links = cardinality(open.child_ids)
     where (workspace_id, job_id) = (job.workspace_id, job.id);
 
-    perform log_closed_attempts(array[
+    perform log_closed_attempts(job.workspace_id, array[
         ending(job_id => job.id, status => 'pending', action => 'suspend', error => 'The job is suspended.')]);
     update jobs set
         first_due_at = due_time(job),
@@ -51,8 +51,8 @@ begin
             else 'callback'
         end,
         run_at = case when still_needed > 0 or cardinality(names) = 0 then wake_at end
-    where id = job.id;
-    changes := changes || return_to_queue(array[job.id]);
+    where workspace_id = job.workspace_id and id = job.id;
+    changes := changes || return_to_queue(job.workspace_id, array[job.id]);
 
     -- A child may have settled a moment ago, and its parent not have been told yet.
     return changes

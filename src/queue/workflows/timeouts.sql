@@ -3,21 +3,30 @@
 
 create function end_overdue_waits(most int) returns change[]
 language plpgsql set search_path = jobdock, pg_temp as $$
+begin
+    return (
+        select concatenated(changes) from (
+            select end_waits(workspace_id, array_agg(step order by deadline))
+            from (
+                select workspace_id, deadline, step from job_steps step, try_lock_family(workspace_id, job_id)
+                where deadline <= statement_timestamp()
+                order by deadline
+                limit most
+            ) overdue
+            group by workspace_id
+        ) each_workspace(changes));
+end $$;
+
+create function end_waits(workspace uuid, overdue job_steps[]) returns change[]
+language plpgsql as $$
 declare
-    overdue job_steps;
-    job_ids uuid[];
+    step job_steps;
     changes change[];
 begin
-    for overdue in
-        select step.* from job_steps step, try_lock_family(step.job_id)
-        where deadline <= statement_timestamp()
-        order by deadline
-        limit most
-    loop
-        changes := changes || end_overdue_wait(overdue);
-        job_ids := job_ids || overdue.job_id;
+    foreach step in array overdue loop
+        changes := changes || end_overdue_wait(step);
     end loop;
-    return changes || review_waits(job_ids);
+    return changes || review_waits(workspace, array(select job_id from unnest(overdue)));
 end $$;
 
 -- The job's family is locked, and the caller reviews its waits afterwards.
@@ -30,12 +39,12 @@ declare
 begin
     if child_id is not null then
         -- Nothing waits any more, though a retry may have taken the child over.
-        if not (select is_open(status) from jobs where id = step.job_id) then
+        if not (select is_open(status) from jobs where workspace_id = step.workspace_id and id = step.job_id) then
             perform clear_deadline(step);
             return null;
         end if;
         -- The child may have settled in time, and its parent not have been told yet.
-        select * into child from jobs where id = child_id;
+        select * into child from jobs where workspace_id = step.workspace_id and id = child_id;
         if child.revised_as is null and is_settled(child) and settling_time(child) <= step.deadline then
             perform clear_deadline(step);
             return note_settled(step.workspace_id, array[step.job_id], array[child_id]);
@@ -101,12 +110,12 @@ language plpgsql as $$
 declare
     root record;
 begin
-    select spawned_by, step into root from jobs where id = root_of(job.id);
+    select spawned_by, step into root from jobs where workspace_id = job.workspace_id and id = root_of(job.id);
     return root.spawned_by is not null and not job.committed and exists (
         select from job_steps
         where (workspace_id, job_id, name) = (job.workspace_id, root.spawned_by, root.step)
             and (timed_out or deadline < clock_timestamp())
-            and (select is_open(status) from jobs where id = root.spawned_by));
+            and (select is_open(status) from jobs where workspace_id = job.workspace_id and id = root.spawned_by));
 end $$;
 
 -- When the last of the sleeps that a suspended job awaits is over. Null if it awaits a callback too.

@@ -19,7 +19,7 @@ begin
             from unnest(waiter_ids, linked_ids) pair(waiter_id, linked_id)
             group by linked_id
         ) watched
-        join jobs job on job.id === watched.linked_id
+        join jobs job on job.id === watched.linked_id and belongs_to(job.workspace_id, workspace)
         where job.revised_as is null and is_settled(job)
     ), news as materialized (
         select waiter_id, count_down(
@@ -34,8 +34,8 @@ begin
     )
     select array_agg(waiter_id), array_agg(first_failure) into told, first_failures from news;
 
-    changes := cancel_dependents(told, first_failures);
-    return changes || review_waits(told);
+    changes := cancel_dependents(workspace, told, first_failures);
+    return changes || review_waits(workspace, told);
 end $$;
 
 -- Writes these outcomes into the waiter's links, in the order given. Answers the first dependency that did not succeed.
@@ -88,7 +88,7 @@ declare
     revisions uuid[];
 begin
     for outdated in
-        select waiter_id, old_id, (select revised_as from jobs where id = old_id) as new_id
+        select waiter_id, old_id, (select revised_as from jobs where workspace_id = workspace and id = old_id) as new_id
         from unnest(waiter_ids, linked_ids) pair(waiter_id, old_id)
     loop
         continue when outdated.new_id is null;

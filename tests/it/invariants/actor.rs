@@ -163,7 +163,7 @@ impl<'a> Actor<'a> {
     /// A step of retention, often smaller than a family.
     async fn expire(&mut self) {
         let most = self.one_of(&[1, 3, 100]);
-        self.stage.world.execute(&format!("select jobdock.retention_step({most})")).await;
+        self.stage.world.clean_up(most).await;
     }
 
     /// A job may be missing from its own workspace only because retention took it.

@@ -101,7 +101,7 @@ async fn empty_the_fleeting_workspace(world: &World) {
             where job_id is null and id not in (select file_id from jobdock.specs)
     ) kept where workspace_id = (select id from jobdock.workspaces where name = 'fleeting')";
     eventually("the fleeting workspace's jobs, deliveries and dropped files have expired", async || {
-        world.execute("select jobdock.retention_step(1000)").await;
+        world.clean_up(1000).await;
         world.count(leftovers).await == 0
     })
     .await;

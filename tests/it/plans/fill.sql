@@ -2,9 +2,9 @@
 
 select count(*)
 from generate_series(0, 9999, 1000) page,
-    jobdock.create_jobs(checked => true, requests => array(
+    submit(array(
         select request(jsonb_build_object('idempotency_key', n, 'ref', n)) from generate_series(page, page + 999) n));
-select count(jobdock.apply_reports(reports, null))
+select count(jobdock.apply_reports(main(), reports))
 from generate_series(1, 10) page,
     lateral (
         select array_agg(report(job_id, lease, 'complete'))
@@ -23,21 +23,20 @@ select batch(10000, '{"run_at": "2999-01-01"}');
 select batch(10000, checked => false);
 
 -- A parent with many steps and children, and many dependents of one job.
-select keep('gate', id) from jobdock.create_jobs(array[request('{"type": "flow"}')], true);
+select keep('gate', id) from submit(array[request('{"type": "flow"}')]);
 select cardinality(suspend(job_id, lease, array(select n::text from generate_series(1, 5000) n)))
-from jobdock.claim_jobs('{flow}', null, 1, 600, '{worker}')
-where job_id is not null;
-select count(*) from jobdock.create_jobs(checked => true, requests => array_fill(
+from claim('{flow}', null, 1, 600, 'worker');
+select count(*) from submit(array_fill(
     request(jsonb_build_object('options', jsonb_build_object('after', array[kept('gate')]))), array[10000]));
-select jobdock.update_related_jobs(1000);
+select jobdock.update_related_jobs(null, 1000);
 
 -- Many keys that are held, and long waitlists for one key and for one rate.
-select count(*) from jobdock.create_jobs(array(select keyed('paced', n::text) from generate_series(1, 5000) n), true);
+select count(*) from submit(array(select keyed('paced', n::text) from generate_series(1, 5000) n));
 select count(*) from claim('{paced}', null, 5000, 600, 'worker');
-select count(*) from jobdock.create_jobs(array_fill(keyed('paced', '1'), array[10000]), true);
+select count(*) from submit(array_fill(keyed('paced', '1'), array[10000]));
 select batch(10000, '{"type": "paced", "priority": -1, "options": {"rateKey": "2"}}');
 update jobdock.deferred_work set due_at = '2999-01-01' where job_id is null;
-select count(*) from jobdock.create_jobs(array(select bouncing(n::text) from generate_series(1, 3000) n), true);
+select count(*) from submit(array(select bouncing(n::text) from generate_series(1, 3000) n));
 select count(*) from generate_series(1, 10000) n, schedule(n::text, '2999-01-01');
 
 insert into jobdock.webhooks (workspace_id, id, url, sealed_secret)

@@ -99,7 +99,7 @@ async fn without_the_planner_settings_a_read_walks_through_whole_tables() {
 #[tokio::test]
 async fn counting_running_jobs_does_not_visit_the_ended_ones_again_and_again() {
     let mut costs = Vec::new();
-    for tampering in ["", "alter function jobdock.claim_jobs reset enable_bitmapscan"] {
+    for tampering in ["", "alter function jobdock.write_together reset enable_bitmapscan"] {
         let database = empty_queue().await;
         let run_many = "select batch(10001);
             select count(*) from claim('{echo}', null, 10000, 600, 'worker');
@@ -107,7 +107,7 @@ async fn counting_running_jobs_does_not_visit_the_ended_ones_again_and_again() {
             update jobdock.workspaces set max_running_jobs = 0";
         let mut connection = connect(&database).await;
         execute(&mut connection, &format!("{run_many}; {tampering}")).await;
-        let claim = "select from jobdock.claim_jobs('{echo}', null, 1, 30, '{worker}')";
+        let claim = "select from claim('{echo}', null, 1, 30, 'worker')";
         execute(&mut connection, claim).await;
         costs.push(buffers_touched(&mut connection, claim).await);
     }

@@ -1,6 +1,6 @@
 -- submit with a key
 select keep('single', id)
-from jobdock.create_jobs(array[request('{"idempotency_key": "key", "ref": "mine", "priority": 1}')], true);
+from submit(array[request('{"idempotency_key": "key", "ref": "mine", "priority": 1}')]);
 
 -- submit a held batch
 select keep('batch', batch(2, '{"held": true, "priority": 2}'));
@@ -15,16 +15,16 @@ select keep('second', job_id), keep('second_lease', lease) from claim('{echo}', 
 select from claim('{data_analysis}', array[main()], 1, 30, 'worker');
 
 -- heartbeat
-select jobdock.apply_reports(array[report(kept('first'), kept('first_lease'), 'heartbeat')], null);
+select jobdock.apply_reports(main(), array[report(kept('first'), kept('first_lease'), 'heartbeat')]);
 
 -- find the shortest lease
-select jobdock.shortest_lease(array[kept('first')], null);
+select jobdock.shortest_lease(array[main()], array[kept('first')]);
 
 -- complete
-select jobdock.apply_reports(array[report(kept('first'), kept('first_lease'), 'complete')], null);
+select jobdock.apply_reports(main(), array[report(kept('first'), kept('first_lease'), 'complete')]);
 
 -- fail
-select jobdock.apply_reports(array[report(kept('second'), kept('second_lease'), 'fail')], null);
+select jobdock.apply_reports(main(), array[report(kept('second'), kept('second_lease'), 'fail')]);
 
 -- release
 select jobdock.grant_release(main(), kept('first'), 'tester', null);
@@ -45,7 +45,7 @@ select keep('retry', (job).id) from jobdock.create_retry(main(), kept('single'),
 select jobdock.unchecked_jobs(1);
 
 -- pass a check
-select jobdock.finish_checks(array[kept('retry')], array[request()], '{}', '{}');
+select jobdock.finish_checks(main(), array[kept('retry')], array[request()], '{}', '{}');
 
 -- read jobs
 select from jobdock.read_job_details(array[kept('retry'), kept('single')]);
@@ -60,14 +60,14 @@ select jobdock.find_jobs(main(), '{pending, cancelled}', null, 'mine', null, nul
 select jobdock.find_jobs(main(), '{completed}', null, null, null, kept('batch'), null, null, null, 2);
 
 -- submit a job that is due in a moment
-select from jobdock.create_jobs(array[request(jsonb_build_object('run_at', clock_timestamp() + '20 ms'))], true),
+select from submit(array[request(jsonb_build_object('run_at', clock_timestamp() + '20 ms'))]),
     pg_sleep(0.02);
 
 -- wake due jobs
 select jobdock.wake_due_jobs(1000);
 
 -- submit a job that is late
-select from jobdock.create_jobs(array[request('{"start_by": "2000-01-01"}')], true);
+select from submit(array[request('{"start_by": "2000-01-01"}')]);
 
 -- fail late jobs
 select jobdock.fail_late_jobs(1000);
@@ -89,20 +89,19 @@ select jobdock.begin_object(main()), (select count(*) from jobdock.take_unwanted
 
 -- submit a parent that needs approval
 select keep('parent', id)
-from jobdock.create_jobs(
-    array[request('{"type": "flow", "priority": 9, "options": {"requiresApproval": true}}')], true);
+from submit(
+    array[request('{"type": "flow", "priority": 9, "options": {"requiresApproval": true}}')]);
 
 -- submit a dependent
 select keep('dependent', id)
-from jobdock.create_jobs(checked => true, requests => array[request(jsonb_build_object(
+from submit(array[request(jsonb_build_object(
     'options', jsonb_build_object('after', array[kept('parent'), kept('first')], 'onDependencyFailure', 'cancel')))]);
 
 -- approve with an edit
 select jobdock.grant_release(main(), kept('parent'), 'tester', null, edited_input => '1');
 
 -- claim the parent
-select keep('parent_lease', lease) from jobdock.claim_jobs('{flow}', null, 1, 30, '{worker}')
-where job_id is not null;
+select keep('parent_lease', lease) from claim('{flow}', null, 1, 30, 'worker');
 
 -- save steps, start children and suspend
 select keep('child', (suspend(kept('parent'), kept('parent_lease'), '{a, b}'))[1]);
@@ -117,25 +116,24 @@ select jobdock.answer_callback(main(), kept('parent'), 3, '1');
 select jobdock.cancel_job(main(), kept('child'), 'tester');
 
 -- tell its parent
-select jobdock.update_related_jobs(1000);
+select jobdock.update_related_jobs(null, 1000);
 
 -- wake the parent
 select jobdock.cancel_job(main(), (jobdock.find_jobs(main(), '{pending}', null, null, null, null, null, null, null, 1,
-    kept('parent')))[1], 'tester'), jobdock.update_related_jobs(1000);
+    kept('parent')))[1], 'tester'), jobdock.update_related_jobs(null, 1000);
 
 -- claim a job that has a context
-select keep('parent_lease', lease) from jobdock.claim_jobs('{flow}', null, 1, 30, '{worker}')
-where job_id is not null;
+select keep('parent_lease', lease) from claim('{flow}', null, 1, 30, 'worker');
 
 -- save a step among others
-select from jobdock.apply_reports(array[report(
-    kept('parent'), kept('parent_lease'), 'heartbeat', '{"step_names": ["new"], "step_values": ["1"]}')], null);
+select from jobdock.apply_reports(main(), array[report(
+    kept('parent'), kept('parent_lease'), 'heartbeat', '{"step_names": ["new"], "step_values": ["1"]}')]);
 
 -- save a step's failure and a sleep that is over at once
-select from jobdock.apply_reports(array[report(kept('parent'), kept('parent_lease'), 'heartbeat', '{
+select from jobdock.apply_reports(main(), array[report(kept('parent'), kept('parent_lease'), 'heartbeat', '{
     "callbacks": [], "children": [], "step_details": [
         {"name": "failed", "failure": "{}", "is_handled": true, "annotations": "{}"},
-        {"name": "nap", "timeout_seconds": 0}]}')], null);
+        {"name": "nap", "timeout_seconds": 0}]}')]);
 
 -- end the waits that are overdue
 select jobdock.end_overdue_waits(1000);
@@ -163,19 +161,19 @@ select jobdock.find_jobs(main(), '{pending}', null, null, null, null, null, null
 select jobdock.cancel_job(main(), kept('parent'), 'tester');
 
 -- stop its children and cancel its dependent
-select jobdock.update_related_jobs(1000);
+select jobdock.update_related_jobs(null, 1000);
 
 -- resume it
 select jobdock.create_retry(main(), kept('parent'), 'tester', null, true);
 
 -- submit jobs with keys
-select from jobdock.create_jobs(array[keyed('paced', 'a', 1), keyed('paced', 'a', 1), keyed('scarce', 'a')], true);
+select from submit(array[keyed('paced', 'a', 1), keyed('paced', 'a', 1), keyed('scarce', 'a')]);
 
 -- join long waitlists
-select from jobdock.create_jobs(array[keyed('paced', '1', -2), keyed('paced', '2', -2)], true);
+select from submit(array[keyed('paced', '1', -2), keyed('paced', '2', -2)]);
 
 -- displace a job from the front of its waitlist
-select keep('keyed', id) from jobdock.create_jobs(array[keyed('paced', 'a', 2)], true);
+select keep('keyed', id) from submit(array[keyed('paced', 'a', 2)]);
 
 -- claim with a key and a rate
 select keep('keyed_lease', lease) from claim('{paced}', null, 1, 30, 'worker');
@@ -187,16 +185,19 @@ select from claim('{paced, scarce}', null, 1, 30, 'worker');
 select from jobdock.read_key_and_rate_waits(array[kept('keyed')]);
 
 -- complete in a shared statement, and pass the key on
-select jobdock.apply_shared_reports(array[report(kept('keyed'), kept('keyed_lease'), 'complete')], '{null}');
+select complete(array[kept('keyed')], array[kept('keyed_lease')]);
+
+-- complete it again
+select complete(array[kept('keyed')], array[kept('keyed_lease')]);
 
 -- advance the waitlists that are due
 select jobdock.advance_due_waitlists(1000);
 
 -- take a dedupe key
-select from jobdock.create_jobs(array[bouncing('a')], true);
+select from submit(array[bouncing('a')]);
 
 -- debounce
-select from jobdock.create_jobs(array[bouncing('a')], true);
+select from submit(array[bouncing('a')]);
 
 -- list by status, once every type is in use
 select jobdock.find_jobs(main(), '{pending, completed}', null, null, null, null, null, null, null, 2);
@@ -224,6 +225,9 @@ select jobdock.count_jobs(array[main()], '{"status": ["completed"], "ref": "mine
 -- go on with a bulk action, whose first call has passed the dead entries at the start of the queue
 select jobdock.next_in_bulk(
     array[main()], '{"status": ["pending", "cancelled"], "type": "echo"}', kept('first'), null, 1);
+
+-- retry plain jobs in bulk
+select jobdock.retry_in_bulk(main(), array[kept('keyed')], 'ada', false, '{"status": ["completed"]}');
 
 -- retry in bulk
 select jobdock.act_in_bulk(main(), array[kept('single')], 'ada', false, '{"status": ["failed"]}', 'retry', null);
@@ -259,4 +263,4 @@ update jobdock.ended_jobs set retain_from = '2000-01-01'
 where (workspace_id, type, status, job_id) = (select * from old);
 
 -- remove what has expired
-select jobdock.retention_step(1000);
+select jobdock.clean_up_workspace(id, 1000), jobdock.clean_up_the_rest(1000) from jobdock.workspaces_to_clean_up() id;

@@ -24,7 +24,25 @@ return jsonb_populate_record(null::jobdock.requested_job, options || jsonb_build
     'priority', coalesce(options -> 'priority', '0'), 'requires_release', coalesce(options -> 'held', 'false')));
 
 create function public.batch(items int, options jsonb default '{}', checked boolean default true) returns uuid
-return ((jobdock.create_batch(public.request(), array_fill(public.request(options), array[items]), checked)).job).id;
+return ((jobdock.create_batch(
+    public.main(), public.request(), array_fill(public.request(options), array[items]), checked)).job).id;
+
+create function public.submit(requests jobdock.requested_job[], workspace uuid default public.main())
+returns table (id uuid)
+begin atomic
+    select receipt.id
+    from jobdock.write_together(
+            array[(workspace, requests, '{}', '{}', '{}')::jobdock.workspace_work], '{}', true, '1s') written,
+        unnest(written.receipts) receipt;
+end;
+
+create function public.complete(job_ids uuid[], leases uuid[]) returns text[]
+return (jobdock.write_together(
+    array[(public.main(), '{}', job_ids, array(
+        select jsonb_populate_record(null::jobdock.ending, jsonb_build_object(
+            'job_id', id, 'lease', lease, 'status', 'completed', 'action', 'complete'))
+        from unnest(job_ids, leases) job(id, lease)), '{}')::jobdock.workspace_work],
+    '{}', true, '1s')).verdicts;
 
 create function public.report(job uuid, lease uuid, action text, workflow jsonb default null) returns jobdock.report
 return jsonb_populate_record(null::jobdock.report, jsonb_build_object(
@@ -37,13 +55,13 @@ return public.request(jsonb_build_object(
 
 -- Saves a step, declares a callback and starts a child under each name, and suspends until the children have settled.
 create function public.suspend(job uuid, lease uuid, names text[]) returns uuid[]
-return (jobdock.apply_reports(array[public.report(job, lease, 'suspend', jsonb_build_object(
+return (jobdock.apply_reports(public.main(), array[public.report(job, lease, 'suspend', jsonb_build_object(
     'step_names', names, 'step_values', array_fill('1'::text, array[cardinality(names)]),
     'step_details', array(
         select jsonb_build_object('name', name, 'timeout_seconds', 3600) from unnest(names) name),
     'callbacks', array(select name || '!' from unnest(names) name),
     'children', array(select public.child(job, name) from unnest(names) name), 'items', '{}'::text[],
-    'wait_for', names, 'wakes_at_first', false))], null)).child_ids;
+    'wait_for', names, 'wakes_at_first', false))])).child_ids;
 
 -- A job of this type with this key of each kind.
 create function public.keyed(type text, key text, priority int default 0) returns jobdock.requested_job
@@ -65,10 +83,11 @@ end;
 create function public.keep(name text, id uuid) returns text return set_config('kept.' || name, id::text, true);
 create function public.kept(name text) returns uuid stable return current_setting('kept.' || name)::uuid;
 
--- The jobs of a claim, without its last row.
 create function public.claim(types text[], allowed uuid[], most int, seconds int, worker text)
 returns table (job_id uuid, lease uuid, type text)
 begin atomic
-    select job_id, lease, type from jobdock.claim_jobs(types, allowed, most, seconds, array[worker])
-    where job_id is not null;
+    select job.job_id, job.lease, job.type
+    from jobdock.write_together('{}', array[
+            (types, allowed, '{}', most, 16777216, seconds, array[worker], false)::jobdock.claim], true, '1s') written,
+        unnest(written.jobs) job;
 end;

@@ -20,7 +20,7 @@ const TYPES: [(&str, i64, Option<&str>); 4] = [
     ("by_key", 1, Some("key")),
 ];
 const RATE_LIMIT: i64 = 3;
-const TIDY: &str = "select jobdock.tidy_queues(array(select id from jobdock.workspaces), array(select name from jobdock.job_types))";
+const TIDY: &str = "set local search_path = jobdock; select tidy_queues(id, array(select name from job_types)) from workspaces";
 const RATE_SECONDS: f64 = 0.2;
 
 #[derive(Default)]

@@ -127,6 +127,14 @@ impl World {
         sqlx::raw_sql(AssertSqlSafe(statements)).execute(&self.pool).await.unwrap();
     }
 
+    /// One step of retention in every workspace, also where a test has backdated rows.
+    pub async fn clean_up(&self, most: impl std::fmt::Display) {
+        for workspace in self.sql("select id from jobdock.workspaces").await {
+            self.execute(&format!("select jobdock.clean_up_workspace('{}', {most})", text(&workspace))).await;
+        }
+        self.execute(&format!("select jobdock.clean_up_the_rest({most})")).await;
+    }
+
     /// Makes the running jobs' leases lapse, as if their workers had died long ago.
     pub async fn lapse(&self, job: &Value) {
         let id = text(&job["jobId"]);

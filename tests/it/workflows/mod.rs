@@ -112,7 +112,7 @@ async fn age(world: &World, jobs: &[&Value]) {
             .await;
     }
     eventually("retention has looked at them", async || {
-        world.execute("select jobdock.retention_step(1000)").await;
+        world.clean_up(1000).await;
         world.count("jobdock.ended_jobs where retain_from < '2001-01-01'").await == 0
     })
     .await;

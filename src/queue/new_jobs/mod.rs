@@ -1,10 +1,12 @@
 //! A job on its way into the database.
 
+mod fingerprint;
+
 use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use super::fingerprint::Fingerprint;
+pub use self::fingerprint::Fingerprint;
 use crate::{
     model::{
         job::{OnDependencyFailure, ReleaseStatus},
@@ -21,18 +23,41 @@ use crate::{
 
 const MOST_DEPENDENCIES: usize = 1_000;
 
-/// What the database decided about a job that it has just stored as pending.
-#[derive(sqlx::FromRow)]
-pub(super) struct Receipt {
-    id: JobId,
-    pub awaits: WaitReason,
-    created_at: DateTime<Utc>,
+#[derive(Clone, Copy, PartialEq, sqlx::Type)]
+#[sqlx(type_name = "text", rename_all = "snake_case")]
+pub enum Admission {
+    Created,
+    /// Its idempotency key was used by the same request.
+    Replayed,
+    /// Its dedupe key led to an earlier job.
+    Deduplicated,
+    /// Its idempotency key was used by another request.
+    Mismatch,
+    /// The workspace has too many pending jobs.
+    Full,
+    /// The workspace has been deleted.
+    Gone,
+    /// It would need both an approval and a release.
+    TwoGates,
+    UnknownDependency,
+    /// It would be given the outcome of a job that is held with one above it.
+    HeldDependency,
+}
+
+/// The composite type `receipt`. What follows the id is there only if the job is.
+#[derive(sqlx::Type)]
+#[sqlx(type_name = "jobdock.receipt")]
+pub struct Receipt {
+    pub admission: Admission,
+    pub id: JobId,
+    awaits: Option<WaitReason>,
+    created_at: Option<DateTime<Utc>>,
     run_at: Option<DateTime<Utc>>,
     start_by: Option<DateTime<Utc>>,
-    max_attempts: i32,
+    max_attempts: Option<i32>,
     release_id: Option<JobId>,
-    webhook_expected: bool,
-    is_held: bool,
+    webhook_expected: Option<bool>,
+    is_held: Option<bool>,
 }
 
 /// What few jobs ask for. A key that is left out asks for nothing, and SQL tests a flag by its presence.
@@ -198,9 +223,15 @@ impl NewJob {
         Ok(count > 0)
     }
 
-    /// The row as it was stored, for a job that has no rare options and needs no approval. This spares reading it back.
-    pub(super) fn into_row(self, receipt: Receipt) -> JobRow {
-        JobRow {
+    /// The row as it was stored, which spares reading it back. `None` if it was not made just now, or more has happened
+    /// to it than a receipt tells.
+    pub fn into_row(self, receipt: &Receipt) -> Option<JobRow> {
+        let (awaits, created_at) = (receipt.awaits?, receipt.created_at?);
+        if receipt.admission != Admission::Created || self.options.is_some() || awaits == WaitReason::Approval
+        {
+            return None;
+        }
+        Some(JobRow {
             workspace_id: self.workspace_id,
             counted_type: self.job_type.clone(),
             job_type: self.job_type,
@@ -214,20 +245,20 @@ impl NewJob {
             spec_id: self.spec_id,
 
             id: receipt.id,
-            awaits: Some(receipt.awaits),
-            created_at: receipt.created_at,
-            updated_at: receipt.created_at,
-            read_at: receipt.created_at,
+            awaits: Some(awaits),
+            created_at,
+            updated_at: created_at,
+            read_at: created_at,
             run_at: receipt.run_at,
             start_by: receipt.start_by,
-            max_attempts: receipt.max_attempts,
+            max_attempts: receipt.max_attempts?,
             release_id: receipt.release_id,
             release_status: receipt.release_id.map(|_| ReleaseStatus::Pending),
-            webhook_expected: receipt.webhook_expected,
-            is_held: receipt.is_held,
+            webhook_expected: receipt.webhook_expected?,
+            is_held: receipt.is_held?,
             version: 1,
             ..JobRow::default()
-        }
+        })
     }
 
     /// Puts the job into the trace of `parent`, and gives the span of its submit.
