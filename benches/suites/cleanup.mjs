@@ -3,6 +3,7 @@ import assert from "node:assert/strict";
 import { open } from "../queues/jobdock.mjs";
 import { now } from "../support/clock.mjs";
 import { jobdock } from "../support/harness.mjs";
+import { callMany } from "../support/measure.mjs";
 import { options, scaled } from "../support/options.mjs";
 import { figure, samplesOf, table } from "../support/report.mjs";
 
@@ -17,11 +18,7 @@ const samples = samplesOf("cleanup");
 /** @param {import("../support/postgres.mjs").Database} database */
 async function cleanUp(database) {
   const queue = await open(database);
-  let left = JOBS;
-  const submitSome = async () => {
-    while (left-- > 0) await queue.user.call("POST", "/v1/jobs", { type: "noop", metadata: { deploy: "bad" } });
-  };
-  await Promise.all(Array.from({ length: 32 }, submitSome));
+  await callMany(JOBS, () => queue.user.call("POST", "/v1/jobs", { type: "noop", metadata: { deploy: "bad" } }));
 
   for (const [name, { args, prints }] of Object.entries(COMMANDS)) {
     const start = now();

@@ -7,7 +7,7 @@ import { ABUSES } from "../support/abuses.mjs";
 import { now } from "../support/clock.mjs";
 import { issueToken, jobdock } from "../support/harness.mjs";
 import { httpClient } from "../support/http.mjs";
-import { memory } from "../support/measure.mjs";
+import { memory, p99 } from "../support/measure.mjs";
 import { scaled } from "../support/options.mjs";
 import { figure, interleaved, samplesOf, table } from "../support/report.mjs";
 
@@ -17,9 +17,6 @@ import { figure, interleaved, samplesOf, table } from "../support/report.mjs";
 const CALLS = ["submit", "read", "claim"];
 const WINDOW_MS = scaled(5_000, 200);
 const samples = samplesOf("neighbours");
-
-/** @param {number[]} times */
-const p99 = (times) => times.toSorted((a, b) => a - b)[Math.ceil(times.length * 0.99) - 1];
 
 /** Takes one job after another through its life, and gives each call's p99. @param {Client} quiet */
 async function probe({ call }, windowMs = WINDOW_MS) {

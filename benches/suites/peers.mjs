@@ -1,28 +1,17 @@
-// Jobdock beside graphile-worker and pg-boss. Each has a new database in each round, and they take short
-// turns within it, since a shared machine changes speed from one second to the next.
+// Jobdock beside graphile-worker and pg-boss. Each has a new database in each round, and they take turns within it.
 import assert from "node:assert/strict";
 import { setTimeout as sleep } from "node:timers/promises";
-import * as graphile from "../queues/graphile.mjs";
-import * as jobdock from "../queues/jobdock.mjs";
-import * as pgboss from "../queues/pgboss.mjs";
 import { now } from "../support/clock.mjs";
+import { besidePeers, inRounds } from "../support/contenders.mjs";
 import { eventually } from "../support/harness.mjs";
 import * as measure from "../support/measure.mjs";
-import { options, scaled } from "../support/options.mjs";
-import { figure, rotated, samplesOf, table } from "../support/report.mjs";
+import { scaled } from "../support/options.mjs";
+import { figure, samplesOf } from "../support/report.mjs";
 
-/** @import { Open, Queue } from "../queues/queue.mjs" */
-/** @import { Cluster, Database } from "../support/postgres.mjs" */
-/** @typedef {{ name: string, queue: Queue, database: Database }} Side */
+/** @import { Contender as Side, Line } from "../support/contenders.mjs" */
+/** @import { Cluster } from "../support/postgres.mjs" */
 
-/** @type {[string, Open][]} */
-const CONTENDERS = [
-  ["Jobdock", jobdock.open],
-  ["graphile-worker", graphile.open],
-  ["pg-boss", pgboss.open],
-];
-
-/** Each has its name, its title, and how to pick the better figure. @type {[string, string, typeof Math.max][]} */
+/** @type {Line[]} */
 const LINES = [
   ["drain", `drain ${figure(measure.JOBS)} no-op jobs, jobs/s`, Math.max],
   ["loners", "32 workers that take one job at a time, jobs/s", Math.max],
@@ -38,9 +27,6 @@ const samples = samplesOf("peers");
 
 const TURNS = 10;
 
-/** @param {number[]} values */
-const mean = (values) => values.reduce((sum, value) => sum + value) / values.length;
-
 /**
  * Notes for each side what `sumUp` makes of its turns, less the first `warmUp` of them.
  * @param {Side[]} sides
@@ -48,12 +34,9 @@ const mean = (values) => values.reduce((sum, value) => sum + value) / values.len
  * @param {{ turns?: number, warmUp?: number, sumUp?: (values: number[]) => number }} how
  * @param {(side: Side, place: number) => Promise<number>} take
  */
-async function inTurns(sides, line, { turns = TURNS, warmUp = 0, sumUp = mean }, take) {
-  const taken = sides.map(() => /** @type {number[]} */ ([]));
-  for (let turn = 0; turn < warmUp + turns; turn++) {
-    for (const [place, side] of sides.entries()) taken[place].push(await take(side, place));
-  }
-  for (const [place, { name }] of sides.entries()) samples.add(`${name} ${line}`, sumUp(taken[place].slice(warmUp)));
+async function inTurns(sides, line, { turns = TURNS, warmUp = 0, sumUp = measure.mean }, take) {
+  const taken = await measure.takeTurns(sides, { turns, warmUp }, take);
+  for (const [place, { name }] of sides.entries()) samples.add(`${name} ${line}`, sumUp(taken[place]));
 }
 
 /** @param {Side[]} sides */
@@ -81,8 +64,7 @@ async function whenIdle(sides) {
 async function withBacklog(sides) {
   await sides[0].database.column("checkpoint");
   const share = Math.ceil(measure.JOBS / TURNS);
-  const harmonicMean = (/** @type {number[]} */ rates) => 1 / mean(rates.map((rate) => 1 / rate));
-  await inTurns(sides, "bulk", { sumUp: harmonicMean }, ({ queue }) =>
+  await inTurns(sides, "bulk", { sumUp: measure.harmonicMean }, ({ queue }) =>
     measure.rate(share, () => measure.submitInBatches(queue, share)),
   );
   const ids = await Promise.all(sides.map(({ queue }) => queue.waitingIds()));
@@ -118,28 +100,12 @@ async function singleSubmits(sides) {
 
 /** @param {Cluster} cluster */
 export async function peers(cluster) {
-  for (let round = 0; round < options.rounds; round++) {
-    /** @type {Side[]} */
-    const sides = [];
-    for (const [name, open] of rotated(options.alone ? CONTENDERS.slice(0, 1) : CONTENDERS, round)) {
-      const database = await cluster.createDatabase();
-      sides.push({ name, database, queue: await open(database) });
-    }
+  await inRounds(cluster, async (sides) => {
     if (["memory", "pickup"].some(samples.wants)) await whenIdle(sides);
     if (samples.wants("loners")) await oneAtATime(sides, "loners");
     if (samples.wants("one-call")) await oneAtATime(sides, "one-call");
     if (["bulk", "status", "drain"].some(samples.wants)) await withBacklog(sides);
     if (samples.wants("single")) await singleSubmits(sides);
-    for (const { queue, database } of sides) {
-      await queue.close();
-      await database.drop();
-    }
-  }
-
-  const rows = LINES.map(([line, title, better]) => {
-    const [ours, ...theirs] = CONTENDERS.map(([name]) => samples.median(`${name} ${line}`));
-    const ratio = ours / better(...theirs);
-    return [title, ...[ours, ...theirs].map((value) => figure(value)), figure(ratio, "×")];
   });
-  return table(["measure", ...CONTENDERS.map(([name]) => name), "to the better peer"], rows);
+  return besidePeers(samples, LINES);
 }

@@ -1,14 +1,14 @@
 // What old snapshots, concurrency keys, rate limits and schedules cost.
 import assert from "node:assert/strict";
 import { setTimeout as sleep } from "node:timers/promises";
-import { open } from "../queues/jobdock.mjs";
 import { BATCH, CALLERS, drain, JOBS, median, submitInBatches } from "../support/measure.mjs";
 import { options, scaled } from "../support/options.mjs";
 import { comparison, figure, interleaved, samplesOf, table } from "../support/report.mjs";
+import { openJobdock } from "../support/sides.mjs";
 
 /** @import { Jobdock } from "../queues/jobdock.mjs" */
-/** @import { Cluster, Database } from "../support/postgres.mjs" */
-/** @typedef {{ queue: Jobdock, database: Database, close: () => Promise<void> }} Side */
+/** @import { Cluster } from "../support/postgres.mjs" */
+/** @import { JobdockSide as Side } from "../support/sides.mjs" */
 
 const BACKLOG = scaled(200_000);
 const KEYS = scaled(10_000);
@@ -16,13 +16,6 @@ const SCHEDULES = scaled(10_000);
 const RATE = { limit: scaled(1_000), perSeconds: 1 };
 const RATE_SPANS = scaled(5, 2);
 const samples = samplesOf("starts");
-
-/** @param {Cluster} cluster @returns {Promise<Side>} */
-async function openQueue(cluster) {
-  const database = await cluster.createDatabase();
-  const queue = await open(database);
-  return { database, queue, close: () => queue.close().then(() => database.drop()) };
-}
 
 /** @param {Jobdock} queue @param {number} count @param {(n: number) => object} item */
 async function submitItems(queue, count, item) {
@@ -49,7 +42,7 @@ async function claimCost({ queue, database }) {
 
 /** @param {Cluster} cluster */
 async function underOldSnapshot(cluster) {
-  const side = await openQueue(cluster);
+  const side = await openJobdock(cluster);
   samples.add("fresh claim", await claimCost(side));
   const letGo = await side.database.holdSnapshot();
   await submitInBatches(side.queue, BACKLOG);
@@ -61,7 +54,7 @@ async function underOldSnapshot(cluster) {
 
 /** @param {Cluster} cluster */
 async function besideBlockedJobs(cluster) {
-  const [alone, beside] = [await openQueue(cluster), await openQueue(cluster)];
+  const [alone, beside] = [await openJobdock(cluster), await openJobdock(cluster)];
   await submitItems(beside.queue, BACKLOG + 1, () => ({ concurrencyKey: "busy" }));
   const [holder] = (await beside.queue.operator.call("POST", "/v1/workers/claim", { types: ["noop"], wait: 30 })).jobs;
   const suspend = { jobId: holder.jobId, lease: holder.lease, action: "suspend", delaySeconds: 86_400 };
@@ -76,7 +69,7 @@ async function besideBlockedJobs(cluster) {
 
 /** @param {Cluster} cluster */
 async function withDistinctKeys(cluster) {
-  const [plain, keyed] = [await openQueue(cluster), await openQueue(cluster)];
+  const [plain, keyed] = [await openJobdock(cluster), await openJobdock(cluster)];
   for (const side of interleaved([plain, keyed])) {
     await submitItems(side.queue, JOBS, (n) => (side === keyed ? { concurrencyKey: `key ${n % KEYS}` } : {}));
     await side.database.column("vacuum analyze");
@@ -87,7 +80,7 @@ async function withDistinctKeys(cluster) {
 
 /** Starts a second. The first span's starts come at once, so they are not counted. @param {Cluster} cluster @param {string} by */
 async function rateLimited(cluster, by) {
-  const { queue, database, close } = await openQueue(cluster);
+  const { queue, database, close } = await openJobdock(cluster);
   await queue.operator.call("PUT", "/v1/job-types/noop", { rateLimit: { ...RATE, by } });
   const jobs = RATE.limit * (RATE_SPANS + 1);
   await submitItems(queue, jobs, () => ({ rateKey: "one" }));
@@ -103,7 +96,7 @@ async function rateLimited(cluster, by) {
 
 /** Seconds from the time at which all are due until the last job is there to be read. @param {Cluster} cluster */
 async function schedulesAtOnce(cluster) {
-  const { queue, database, close } = await openQueue(cluster);
+  const { queue, database, close } = await openJobdock(cluster);
   let left = SCHEDULES;
   const putSchedules = async () => {
     while (left-- > 0) {

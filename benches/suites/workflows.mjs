@@ -1,12 +1,13 @@
 // What dependencies and children cost, and whether jobs that wait slow down those that do not.
 import assert from "node:assert/strict";
 import { setTimeout as sleep } from "node:timers/promises";
-import { completions, open } from "../queues/jobdock.mjs";
+import { completions } from "../queues/jobdock.mjs";
 import { now } from "../support/clock.mjs";
 import { eventually } from "../support/harness.mjs";
 import { BATCH, drain, JOBS, latency, submitInBatches } from "../support/measure.mjs";
 import { scaled } from "../support/options.mjs";
 import { comparison, figure, interleaved, samplesOf, table } from "../support/report.mjs";
+import { openJobdock } from "../support/sides.mjs";
 
 /** @import { Claimed, Jobdock } from "../queues/jobdock.mjs" */
 /** @import { Cluster, Database } from "../support/postgres.mjs" */
@@ -92,10 +93,9 @@ async function fillBacklog(/** @type {Jobdock} */ queue, /** @type {Database} */
 
 /** @param {Cluster} cluster */
 async function openQueue(cluster) {
-  const database = await cluster.createDatabase();
-  const queue = await open(database);
-  await queue.operator.call("PUT", "/v1/job-types/flow", { childTypes: ["noop"] });
-  return { database, queue, close: () => queue.close().then(() => database.drop()) };
+  const side = await openJobdock(cluster);
+  await side.queue.operator.call("PUT", "/v1/job-types/flow", { childTypes: ["noop"] });
+  return side;
 }
 
 /** @param {Cluster} cluster */

@@ -19,6 +19,44 @@ export function median(samples) {
   return (sorted[(sorted.length - 1) >> 1] + sorted[sorted.length >> 1]) / 2;
 }
 
+/** @param {number[]} samples */
+export const mean = (samples) => samples.reduce((sum, sample) => sum + sample) / samples.length;
+
+/** The rate over turns that each did the same amount of work. @param {number[]} rates */
+export const harmonicMean = (rates) => 1 / mean(rates.map((rate) => 1 / rate));
+
+/** @param {number[]} samples */
+export const p99 = (samples) => samples.toSorted((a, b) => a - b)[Math.ceil(samples.length * 0.99) - 1];
+
+/**
+ * Gives for each side what its turns gave, less the first `warmUp` of them. The sides take short turns, since a shared
+ * machine changes speed from one second to the next.
+ * @template Side, Taken
+ * @param {Side[]} sides
+ * @param {{ turns: number, warmUp?: number }} how
+ * @param {(side: Side, place: number) => Promise<Taken>} take
+ */
+export async function takeTurns(sides, { turns, warmUp = 0 }, take) {
+  const taken = sides.map(() => /** @type {Taken[]} */ ([]));
+  for (let turn = 0; turn < warmUp + turns; turn++) {
+    for (const [place, side] of sides.entries()) taken[place].push(await take(side, place));
+  }
+  return taken.map((values) => values.slice(warmUp));
+}
+
+/**
+ * Makes `count` calls, from callers that each wait for their answer.
+ * @param {number} count
+ * @param {(n: number) => Promise<unknown>} call
+ */
+export async function callMany(count, call) {
+  let next = 0;
+  const caller = async () => {
+    while (next < count) await call(next++);
+  };
+  await Promise.all(Array.from({ length: CALLERS }, caller));
+}
+
 /** How many of `count` things `work` does in a second. @param {number} count @param {() => Promise<unknown>} work */
 export async function rate(count, work) {
   const start = now();
@@ -94,6 +132,11 @@ export async function forkWorker(queue) {
   };
 }
 
+/** Waits until the store holds the completion of every job that was taken. @param {Queue} queue */
+export async function untilStored(queue) {
+  while (await queue.busy()) await sleep(5);
+}
+
 /**
  * Jobs a second, from a worker's start until the store holds their completion.
  * @param {Queue} queue
@@ -107,7 +150,7 @@ export async function drain(queue, jobs = JOBS, how = {}) {
   const perSecond = await rate(jobs, async () => {
     worker.start(jobs, manner);
     await worker.next();
-    while (await queue.busy()) await sleep(5);
+    await untilStored(queue);
   });
   await worker.stop();
   assert.equal((await queue.completed()) - before, jobs);

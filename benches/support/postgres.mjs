@@ -17,6 +17,8 @@ const SETTINGS = {
 };
 
 const SESSIONS = "select from pg_stat_activity where datname = $1 and backend_type = 'client backend'";
+const STORED = `select sum(pg_total_relation_size(oid))::float8 as bytes from pg_class
+  where relnamespace = 'jobdock'::regnamespace and relkind = 'r'`;
 
 /** @param {string} url */
 async function connect(url) {
@@ -62,6 +64,8 @@ export async function startCluster() {
         column: async (sql) => (await client.query({ text: sql, rowMode: "array" })).rows.map(([value]) => value),
         /** @type {(from: string) => Promise<number>} */
         count: async (from) => Number((await client.query(`select count(*) from ${from}`)).rows[0].count),
+        /** The bytes of Jobdock's tables, with their indexes and dead rows. @type {() => Promise<number>} */
+        storedBytes: async () => (await client.query(STORED)).rows[0].bytes,
         /** Gives the function that lets the snapshot go. */
         async holdSnapshot() {
           const holder = await connect(url);
