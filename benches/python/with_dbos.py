@@ -3,7 +3,7 @@ import asyncio
 from dbos import DBOS
 from measure import COUNT, DATABASE_URL, STEPS, count, time_until, until
 
-DBOS(config={"name": "bench", "system_database_url": DATABASE_URL, "log_level": "ERROR"})
+DBOS(config={"name": "bench", "system_database_url": DATABASE_URL, "log_level": "ERROR", "enable_otlp": False})
 
 
 @DBOS.step()

@@ -5,7 +5,9 @@ import { PgBoss } from "pg-boss";
 
 /** @param {string} connectionString */
 const connect = (connectionString) =>
-  new PgBoss({ connectionString, useListenNotify: true, max: 25 }).on("error", console.error).start();
+  new PgBoss({ connectionString, useListenNotify: true, max: 25, openTelemetry: { enabled: false } })
+    .on("error", console.error)
+    .start();
 
 /** @type {Work} */
 export async function work({ url, loners }, handle) {
