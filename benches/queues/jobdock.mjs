@@ -61,6 +61,11 @@ export async function open(database) {
     addMany: (/** @type {Payload[]} */ inputs) =>
       user.call("POST", "/v1/batches", { type: "noop", items: inputs.map((input) => ({ input })) }),
     status: (/** @type {string} */ id) => user.call("GET", `/v1/status?jobId=${id}`),
+    async progress(/** @type {string} */ id) {
+      const answer = await user.call("GET", `/v1/status?jobId=${id}&fields=status,progress`);
+      assert(answer.jobId === id && answer.status && Object.keys(answer).length === 3, "other keys were answered");
+      return answer;
+    },
     waitingIds: () => database.column("select job_id from jobdock.pending_jobs where type = 'noop'"),
     busy: async () => (await database.count("(select from jobdock.running_jobs where type = 'noop' limit 1) job")) > 0,
     completed: () => database.count("jobdock.ended_jobs where type = 'noop' and status = 'completed'"),

@@ -11,6 +11,7 @@
  * @property {(payload: Payload) => Promise<unknown>} add
  * @property {(payloads: Payload[]) => Promise<unknown>} addMany
  * @property {(id: string) => Promise<unknown>} status
+ * @property {(id: string) => Promise<unknown>} [progress] A status of a few keys only, if it has such a call.
  * @property {() => Promise<string[]>} waitingIds
  * @property {() => Promise<boolean>} busy Whether the store has a job that is taken and not finished.
  * @property {() => Promise<number>} completed

@@ -19,6 +19,7 @@ const LINES = [
   ["bulk", "bulk submit in batches of 1,000, jobs/s", Math.max],
   ["single", "single submits, 32 callers, jobs/s", Math.max],
   ["status", "status reads, 32 callers, reads/s", Math.max],
+  ["fields", "the same, with fields=status,progress, reads/s", Math.max],
   ["pickup", "submit to pickup when idle, median ms", Math.min],
   ["memory", "idle memory of the server process, MB", Math.min],
 ];
@@ -73,6 +74,11 @@ async function withBacklog(sides) {
   if (samples.wants("status")) {
     await inTurns(sides, "status", { warmUp: 1 }, ({ queue }, n) => measure.statusReads(queue, ids[n], 250));
   }
+  if (samples.wants("fields")) {
+    await inTurns(sides, "fields", { warmUp: 1 }, ({ queue }, n) =>
+      measure.statusReads({ ...queue, status: queue.progress ?? queue.status }, ids[n], 250),
+    );
+  }
   if (samples.wants("drain"))
     await inTurns(sides, "drain", { turns: 1 }, ({ queue }) => measure.drain(queue, share * TURNS));
 }
@@ -104,7 +110,7 @@ export async function peers(cluster) {
     if (["memory", "pickup"].some(samples.wants)) await whenIdle(sides);
     if (samples.wants("loners")) await oneAtATime(sides, "loners");
     if (samples.wants("one-call")) await oneAtATime(sides, "one-call");
-    if (["bulk", "status", "drain"].some(samples.wants)) await withBacklog(sides);
+    if (["bulk", "status", "fields", "drain"].some(samples.wants)) await withBacklog(sides);
     if (samples.wants("single")) await singleSubmits(sides);
   });
   return besidePeers(samples, LINES);

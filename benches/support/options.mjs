@@ -4,7 +4,7 @@ import { ABUSES } from "./abuses.mjs";
 
 /** @type {Record<string, string[]>} */
 const MEASURES = {
-  peers: ["drain", "loners", "one-call", "bulk", "single", "status", "pickup", "memory"],
+  peers: ["drain", "loners", "one-call", "bulk", "single", "status", "fields", "pickup", "memory"],
   scale: ["drain", "status", "lists"],
   starts: ["snapshot", "blocked", "keys", "rate", "schedules"],
   waits: ["open", "waiter", "webhook"],
