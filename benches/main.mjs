@@ -10,6 +10,7 @@ import { scale } from "./suites/scale.mjs";
 import { starts } from "./suites/starts.mjs";
 import { waits } from "./suites/waits.mjs";
 import { workflows } from "./suites/workflows.mjs";
+import { workspaces } from "./suites/workspaces.mjs";
 import { options } from "./support/options.mjs";
 import { startCluster } from "./support/postgres.mjs";
 
@@ -32,6 +33,7 @@ try {
     neighbours,
     capacity,
     cleanup,
+    workspaces,
   })) {
     if (options.suites.includes(name)) console.log(`\n## ${name}\n\n${await suite(cluster)}`);
   }

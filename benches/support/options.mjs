@@ -14,6 +14,7 @@ const MEASURES = {
   neighbours: Object.keys(ABUSES),
   capacity: ["single", "bulk"],
   cleanup: [],
+  workspaces: [],
 };
 
 const USAGE = `Usage: benches/run [SUITE | SUITE:MEASURE]... [--rounds 3] [--scale 1] [--alone]
