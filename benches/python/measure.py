@@ -1,6 +1,7 @@
-"""What the contenders share. Each is run as `python FILE plain|steps COUNT`, and prints how many it did a second."""
+"""What the contenders share. Each is given its workload as JSON, and prints how many jobs it did a second."""
 
 import asyncio
+import json
 import os
 import sys
 import time
@@ -10,8 +11,9 @@ from typing import LiteralString, NoReturn
 import psycopg
 
 DATABASE_URL = os.environ["DATABASE_URL"]
-STEPS = 5 if sys.argv[1] == "steps" else 0
-COUNT = int(sys.argv[2])
+WORKLOAD: dict[str, int] = json.loads(sys.argv[1])
+COUNT = WORKLOAD["jobs"]
+STEPS = WORKLOAD["steps"]
 LONGEST_SECONDS = 300
 
 database = psycopg.connect(DATABASE_URL, autocommit=True)

@@ -6,10 +6,11 @@ from functools import partial
 from pathlib import Path
 
 from absurd_sdk import AsyncAbsurd, AsyncTaskContext
-from measure import COUNT, DATABASE_URL, STEPS, count, time_until
+from measure import COUNT, DATABASE_URL, STEPS, WORKLOAD, count, time_until
 
 # Each of its clients has a single connection.
 CLIENTS = 4
+CONCURRENCY_OF_EACH = WORKLOAD["concurrency"] // CLIENTS
 
 
 async def saved(step: int) -> int:
@@ -32,7 +33,7 @@ async def main() -> None:
     await clients[0].create_queue("bench")
     for n in range(COUNT):
         await clients[0].spawn("noop", n)
-    workers = [client.start_worker(concurrency=50, poll_interval=0.02) for client in clients]
+    workers = [client.start_worker(concurrency=CONCURRENCY_OF_EACH, poll_interval=0.02) for client in clients]
     await asyncio.gather(time_until(is_done), *workers)
 
 

@@ -2,7 +2,7 @@ import asyncio
 from dataclasses import dataclass
 
 import awa
-from measure import COUNT, DATABASE_URL, time_until
+from measure import COUNT, DATABASE_URL, WORKLOAD, time_until
 
 
 @dataclass
@@ -24,7 +24,7 @@ async def main() -> None:
     await client.install_queue_storage()
     client.task(Noop, queue="bench")(noop)
     await client.enqueue_many_copy([Noop(n) for n in range(COUNT)], queue="bench")
-    await client.start([("bench", 1024)], poll_interval_ms=20)
+    await client.start([("bench", WORKLOAD["concurrency"])], poll_interval_ms=20)
     # Counting its completions in SQL would slow it down, so its time ends with its last handler.
     await time_until(lambda: handled >= COUNT)
 

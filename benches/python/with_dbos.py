@@ -1,7 +1,7 @@
 import asyncio
 
 from dbos import DBOS
-from measure import COUNT, DATABASE_URL, STEPS, count, time_until, until
+from measure import COUNT, DATABASE_URL, STEPS, WORKLOAD, count, time_until, until
 
 DBOS(config={"name": "bench", "system_database_url": DATABASE_URL, "log_level": "ERROR", "enable_otlp": False})
 
@@ -30,5 +30,5 @@ async def main() -> None:
 DBOS.launch()
 for n in range(COUNT):
     DBOS.enqueue_workflow("bench", noop, n)
-DBOS.register_queue("bench", worker_concurrency=200, polling_interval_sec=0.02)
+DBOS.register_queue("bench", worker_concurrency=WORKLOAD["concurrency"], polling_interval_sec=0.02)
 asyncio.run(main())

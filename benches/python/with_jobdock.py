@@ -2,9 +2,9 @@ import asyncio
 from functools import partial
 
 from jobdock import AsyncClient, Context, Worker
-from measure import COUNT, STEPS, count, time_until
+from measure import COUNT, STEPS, WORKLOAD, count, time_until
 
-worker = Worker(concurrency=1024)
+worker = Worker(concurrency=WORKLOAD["concurrency"]) if "concurrency" in WORKLOAD else Worker()
 handled = 0
 
 

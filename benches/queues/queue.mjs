@@ -1,4 +1,4 @@
-// What the benchmarks need of a queue. Each module beside this one exports `open` and `work`.
+// What the benchmarks need of a queue. Each queue's module exports `open` and `work`.
 
 /** @typedef {{ n?: number, sentAt?: number }} Payload */
 /** @typedef {{ url: string, token?: string }} Access */
@@ -24,6 +24,8 @@
  * @typedef {object} Manner
  * @property {number} [loners] That many loops each take one job at a time.
  * @property {boolean} [inOneCall] Jobdock's worker sends each report with its next claim.
+ * @property {number} [concurrency] The SDK's worker runs that many jobs at once, in place of its default.
+ * @property {number} [steps] The SDK's worker saves that many steps in each job.
  */
 
 /** @typedef {Access & Manner & { jobs: number }} Orders */

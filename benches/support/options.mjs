@@ -9,7 +9,7 @@ const MEASURES = {
   starts: ["snapshot", "blocked", "keys", "rate", "schedules"],
   waits: ["open", "waiter", "webhook"],
   workflows: ["pickup", "children", "backlog"],
-  python: ["plain", "steps"],
+  python: ["plain", "many", "steps"],
   load: ["copy", "large", "drain"],
   neighbours: Object.keys(ABUSES),
   capacity: ["single", "bulk"],
