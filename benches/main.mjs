@@ -7,6 +7,7 @@ import { neighbours } from "./suites/neighbours.mjs";
 import { peers } from "./suites/peers.mjs";
 import { python } from "./suites/python.mjs";
 import { scale } from "./suites/scale.mjs";
+import { sdks } from "./suites/sdks.mjs";
 import { starts } from "./suites/starts.mjs";
 import { waits } from "./suites/waits.mjs";
 import { workflows } from "./suites/workflows.mjs";
@@ -34,6 +35,7 @@ try {
     capacity,
     cleanup,
     workspaces,
+    sdks,
   })) {
     if (options.suites.includes(name)) console.log(`\n## ${name}\n\n${await suite(cluster)}`);
   }

@@ -15,6 +15,7 @@ const MEASURES = {
   capacity: ["single", "bulk"],
   cleanup: [],
   workspaces: [],
+  sdks: ["plain", "steps"],
 };
 
 const USAGE = `Usage: benches/run [SUITE | SUITE:MEASURE]... [--rounds 3] [--scale 1] [--alone]
