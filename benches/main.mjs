@@ -3,6 +3,7 @@ import { availableParallelism, cpus, totalmem } from "node:os";
 import { capacity } from "./suites/capacity.mjs";
 import { cleanup } from "./suites/cleanup.mjs";
 import { load } from "./suites/load.mjs";
+import { mixed } from "./suites/mixed.mjs";
 import { neighbours } from "./suites/neighbours.mjs";
 import { peers } from "./suites/peers.mjs";
 import { python } from "./suites/python.mjs";
@@ -36,6 +37,7 @@ try {
     cleanup,
     workspaces,
     sdks,
+    mixed,
   })) {
     if (options.suites.includes(name)) console.log(`\n## ${name}\n\n${await suite(cluster)}`);
   }

@@ -26,6 +26,7 @@
  * @property {boolean} [inOneCall] Jobdock's worker sends each report with its next claim.
  * @property {number} [concurrency] The SDK's worker runs that many jobs at once, in place of its default.
  * @property {number} [steps] The SDK's worker saves that many steps in each job.
+ * @property {number} [pickupsPerMessage] Times to pickup are sent in lists of that many, so that sending costs little.
  */
 
 /** @typedef {Access & Manner & { jobs: number }} Orders */

@@ -52,7 +52,10 @@ async function whenIdle(sides) {
   }
   if (samples.wants("pickup")) {
     await inTurns(sides, "pickup", { warmUp: 1, sumUp: measure.median }, async ({ queue }, n) => {
-      const ping = async () => (await Promise.all([workers[n].next(), queue.add({ sentAt: now() })]))[0];
+      const ping = async () => {
+        const [[pickup]] = await Promise.all([workers[n].next(), queue.add({ sentAt: now() })]);
+        return pickup;
+      };
       const ms = await measure.latency(ping, 15);
       await eventually("the last ping is completed", async () => !(await queue.busy()));
       return ms;

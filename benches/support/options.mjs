@@ -16,6 +16,7 @@ const MEASURES = {
   cleanup: [],
   workspaces: [],
   sdks: ["plain", "steps"],
+  mixed: ["steady", "full"],
 };
 
 const USAGE = `Usage: benches/run [SUITE | SUITE:MEASURE]... [--rounds 3] [--scale 1] [--alone]

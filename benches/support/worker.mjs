@@ -8,8 +8,12 @@ process.on("disconnect", () => process.exit());
 process.send?.("loaded");
 
 const [orders] = await once(process, "message");
+const { jobs, pickupsPerMessage = 1 } = orders;
 let seen = 0;
+/** @type {number[]} */
+const pickups = [];
 await work(orders, ({ sentAt }) => {
-  if (sentAt) process.send?.(now() - sentAt);
-  else if (++seen === orders.jobs) process.send?.("seen all");
+  if (sentAt) pickups.push(now() - sentAt);
+  else if (++seen === jobs) process.send?.("seen all");
+  if (pickups.length === pickupsPerMessage) process.send?.(pickups.splice(0));
 });
