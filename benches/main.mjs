@@ -7,6 +7,7 @@ import { mixed } from "./suites/mixed.mjs";
 import { neighbours } from "./suites/neighbours.mjs";
 import { peers } from "./suites/peers.mjs";
 import { python } from "./suites/python.mjs";
+import { retention } from "./suites/retention.mjs";
 import { scale } from "./suites/scale.mjs";
 import { sdks } from "./suites/sdks.mjs";
 import { starts } from "./suites/starts.mjs";
@@ -38,6 +39,7 @@ try {
     workspaces,
     sdks,
     mixed,
+    retention,
   })) {
     if (options.suites.includes(name)) console.log(`\n## ${name}\n\n${await suite(cluster)}`);
   }

@@ -17,13 +17,17 @@ const MEASURES = {
   workspaces: [],
   sdks: ["plain", "steps"],
   mixed: ["steady", "full"],
+  retention: ["single", "bulk"],
 };
+const BY_DEFAULT = Object.keys(MEASURES).filter((suite) => suite !== "retention");
 
 const USAGE = `Usage: benches/run [SUITE | SUITE:MEASURE]... [--rounds 3] [--scale 1] [--alone]
 
 ${Object.entries(MEASURES)
   .map(([suite, measures]) => `  ${suite.padEnd(12)}${measures.join(", ")}`)
   .join("\n")}
+
+With no suite named, all run but retention. Each of its measures takes 11 minutes, and runs once whatever --rounds says.
 
   --rounds  How often to measure each thing
   --scale   Multiplies every size and duration; 0.01 only shows that the benchmarks run
@@ -38,7 +42,7 @@ const { values, positionals } = parseArgs({
     help: { type: "boolean", default: false },
   },
 });
-const asked = (positionals.length > 0 ? positionals : Object.keys(MEASURES)).map((name) => name.split(":"));
+const asked = (positionals.length > 0 ? positionals : BY_DEFAULT).map((name) => name.split(":"));
 
 export const options = {
   suites: asked.map(([suite]) => suite),
