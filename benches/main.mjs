@@ -3,6 +3,7 @@ import { availableParallelism, cpus, totalmem } from "node:os";
 import { capacity } from "./suites/capacity.mjs";
 import { cleanup } from "./suites/cleanup.mjs";
 import { load } from "./suites/load.mjs";
+import { mcp } from "./suites/mcp.mjs";
 import { mixed } from "./suites/mixed.mjs";
 import { neighbours } from "./suites/neighbours.mjs";
 import { peers } from "./suites/peers.mjs";
@@ -40,6 +41,7 @@ try {
     sdks,
     mixed,
     retention,
+    mcp,
   })) {
     if (options.suites.includes(name)) console.log(`\n## ${name}\n\n${await suite(cluster)}`);
   }

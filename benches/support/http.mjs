@@ -3,10 +3,11 @@ import { Pool } from "undici";
 
 /** @typedef {ReturnType<typeof httpClient>} Client */
 
-/** @param {string} url @param {string} token */
-export function httpClient(url, token) {
+/** @param {string} url @param {string} token @param {Record<string, string>} [moreHeaders] */
+export function httpClient(url, token, moreHeaders = {}) {
   const pool = new Pool(url, { pipelining: 1 });
   const headers = ["authorization", `Bearer ${token}`, "content-type", "application/json"];
+  headers.push(...Object.entries(moreHeaders).flat());
 
   /** Gives the JSON of a success. @type {(method: string, path: string, body?: object) => Promise<any>} */
   const call = (method, path, body) =>

@@ -18,6 +18,7 @@ const MEASURES = {
   sdks: ["plain", "steps"],
   mixed: ["steady", "full"],
   retention: ["single", "bulk"],
+  mcp: ["reads", "writes"],
 };
 const BY_DEFAULT = Object.keys(MEASURES).filter((suite) => suite !== "retention");
 
