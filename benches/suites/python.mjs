@@ -37,7 +37,8 @@ export async function python(cluster) {
     }
     const [ours, ...theirs] = ["jobdock", ...PEERS].map((contender) => samples.median(`${name} ${contender}`));
     const ratio = ours / Math.max(0, ...theirs.filter(Number.isFinite));
-    const title = `${steps ? `workflows of ${steps} steps` : "no-op jobs"}, ${concurrency.toLocaleString("en")} at once`;
+    const kind = steps ? `workflows of ${steps} steps` : "no-op jobs";
+    const title = `${kind}, ${concurrency.toLocaleString("en")} at once`;
     rows.push([title, ...[ours, ...theirs].map((rate) => figure(rate)), figure(ratio, "×")]);
   }
   return table(["jobs a second", "Jobdock", "DBOS", "Absurd", "awa-pg", "ratio"], rows);
