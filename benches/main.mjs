@@ -3,13 +3,18 @@ import { availableParallelism, cpus, totalmem } from "node:os";
 import { capacity } from "./suites/capacity.mjs";
 import { cleanup } from "./suites/cleanup.mjs";
 import { load } from "./suites/load.mjs";
+import { mcp } from "./suites/mcp.mjs";
+import { mixed } from "./suites/mixed.mjs";
 import { neighbours } from "./suites/neighbours.mjs";
 import { peers } from "./suites/peers.mjs";
 import { python } from "./suites/python.mjs";
+import { retention } from "./suites/retention.mjs";
 import { scale } from "./suites/scale.mjs";
+import { sdks } from "./suites/sdks.mjs";
 import { starts } from "./suites/starts.mjs";
 import { waits } from "./suites/waits.mjs";
 import { workflows } from "./suites/workflows.mjs";
+import { workspaces } from "./suites/workspaces.mjs";
 import { options } from "./support/options.mjs";
 import { startCluster } from "./support/postgres.mjs";
 
@@ -32,6 +37,11 @@ try {
     neighbours,
     capacity,
     cleanup,
+    workspaces,
+    sdks,
+    mixed,
+    retention,
+    mcp,
   })) {
     if (options.suites.includes(name)) console.log(`\n## ${name}\n\n${await suite(cluster)}`);
   }
