@@ -64,6 +64,8 @@ CREATE TABLE deferred_work (
 CREATE INDEX deferred_work_by_key ON deferred_work (workspace_id, type, key)
     WHERE key IS NOT NULL;
 CREATE INDEX due_work ON deferred_work (task, due_at);
+CREATE INDEX work_on_jobs ON deferred_work (workspace_id, task, due_at)
+    WHERE key IS NULL;
 
 CREATE TABLE deliveries (
     id uuid NOT NULL,
@@ -97,8 +99,7 @@ CREATE TABLE ended_jobs (
     retain_from timestamp with time zone,
     type text COLLATE "C" NOT NULL,
     status text COLLATE "C" NOT NULL,
-    CONSTRAINT ended_jobs_pkey PRIMARY KEY (workspace_id, type, status, job_id),
-    CONSTRAINT known_ending CHECK (status = ANY ('{completed,failed,cancelled,interrupted}'::text[]))
+    CONSTRAINT ended_jobs_pkey PRIMARY KEY (workspace_id, type, status, job_id)
 );
 CREATE INDEX expiring_jobs ON ended_jobs (workspace_id, retain_from)
     WHERE retain_from IS NOT NULL;
@@ -159,6 +160,8 @@ CREATE TABLE files (
     CONSTRAINT files_pkey PRIMARY KEY (id, workspace_id),
     CONSTRAINT files_state_check CHECK (state = ANY (ARRAY['awaited', 'receiving', 'stored', 'dropped']))
 );
+CREATE INDEX dropped_files ON files (workspace_id)
+    WHERE job_id IS NULL AND idle_since = '-infinity'::timestamp with time zone;
 CREATE INDEX files_by_job ON files (job_id)
     WHERE job_id IS NOT NULL;
 CREATE INDEX files_by_workspace ON files (workspace_id) INCLUDE (size, state);
@@ -401,14 +404,7 @@ CREATE TABLE jobs (
     rejected_items bigint,
     retried_items bigint,
     hold_parent_id uuid,
-    CONSTRAINT ends_with_a_time CHECK ((ended_at IS NULL) = (status = ANY (ARRAY['pending', 'processing']))),
-    CONSTRAINT jobs_pkey PRIMARY KEY (id, workspace_id),
-    CONSTRAINT known_kind CHECK (kind = ANY ('{work,batch,release}'::text[])),
-    CONSTRAINT known_release_status CHECK (release_status = ANY ('{pending,released,rejected,withdrawn}'::text[])),
-    CONSTRAINT known_status CHECK (status = ANY ('{pending,processing,completed,failed,cancelled,interrupted}'::text[])),
-    CONSTRAINT known_webhook_status CHECK (webhook_status = ANY ('{pending,retrying,delivered,failed}'::text[])),
-    CONSTRAINT release_status_needs_a_pair CHECK ((release_status IS NULL) = (COALESCE(release_id, source_id) IS NULL)),
-    CONSTRAINT runs_with_a_start_time CHECK (status <> 'processing' OR started_at IS NOT NULL)
+    CONSTRAINT jobs_pkey PRIMARY KEY (id, workspace_id)
 ) WITH (fillfactor=35);
 CREATE INDEX jobs_by_ref ON jobs (workspace_id, ref, id)
     WHERE ref IS NOT NULL;
@@ -473,9 +469,7 @@ CREATE TABLE pending_jobs (
     concurrency_key text COLLATE "C",
     rate_key text COLLATE "C",
     is_counted boolean NOT NULL DEFAULT false,
-    CONSTRAINT known_wait_reason CHECK (awaits = ANY ('{worker,time,check,dependencies,approval,children,callback,spec,key,rate,items,source,decision,start_decision}'::text[])),
-    CONSTRAINT pending_jobs_pkey PRIMARY KEY (workspace_id, type, job_id),
-    CONSTRAINT waits_for_a_set_time CHECK (awaits <> 'time' OR run_at IS NOT NULL)
+    CONSTRAINT pending_jobs_pkey PRIMARY KEY (workspace_id, type, job_id)
 ) WITH (autovacuum_vacuum_scale_factor=0, autovacuum_vacuum_threshold=10000, vacuum_truncate=off);
 CREATE INDEX awaited_decisions ON pending_jobs (workspace_id, job_id)
     WHERE awaits = ANY (ARRAY['decision', 'start_decision']);
@@ -720,9 +714,13 @@ CREATE TABLE workspaces (
     created_at timestamp with time zone NOT NULL DEFAULT now(),
     deleted_at timestamp with time zone,
     metadata json,
+    oldest_kept_at timestamp without time zone NOT NULL DEFAULT '1970-01-01 00:00:00'::timestamp without time zone,
     CONSTRAINT workspaces_pkey PRIMARY KEY (id),
     CONSTRAINT workspaces_retention_days_check CHECK (retention_days > 0::double precision)
 );
+CREATE INDEX deleted_workspaces ON workspaces (id)
+    WHERE deleted_at IS NOT NULL;
+CREATE INDEX workspaces_by_expiry ON workspaces ((oldest_kept_at + retention_days * '1 day'::interval));
 CREATE UNIQUE INDEX workspaces_by_name ON workspaces (lower(name));
 
 CREATE TABLE write_probes (

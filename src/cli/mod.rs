@@ -207,7 +207,8 @@ fn start_logging(is_daemon: bool) {
     // Libraries stay quiet whatever is asked, as some would log the requests that they handle.
     let level =
         std::env::var("JOBDOCK_LOG").unwrap_or_else(|_| if is_daemon { "info" } else { "warn" }.into());
-    let filter = EnvFilter::new(format!("jobdock={level},jobdock::embedded=info"));
+    let filter =
+        EnvFilter::new(format!("jobdock={level},jobdock::embedded=info,jobdock::database::upgrade=info"));
     let log =
         tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr).with_target(false);
     match std::env::var("JOBDOCK_LOG_FORMAT").as_deref() {

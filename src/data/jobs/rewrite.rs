@@ -112,7 +112,7 @@ impl Rewrite<'_> {
         let converted = converted.await?;
         let triggers = writer.disable_triggers(old).await?;
         copy_file(converted, writer.refill(old, new, true).await?).await?;
-        writer.enable_triggers(new, &triggers).await?;
+        writer.enable_triggers(new, triggers).await?;
         Ok(true)
     }
 }

@@ -53,20 +53,25 @@ impl TableWriter {
         Ok(query.fetch_optional(self.transaction.connection()).await?.unwrap_or_default())
     }
 
-    /// Rows that are only written again are no news to a trigger, which might change or repeat them. Gives its names.
+    /// Rows that are only written again are no news to a trigger, which might change or repeat them. Gives the clauses
+    /// that enable each as it was.
     pub async fn disable_triggers(&mut self, table: Table<'_>) -> Result<Vec<String>> {
-        let sql = "select tgname::text from pg_trigger where tgrelid = $1::regclass and not tgisinternal and tgenabled = 'O'";
-        let query = sqlx::query_scalar::<_, String>(sql).bind(table.qualified_name());
-        let triggers = query.fetch_all(self.transaction.connection()).await?;
-        self.alter(table, triggers.iter().map(|name| format!("disable trigger {}", quote(name))).collect())
-            .await?;
-        Ok(triggers)
+        let query = sqlx::query_as::<_, (String, String)>(
+            "select format('disable trigger %I', tgname),
+                format('enable %s trigger %I', case tgenabled when 'A' then 'always' end, tgname)
+            from pg_trigger
+            where tgrelid = $1::regclass and not tgisinternal and tgenabled in ('O', 'A')
+                and tgname <> 'note_changed_rows'",
+        );
+        let triggers = query.bind(table.qualified_name()).fetch_all(self.transaction.connection()).await?;
+        let (disabling, enabling) = triggers.into_iter().unzip();
+        self.alter(table, disabling).await?;
+        Ok(enabling)
     }
 
-    pub async fn enable_triggers(&mut self, table: Table<'_>, triggers: &[String]) -> Result<()> {
+    pub async fn enable_triggers(&mut self, table: Table<'_>, enabling: Vec<String>) -> Result<()> {
         // A table cannot be altered while deferred checks are waiting.
         self.execute("set constraints all immediate".into()).await?;
-        self.alter(table, triggers.iter().map(|name| format!("enable trigger {}", quote(name))).collect())
-            .await
+        self.alter(table, enabling).await
     }
 }

@@ -36,7 +36,7 @@ pub struct TableWriter {
 
 impl TableWriter {
     /// The queue starts a spec's jobs in turn, so this waits only for an attempt that has lost its lease and not yet
-    /// stopped. Until the job pins its spec, it touches no table but the spec's own, so that it holds up no upgrade.
+    /// stopped.
     pub async fn take(transaction: JobTransaction, id: SpecId, access: Access) -> Result<Self> {
         let mut writer = Self { transaction };
         // A policy that hid rows from the job is then an error, and not a loss.

@@ -24,6 +24,18 @@ pub async fn apply_pending(connection: &mut PgConnection) -> Result<(), MigrateE
     MIGRATOR.run_direct(None, connection, false).await
 }
 
+/// For a database that has data, where a migration may take a while.
+pub async fn apply_with_progress(connection: &mut PgConnection) -> Result<(), MigrateError> {
+    let applied: i64 =
+        sqlx::query_scalar("select max(version) from migrations").fetch_one(&mut *connection).await?;
+    let pending = Vec::from_iter(MIGRATOR.iter().filter(|migration| migration.version > applied));
+    for (step, migration) in (1..).zip(&pending) {
+        tracing::info!("upgrading, step {step} of {}: {}", pending.len(), migration.description);
+        MIGRATOR.run_direct(Some(migration.version), &mut *connection, false).await?;
+    }
+    Ok(())
+}
+
 pub async fn make_installation_table(connection: &mut PgConnection) -> Result<(), MigrateError> {
     MIGRATOR.run_direct(Some(0), connection, false).await
 }

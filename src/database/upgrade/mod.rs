@@ -190,6 +190,7 @@ impl Upgrade {
             sqlx::raw_sql(lock).execute(&mut *connection).await?;
             migrations::make_installation_table(connection).await?;
             self.routines.uninstall(connection).await?;
+            migrations::apply_with_progress(connection).await?;
         }
         migrations::apply_pending(connection).await?;
         let trusted = grants.trusted_functions(connection).await?;

@@ -87,7 +87,9 @@ async fn a_column_that_was_added_in_sql_keeps_its_values_through_any_edit() {
             add twice bigint generated always as (_row * 2) stored, add seen timestamptz default '2030-01-01 10:00+02';
         create or replace function public.forget() returns trigger language plpgsql
             as 'begin new.tags := null; return new; end';
-        create trigger forget before insert on TABLE for each row execute function public.forget()"#;
+        create trigger forget before insert on TABLE for each row execute function public.forget();
+        create trigger insist before insert on TABLE for each row execute function public.forget();
+        alter table TABLE enable always trigger insist"#;
     for change in [
         retype("n", "text"),
         json!({"columns": [{"source": "mail", "mask": true}]}),
@@ -105,6 +107,7 @@ async fn a_column_that_was_added_in_sql_keeps_its_values_through_any_edit() {
         assert_eq!(world.sql(&own).await, before, "{change}");
     }
     assert_eq!(world.count("pg_trigger where tgname = 'forget' and tgenabled = 'O'").await, 4);
+    assert_eq!(world.count("pg_trigger where tgname = 'insist' and tgenabled = 'A'").await, 4);
 }
 
 #[tokio::test]
