@@ -1,5 +1,5 @@
--- PostgreSQL prepares each check anew for every statement, which cost more than a claim's own work. The property tests
--- hold these rules instead.
+-- PostgreSQL prepares each check anew for every statement, which cost more than a claim's own work. The tests run
+-- under these rules instead.
 alter table jobdock.jobs
     drop constraint ends_with_a_time,
     drop constraint known_kind,

@@ -50,3 +50,10 @@ impl WorkspaceId {
     /// Stands for all workspaces, where a row or a document must name one.
     pub(crate) const ALL: Self = Self(Uuid::nil());
 }
+
+impl JobId {
+    /// Of its family, as `root_of` in `ids.sql` gives it.
+    pub(crate) fn root(self) -> Self {
+        Self(Uuid::from_u128(self.0.as_u128() & !0xff_ffff))
+    }
+}

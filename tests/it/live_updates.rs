@@ -27,8 +27,11 @@ async fn a_waiter_wakes_when_another_replica_completes_the_job_also_after_its_li
 async fn a_change_whose_notice_is_lost_still_ends_a_wait() {
     let world = World::new().await;
     let job = world.submit(json!({})).await;
-    let unannounced =
-        format!("select pg_sleep(0.3); select jobdock.cancel_job(null, '{}', 'ghost')", text(&job["jobId"]));
+    let unannounced = format!(
+        "select pg_sleep(0.3); select jobdock.cancel_job('{}', '{}', 'ghost')",
+        text(&job["workspaceId"]),
+        text(&job["jobId"])
+    );
     assert_eq!(tokio::join!(world.ended(&job), world.execute(&unannounced)).0["status"], "cancelled");
 }
 

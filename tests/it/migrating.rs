@@ -140,6 +140,7 @@ async fn every_state_is_checked_in_old_rows_and_in_new() {
         let unchecked = "select count(*) from pg_constraint where not convalidated";
         assert_eq!(first_value(&database.url, unchecked).await, 0);
         let mut connection = PgConnection::connect(&database.url).await.unwrap();
+        connection.execute(CHECKS_OF_STATES).await.unwrap();
         for change in [
             "jobs set kind = 'chore'",
             "jobs set status = 'done' where ended_at is not null",

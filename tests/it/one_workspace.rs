@@ -19,10 +19,11 @@ const TABLES_OF_WORKSPACES: &str = "select relname from pg_class join pg_attribu
 const WORDS_AFTER_A_TABLE: [&str; 8] = ["where", "set", "on", "join", "cross", "left", "for", "using"];
 const ENDS_OF_CONDITIONS: [&str; 6] = [";", "returning", "union", "order", "group", "loop"];
 
-/// Names with their qualifiers, brackets and semicolons, in lower case. The schema and the comments are left out.
+/// Names with their qualifiers, brackets and semicolons, in lower case. The schema, comments and quoted text are left out.
 fn words_of(function: &Value) -> Vec<String> {
     let code: Vec<_> = text(&function["text"]).lines().filter_map(|line| line.split("--").next()).collect();
     let code = code.join(" ").to_lowercase().replace("jobdock.", "");
+    let code: String = code.split('\'').step_by(2).collect();
     let spaced = code.replace('(', " ( ").replace(')', " ) ").replace(';', " ; ");
     let words = spaced.split(|letter: char| !letter.is_alphanumeric() && !"_.();".contains(letter));
     words.filter(|word| !word.is_empty()).map(String::from).collect()

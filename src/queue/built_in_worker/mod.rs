@@ -20,7 +20,8 @@ use crate::{
 /// The name under which built-in jobs are run and their files are made.
 pub const BUILT_IN_WORKER: &str = "jobdock";
 
-fn in_any_workspace(types: Vec<String>) -> ClaimFilter {
+fn in_any_workspace(mut types: Vec<String>) -> ClaimFilter {
+    types.sort();
     ClaimFilter { types, reach: Principal::system(BUILT_IN_WORKER).reach(Scope::Work) }
 }
 

@@ -1,10 +1,10 @@
 -- Locking the jobs that a claim is to start. It skips those that another transaction has locked.
 
 -- A workspace's best jobs, until the share, a type's slots or `most_bytes` of input are used up. It answers where their
--- rows in pending_jobs are, which saves looking each up again.
+-- rows in pending_jobs and in jobs are, which saves looking each up again.
 create function lock_candidates(
     workspace uuid, types open_types, share int, most_bytes bigint,
-    out pending_rows tid[], out bytes bigint, out any_has_key boolean)
+    out pending_rows tid[], out job_rows tid[], out bytes bigint, out any_has_key boolean)
 language plpgsql as $$
 declare
     quotas bigint[] := types.free_slots;
@@ -15,8 +15,8 @@ begin
         quotas := count_best_by_type(workspace, types, share);
     end if;
     loop
-        select array_agg(pending_row), array_agg(input_bytes), sum(input_bytes), bool_or(has_key)
-        into pending_rows, sizes, bytes, any_has_key
+        select array_agg(pending_row), array_agg(job_row), array_agg(input_bytes), sum(input_bytes), bool_or(has_key)
+        into pending_rows, job_rows, sizes, bytes, any_has_key
         from lock_best_jobs(workspace, types.names, quotas, share);
         -- Unless some of those were locked, and jobs of the other types can take their place.
         exit when quotas is not distinct from types.free_slots
@@ -25,7 +25,7 @@ begin
     end loop;
 
     if bytes > most_bytes then
-        select pending_rows[:count(*)], sum(size) into pending_rows, bytes
+        select pending_rows[:count(*)], job_rows[:count(*)], sum(size) into pending_rows, job_rows, bytes
         from (select size, sum(size) over (rows unbounded preceding) - size as before from unnest(sizes) size) job
         where before < most_bytes;
     end if;
@@ -48,16 +48,17 @@ end $$;
 
 -- Up to the share, and to the quota that goes with each type.
 create function lock_best_jobs(workspace uuid, types text[], quotas bigint[], share int)
-returns table (pending_row tid, has_key boolean, input_bytes bigint)
+returns table (pending_row tid, job_row tid, has_key boolean, input_bytes bigint)
 language sql stable as $$
-    select best.pending_row, best.has_key, best.input_bytes
+    select best.pending_row, best.job_row, best.has_key, best.input_bytes
     from unnest(types, quotas) wanted(type, quota)
     cross join lateral (
-        select queued.*, job.input_bytes
+        select queued.*, job.*
         from queued_jobs(workspace, wanted.type) queued
         cross join lateral (
-            select case when input_file_ids is null then size else octet_length(input::text) end
-                + case when has_context then context_bytes(workspace, id, parent_id) else 0 end as input_bytes
+            select ctid as job_row,
+                case when input_file_ids is null then size else octet_length(input::text) end
+                    + case when has_context then context_bytes(workspace, id, parent_id) else 0 end as input_bytes
             from jobs
             where workspace_id = workspace and id = queued.job_id and status = 'pending'
             for no key update skip locked

@@ -12,14 +12,18 @@ declare
     slots int := least(share, take_free_slots(workspace));
     candidates record := lock_candidates(workspace, types, slots, most_bytes);
     free_rows tid[] := candidates.pending_rows;
+    job_rows tid[] := candidates.job_rows;
     started record;
 begin
     now := clock_to_the_millisecond();
     if free_rows is not null and (candidates.any_has_key or types.has_own_rates) then
         select * into free_rows, now, changes from clear_to_start(workspace, free_rows, types.has_own_rates);
+        job_rows := array(
+            select job_row from unnest(candidates.pending_rows, job_rows) job(pending_row, job_row)
+            where pending_row = any (free_rows));
     end if;
     if cardinality(free_rows) > 0 then
-        started := start_jobs(workspace, free_rows, types, lease_seconds, workers, now);
+        started := start_jobs(workspace, free_rows, job_rows, types, lease_seconds, workers, now);
         jobs := started.jobs;
         bytes := candidates.bytes;
         changes := changes || changed_jobs(workspace, started.job_ids) || start_batches(workspace, started.batch_ids);
@@ -43,7 +47,7 @@ end $$;
 
 -- Moves locked jobs from pending_jobs to running_jobs, and gives each a lease.
 create function start_jobs(
-    workspace uuid, pending_rows tid[], types open_types, seconds int, workers text[], now timestamptz,
+    workspace uuid, pending_rows tid[], job_rows tid[], types open_types, seconds int, workers text[], now timestamptz,
     out jobs claimed_job[], out job_ids uuid[], out batch_ids uuid[])
 language plpgsql as $$
 declare
@@ -52,9 +56,9 @@ begin
     -- A job that ran and came back while it was being locked has another pending row, and so is left alone.
     with unqueued as (
         delete from pending_jobs pending
-        using unnest(pending_rows) candidate(pending_row)
+        using unnest(pending_rows, job_rows) candidate(pending_row, job_row)
         where pending.ctid = candidate.pending_row and belongs_to(pending.workspace_id, workspace)
-        returning pending.job_id
+        returning candidate.job_row
     ), started as (
         update jobs job set
             status = 'processing',
@@ -69,8 +73,8 @@ begin
             waits_for = null,
             log_entries = log_entries + 1,
             attempt_entry = log_entries + 1
-        from (select job_id, row_number() over () as place from unqueued) taken
-        where job.id === taken.job_id and belongs_to(job.workspace_id, workspace)
+        from (select job_row, row_number() over () as place from unqueued) taken
+        where job.ctid = taken.job_row and belongs_to(job.workspace_id, workspace)
         returning id, type, parent_id, attempt, lease, input, input_file_ids,
             ref, metadata, max_attempts, concurrency_key, traceparent, has_context,
             now + make_interval(secs => least(timeout_seconds, types.timeouts[array_position(types.names, type)]))

@@ -9,8 +9,6 @@
 create function claim_jobs(claim claim, out jobs claimed_job[], out summary claim_summary, out changes change[])
 language plpgsql as $$
 declare
-    -- Larger claims take longer runs from fewer workspaces, which keeps their rows close together.
-    most_in_a_round constant int := 32;
     cursor_key int := hashtext(claim.types::text || coalesce(claim.allowed::text, ''));
     served_before uuid := read_last_served(cursor_key, claim.most >= 100 and cardinality(claim.workers) = 1);
     last_served uuid := served_before;
@@ -19,6 +17,7 @@ declare
     workspaces uuid[];
     workspace uuid;
     wanted int;
+    turns int;
     turn record;
     open_before int;
     last_slot_went_to uuid;
@@ -29,7 +28,8 @@ begin
     <<rounds>>
     while summary.given < claim.most and types.names is not null loop
         wanted := least(claim.most - summary.given, total_of(types.free_slots));
-        workspaces := next_workspaces(types.names, claim.allowed, last_served, spent, least(wanted, most_in_a_round));
+        turns := turns_in_a_round(claim, types.names, wanted);
+        workspaces := next_workspaces(types.names, claim.allowed, last_served, spent, turns);
         foreach workspace in array workspaces loop
             turn := claim_in(
                 workspace, types, wanted / cardinality(workspaces), claim.most_bytes - summary.bytes,
@@ -61,7 +61,7 @@ begin
             end if;
             exit rounds when summary.shortfall = 'full' or types.names is null;
         end loop;
-        exit when cardinality(workspaces) < least(wanted, most_in_a_round) and workspaces <@ spent;
+        exit when cardinality(workspaces) < turns and workspaces <@ spent;
     end loop;
 
     summary.more_in := extract(epoch from types.more_at - clock_timestamp());
@@ -74,6 +74,23 @@ begin
     if cardinality(untidy) > 8 then
         perform tidy_queues(id, claim.types) from (select distinct unnest(untidy)) workspace(id);
     end if;
+end $$;
+
+-- Each turn has a cost of its own, so a large claim takes longer runs from fewer workspaces. So do the claims of many
+-- workers that have come at once, if there are hundreds of queues: going round those then takes no longer than it would
+-- one job at a time, and does several times the work.
+create function turns_in_a_round(claim claim, types text[], wanted int) returns int
+language plpgsql stable as $$
+declare
+    most_turns constant int := 32;
+    many_queues constant int := 250;
+    run constant int := 8;
+begin
+    if cardinality(claim.workers) > 1 and claim.allowed is null then
+        perform from queue_bookmarks where type = any (types) and not is_set_aside offset many_queues limit 1;
+        wanted := case when found then (wanted + run - 1) / run else wanted end;
+    end if;
+    return least(wanted, most_turns);
 end $$;
 
 create function read_last_served(cursor_key int, is_large boolean) returns uuid

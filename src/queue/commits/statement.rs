@@ -1,6 +1,6 @@
 //! Packing calls into one statement, workspace by workspace, and giving each call its part of the answer.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use foldhash::HashSet;
 use sqlx::{
@@ -28,7 +28,7 @@ use crate::{
 struct WorkspaceWork<'a> {
     id: WorkspaceId,
     requests: Vec<&'a NewJob>,
-    job_ids: Vec<JobId>,
+    root_ids: BTreeSet<JobId>,
     completions: Vec<Completion<'a>>,
     reports: Vec<&'a CheckedReport>,
     /// The call of each request.
@@ -44,7 +44,7 @@ impl Encode<'_, Postgres> for WorkspaceWork<'_> {
         PgRecordEncoder::new(buffer)
             .encode(self.id)?
             .encode(&self.requests)?
-            .encode(&self.job_ids)?
+            .encode(Vec::from_iter(&self.root_ids))?
             .encode(&self.completions)?
             .encode(&self.reports)?
             .finish();
@@ -67,7 +67,7 @@ impl PgHasArrayType for WorkspaceWork<'_> {
 /// The row that `commit_together` answers.
 pub(super) struct Written {
     receipts: Vec<Receipt>,
-    busy_ids: Vec<JobId>,
+    busy_roots: Vec<JobId>,
     verdicts: Vec<ReportVerdict>,
     jobs: Vec<ClaimedRow>,
     summaries: Vec<Option<ClaimSummary>>,
@@ -84,7 +84,7 @@ impl FromRow<'_, PgRow> for Written {
         }
         Ok(Self {
             receipts: list(row, "receipts")?,
-            busy_ids: list(row, "busy_ids")?,
+            busy_roots: list(row, "busy_roots")?,
             verdicts: list(row, "verdicts")?,
             jobs: list(row, "jobs")?,
             summaries: list(row, "summaries")?,
@@ -118,7 +118,7 @@ impl<'a> Statement<'a> {
                     continue;
                 }
                 let own = work.entry(*workspace).or_default();
-                own.job_ids.push(report.job_id);
+                own.root_ids.insert(report.job_id.root());
                 if let Some(completion) = report.as_completion() {
                     own.completions.push(completion);
                     own.completers.push((place, index));
@@ -159,9 +159,9 @@ impl<'a> Statement<'a> {
         for (&place, receipt) in self.work.iter().flat_map(|own| &own.submitters).zip(written.receipts) {
             answers[place].receipt = Some(receipt);
         }
-        let busy = HashSet::from_iter(written.busy_ids);
+        let busy = HashSet::from_iter(written.busy_roots);
         let judged = (self.work.iter().flat_map(|own| own.completers.iter().chain(&own.reporters)))
-            .filter(|(place, index)| !busy.contains(&self.calls[*place].reports[*index].1.job_id));
+            .filter(|(place, index)| !busy.contains(&self.calls[*place].reports[*index].1.job_id.root()));
         for (&(place, index), verdict) in judged.zip(written.verdicts) {
             answers[place].verdicts[index] = Some(verdict);
         }

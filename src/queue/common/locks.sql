@@ -22,17 +22,20 @@ begin
     for no key update;
 end $$;
 
--- For work that one busy family must not hold up. Answers the jobs whose family it got.
+-- For work that one busy family must not hold up. Answers the roots that it got.
+create function lock_free_roots(workspace uuid, root_ids uuid[]) returns uuid[]
+language plpgsql as $$
+begin
+    return array(
+        select id from jobs where workspace_id = workspace and id = any (root_ids) for no key update skip locked);
+end $$;
+
+-- The same for any jobs. Answers those whose family it got.
 create function lock_free_families(workspace uuid, job_ids uuid[]) returns uuid[]
 language plpgsql as $$
 declare
-    roots uuid[] := array(select root from roots_of(job_ids));
-    locked_roots uuid[] := array(
-        select id from jobs where workspace_id = workspace and id = any (roots) for no key update skip locked);
+    locked_roots uuid[] := lock_free_roots(workspace, array(select root from roots_of(job_ids)));
 begin
-    if cardinality(locked_roots) = cardinality(roots) then
-        return coalesce(job_ids, '{}');
-    end if;
     return array(select id from unnest(job_ids) id where root_of(id) = any (locked_roots));
 end $$;
 

@@ -140,7 +140,8 @@ begin
     where workspace_id = twin.workspace_id and id = twin.id;
     if request.created_by <> twin.created_by then
         perform append_log(
-            twin.workspace_id, array[log_line(twin.id, 'log', request.created_by, 'Replaced the input, by debouncing.')]);
+            twin.workspace_id,
+            array[log_line(twin.id, 'log', request.created_by, 'Replaced the input, by debouncing.')]);
     end if;
     update jobs
     set metadata = request.metadata::json, spec_id = request.spec_id, version = version + 1, updated_at = now

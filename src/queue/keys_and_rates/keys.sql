@@ -94,11 +94,12 @@ create function free_keys(workspace uuid, ended ended_group) returns change[]
 language plpgsql as $$
 begin
     with job as materialized (
-        select workspace as workspace_id, * from unnest(ended.job_ids, ended.concurrency_keys) job(id, key)
+        select workspace as workspace_id, ended.type, *
+        from unnest(ended.job_ids, ended.concurrency_keys) job(id, key)
     )
     delete from key_holders holder using job
     where holder.workspace_id === job.workspace_id
-        and (holder.type, holder.key, holder.job_id) = (ended.type, job.key, job.id);
+        and (holder.type, holder.key, holder.job_id) = (job.type, job.key, job.id);
     return advance_waitlists(workspace, ended.type, 'key', ended.concurrency_keys);
 end $$;
 

@@ -124,10 +124,10 @@ declare
     correction bigint;
 begin
     with job as materialized (
-        select workspace as workspace_id, unnest(ended.job_ids) as id
+        select workspace as workspace_id, ended.type, unnest(ended.job_ids) as id
     ), unqueued as (
         delete from pending_jobs pending using job
-        where pending.workspace_id === job.workspace_id and (pending.type, pending.job_id) = (ended.type, job.id)
+        where pending.workspace_id === job.workspace_id and (pending.type, pending.job_id) = (job.type, job.id)
         returning pending.awaits, pending.is_counted
     )
     -- A job is not counted as open until its input has been checked, and a release job only if it is marked so.

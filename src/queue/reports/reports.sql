@@ -13,24 +13,21 @@ begin
 end $$;
 
 -- The same for reports that name no child or callback. Those that only complete their job come apart, and their
--- verdicts come first. Unless it `waits`, the jobs of a family that is locked are `busy_ids`, and get no verdict.
+-- verdicts come first. Unless it `waits`, a family that is locked is among the `busy_roots`, and gets no verdicts.
 create function take_reports(
-    workspace uuid, job_ids uuid[], completions ending[], reports report[], waits boolean,
-    out busy_ids uuid[], out verdicts text[], out changes change[])
+    workspace uuid, root_ids uuid[], completions ending[], reports report[], waits boolean,
+    out busy_roots uuid[], out verdicts text[], out changes change[])
 language plpgsql as $$
 declare
-    locked uuid[] := job_ids;
+    locked uuid[] := case when not waits then lock_free_roots(workspace, root_ids) end;
     applied record;
 begin
     if waits then
-        perform lock_families(workspace, job_ids);
-    else
-        locked := lock_free_families(workspace, job_ids);
-    end if;
-    if cardinality(locked) < cardinality(job_ids) then
-        busy_ids := array(select unnest(job_ids) except select unnest(locked));
-        completions := array(select given from unnest(completions) given where given.job_id = any (locked));
-        reports := array(select given from unnest(reports) given where given.job_id = any (locked));
+        perform lock_families(workspace, root_ids);
+    elsif cardinality(locked) < cardinality(root_ids) then
+        busy_roots := array(select unnest(root_ids) except select unnest(locked));
+        completions := array(select given from unnest(completions) given where root_of(given.job_id) = any (locked));
+        reports := array(select given from unnest(reports) given where root_of(given.job_id) = any (locked));
     end if;
 
     if cardinality(completions) > 0 then

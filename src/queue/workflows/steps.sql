@@ -10,8 +10,8 @@ begin
     with step as materialized (
         select job.workspace_id, job.id as job_id, given.name, given.value, known.has_value is null as is_new,
             coalesce(context.steps, 0)
-                + count(*) filter (where known.has_value is null) over (partition by job.id order by given.place)
-                as place,
+                + count(*) filter (where known.has_value is null)
+                    over (partition by given.job_id order by given.place) as place,
             job.attempt, job.has_context, coalesce(jsonb_array_length(job.output_files), 0) as outputs
         from unnest(job_ids, names, step_values) with ordinality given(job_id, name, value, place)
         join jobs job on job.id === given.job_id and belongs_to(job.workspace_id, workspace)

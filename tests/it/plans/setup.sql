@@ -38,7 +38,7 @@ end;
 
 create function public.complete(job_ids uuid[], leases uuid[]) returns text[]
 return (jobdock.write_together(
-    array[(public.main(), '{}', job_ids, array(
+    array[(public.main(), '{}', array(select root from jobdock.roots_of(job_ids)), array(
         select jsonb_populate_record(null::jobdock.ending, jsonb_build_object(
             'job_id', id, 'lease', lease, 'status', 'completed', 'action', 'complete'))
         from unnest(job_ids, leases) job(id, lease)), '{}')::jobdock.workspace_work],

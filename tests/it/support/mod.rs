@@ -23,6 +23,8 @@ pub use self::{
     server::{Running, Server, UNSET, jobdock, on_database},
 };
 
+/// Every [`World`] runs under these.
+pub const CHECKS_OF_STATES: &str = include_str!("states.sql");
 pub const EVERY_SCOPE: [&str; 4] = ["write", "release", "work", "admin"];
 
 /// A server with the workspace `main` and the job type `echo`. It derefs to a client with every scope there.
@@ -51,12 +53,13 @@ impl World {
 
     pub async fn with(settings: &[(&'static str, &'static str)]) -> Self {
         let database = Database::create();
-        let server = Server::start(&database.url, settings);
         let create =
             ["token", "create", "--subject", "root", "--scopes", &EVERY_SCOPE.join(","), "--all-workspaces"];
         let token = stdout(on_database(&database.url).args(create).output().unwrap());
-        let root = Api::new(&server.url, token.trim());
         let pool = PgPool::connect_lazy(&database.url).unwrap();
+        sqlx::raw_sql(CHECKS_OF_STATES).execute(&pool).await.unwrap();
+        let server = Server::start(&database.url, settings);
+        let root = Api::new(&server.url, token.trim());
         let mut world = Self { server, api: root.clone(), root, pool, settings: settings.into(), database };
         world.api = world.workspace("main").await;
         world.define("echo", json!({"backoffSeconds": 0})).await;
