@@ -144,16 +144,16 @@ impl Connector {
     }
 
     async fn open_with_fallback(&self, host: &Host) -> sqlx::Result<(PgConnection, PgConnectOptions)> {
-        let first_error = match host.options.connect().await {
-            Ok(connection) => return Ok((connection, host.options.clone())),
+        let first_error = match open(&host.options).await {
+            Ok(opened) => return Ok(opened),
             Err(error) => error,
         };
         let is_about_tls = is_tls_failure(&first_error) || has_state(&first_error, &[NOT_IN_PG_HBA]);
         let Some(fallback) = host.fallback.as_ref().filter(|_| is_about_tls) else { return Err(first_error) };
         let first_cause = explain(&first_error);
-        let connection = fallback.connect().await;
-        let connection =
-            connection.map_err(|error| refusal(&format!("{first_cause}; then {}", explain(&error))))?;
+        let opened = open(fallback)
+            .await
+            .map_err(|error| refusal(&format!("{first_cause}; then {}", explain(&error))))?;
         if matches!(fallback.get_ssl_mode(), PgSslMode::Disable) {
             self.warned_of_plain_text.call_once(|| {
                 tracing::warn!(
@@ -162,7 +162,7 @@ impl Connector {
                 );
             });
         }
-        Ok((connection, fallback.clone()))
+        Ok(opened)
     }
 
     async fn fitness_of(&self, connection: &mut PgConnection) -> sqlx::Result<Fitness> {
@@ -176,6 +176,16 @@ impl Connector {
         } else {
             Fitness::Fit
         })
+    }
+}
+
+/// Compiling a statement takes PostgreSQL longer than running almost any of Jobdock's. A pooler may refuse the option
+/// that turns it off, and then only the SQL functions do so.
+async fn open(options: &PgConnectOptions) -> sqlx::Result<(PgConnection, PgConnectOptions)> {
+    let without_jit = options.clone().options([("jit", "off")]);
+    match without_jit.connect().await {
+        Err(sqlx::Error::Database(_)) => Ok((options.connect().await?, options.clone())),
+        opened => Ok((opened?, without_jit)),
     }
 }
 

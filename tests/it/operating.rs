@@ -276,3 +276,20 @@ async fn a_counter_goes_on_growing_after_a_workspace_is_deleted() {
     world.complete_next(json!(1)).await;
     counter_is(3).await;
 }
+
+#[tokio::test]
+async fn the_servers_own_statements_are_never_compiled() {
+    let world = World::new().await;
+    // Saving a type is a plain statement, outside the functions that have their own settings.
+    world
+        .execute(
+            "create table public.settings_seen (jit text);
+            create function public.note_jit() returns trigger language plpgsql as $$
+            begin insert into public.settings_seen values (current_setting('jit')); return null; end $$;
+            create trigger note_jit after insert on jobdock.job_types execute function public.note_jit()",
+        )
+        .await;
+    world.define("noted", json!({})).await;
+    assert_eq!(world.sql("select distinct jit from public.settings_seen").await, [json!("off")]);
+    assert_eq!(world.sql("select current_setting('jit')").await, [json!("on")]);
+}
