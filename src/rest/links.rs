@@ -1,8 +1,13 @@
+use axum::middleware::from_fn;
+
 use super::{events::server_sent, extract::LinkBody, prelude::*};
-use crate::model::{
-    arguments::from_part,
-    decision::Decide,
-    link::{CreateProgressLink, CreateReviewLink, Progress, ProgressLink, Review, ReviewLink},
+use crate::{
+    dashboard::pages_of_links,
+    model::{
+        arguments::from_part,
+        decision::Decide,
+        link::{CreateProgressLink, CreateReviewLink, Progress, ProgressLink, Review, ReviewLink},
+    },
 };
 
 pub fn routes() -> Routes {
@@ -13,6 +18,7 @@ pub fn routes() -> Routes {
         .routes(routes!(create_progress_link))
         .routes(routes!(progress_by_link))
         .routes(routes!(stream_progress))
+        .layer(from_fn(pages_of_links))
 }
 
 /// Read all that a reviewer needs in order to decide on a job

@@ -25,7 +25,7 @@ mod workers;
 mod workflows;
 mod workspaces;
 
-use std::sync::Arc;
+use std::{ops::Deref, sync::Arc};
 
 use axum::{
     Router,
@@ -49,12 +49,22 @@ use crate::{
     queue::Service,
 };
 
-/// What the routes call.
+/// What the routes call. axum copies it several times for each request, so it is one pointer.
 #[derive(Clone)]
-struct Services {
+struct Services(Arc<Shared>);
+
+struct Shared {
     queue: Arc<Service>,
     data: Arc<Data>,
-    scopes: Arc<RouteScopes>,
+    scopes: RouteScopes,
+}
+
+impl Deref for Services {
+    type Target = Shared;
+
+    fn deref(&self) -> &Shared {
+        &self.0
+    }
 }
 
 impl FromRef<Services> for Arc<Service> {
@@ -115,5 +125,9 @@ pub fn router(service: Arc<Service>, data: Arc<Data>, metrics: Metrics) -> Route
             Error::new(Code::MethodNotAllowed, "This route does not take that method.")
         })
         .fallback(async || Error::new(Code::NotFound, "There is no such route. /docs lists them."))
-        .with_state(Services { queue: service, data, scopes: RouteScopes::of(&description).into() })
+        .with_state(Services(Arc::new(Shared {
+            queue: service,
+            data,
+            scopes: RouteScopes::of(&description),
+        })))
 }

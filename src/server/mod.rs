@@ -8,7 +8,7 @@ use anyhow::Context as _;
 use axum::{
     Router,
     http::{HeaderName, HeaderValue, header},
-    middleware::{from_fn, from_fn_with_state},
+    middleware::from_fn_with_state,
     response::IntoResponse,
 };
 use tokio::net::TcpSocket;
@@ -166,9 +166,11 @@ fn router(
     let router = rest::router(service.clone(), data.clone(), Metrics::install()?)
         .merge(mcp::router(service.clone(), data.clone(), public_url, origins))
         .merge(dashboard::router(service.clone()))
-        .layer(from_fn(dashboard::pages_of_links))
-        .layer(CatchPanicLayer::custom(|_| Error::internal("a handler panicked").into_response()))
-        .layer(from_fn_with_state(Context::new(service.clone()), rest::with_context));
+        // In one call, as each call adds a box that every request must copy.
+        .layer((
+            from_fn_with_state(Context::new(service.clone()), rest::with_context),
+            CatchPanicLayer::custom(|_| Error::internal("a handler panicked").into_response()),
+        ));
     if origins.is_empty() {
         return Ok(router);
     }

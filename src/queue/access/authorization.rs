@@ -79,13 +79,15 @@ impl Access {
     }
 
     pub(in crate::queue) async fn workspace_by_id(&self, id: WorkspaceId) -> Result<Arc<Workspace>> {
-        self.workspace_by_key(&id.to_string()).await
+        self.workspaces_by_id.get(id, || async move { self.load_workspace(&id.to_string()).await }).await
     }
 
     async fn workspace_by_key(&self, key: &str) -> Result<Arc<Workspace>> {
-        let load =
-            || async { self.store.find_workspace(key).await?.map(Arc::new).ok_or_else(no_such_workspace) };
-        self.workspaces.get(key.to_owned(), load).await
+        self.workspaces.get(key.to_owned(), || self.load_workspace(key)).await
+    }
+
+    async fn load_workspace(&self, key: &str) -> Result<Arc<Workspace>> {
+        self.store.find_workspace(key).await?.map(Arc::new).ok_or_else(no_such_workspace)
     }
 
     /// The one gate to a workspace: it must exist, the caller must have the scope, and its rate must allow.

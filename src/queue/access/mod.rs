@@ -31,6 +31,8 @@ pub struct Access {
     principals: Cache<Credential, Arc<Principal>>,
     /// By id and by lower-case name.
     workspaces: Cache<String, Arc<Workspace>>,
+    /// Nearly every request asks by id, so this spares it the id's text.
+    workspaces_by_id: Cache<WorkspaceId, Arc<Workspace>>,
     /// The first few workspaces of a reach.
     choices: Cache<Reach, Arc<[Workspace]>>,
     quotas: Quotas,
@@ -43,6 +45,7 @@ impl Access {
             bearers: Cache::new(common.database.hub()),
             principals: Cache::new(common.database.hub()),
             workspaces: Cache::new(common.database.hub()),
+            workspaces_by_id: Cache::new(common.database.hub()),
             choices: Cache::new(common.database.hub()),
             quotas: Quotas::default(),
             store: Store { database: common.database.clone() },
