@@ -477,7 +477,7 @@ CREATE TABLE pending_jobs (
     CONSTRAINT pending_jobs_pkey PRIMARY KEY (workspace_id, type, job_id),
     CONSTRAINT waits_for_a_set_time CHECK (awaits <> 'time' OR run_at IS NOT NULL)
 ) WITH (autovacuum_vacuum_scale_factor=0, autovacuum_vacuum_threshold=10000, vacuum_truncate=off);
-CREATE INDEX awaited_decisions ON pending_jobs (workspace_id, job_id)
+CREATE INDEX awaited_decisions ON pending_jobs (workspace_id, awaits, type, job_id)
     WHERE awaits = ANY (ARRAY['decision', 'start_decision']);
 CREATE INDEX jobs_with_deadlines ON pending_jobs (start_by)
     WHERE start_by IS NOT NULL;

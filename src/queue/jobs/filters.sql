@@ -4,9 +4,13 @@
 -- lists statuses, and has `anyStatus` if the caller named none. Indexes serve most keys. For the others, each job that
 -- the indexes give has to be read.
 
+create function indexed_part(filter jsonb) returns jsonb
+language sql immutable
+return filter - '{errorCode, createdBy, retried, metadata, jobIds}'::text[];
+
 create function needs_job_rows(filter jsonb) returns boolean
 language sql immutable
-return filter ?| '{errorCode, createdBy, retried, metadata, jobIds}';
+return filter <> indexed_part(filter);
 
 -- Null if there is no list.
 create function texts_of(list jsonb) returns text[]
@@ -40,10 +44,10 @@ return (
 ) is true;
 
 -- Null if there is no such job.
-create function id_matches_filter(job_id uuid, filter jsonb) returns boolean
+create function id_matches_filter(workspace uuid, job_id uuid, filter jsonb) returns boolean
 language plpgsql stable as $$
 begin
-    return (select matches_filter(job, filter) from jobs job where id = job_id);
+    return (select matches_filter(job, filter) from jobs job where id = job_id and workspace_id = workspace);
 end $$;
 
 -- A null `reach` stands for every workspace.
@@ -55,76 +59,6 @@ begin
     else
         return query select id from workspaces where id = any (reach) and deleted_at is null;
     end if;
-end $$;
-
--- By the keys that indexes serve. A null `most` gives all.
-create function newest_candidates(workspace uuid, filter jsonb, since timestamptz, before uuid, most int)
-returns uuid[]
-language plpgsql stable as $$
-begin
-    return find_jobs(
-        workspace, statuses => texts_of(filter -> 'status'), of_type => filter ->> 'type', of_ref => filter ->> 'ref',
-        of_spec => (filter ->> 'specId')::uuid, of_parent => (filter ->> 'parentJobId')::uuid,
-        since => greatest(since, (filter ->> 'createdAfter')::timestamptz),
-        until => (filter ->> 'createdBefore')::timestamptz, before => before, most => most,
-        of_spawner => (filter ->> 'spawnedByJobId')::uuid, allowed_types => texts_of(filter -> 'allowedTypes'));
-end $$;
-
--- The same from the other end: at least the `most` oldest between the two ids, in no order.
-create function oldest_candidates(workspace uuid, filter jsonb, after uuid, before uuid, most int)
-returns table (id uuid, job_type text, job_status text)
-language plpgsql stable as $$
-declare
-    low uuid := greatest(after, first_id_at(coalesce((filter ->> 'createdAfter')::timestamptz, 'epoch')));
-    high uuid := least(before, first_id_at(coalesce((filter ->> 'createdBefore')::timestamptz, '9999-01-01')));
-    statuses text[] := texts_of(filter -> 'status');
-    allowed_types text[] := texts_of(filter -> 'allowedTypes');
-    few uuid[] := texts_of(filter -> 'jobIds');
-    types text[];
-begin
-    if few is null and filter ?| '{ref, specId, parentJobId, spawnedByJobId}' then
-        few := newest_candidates(workspace, filter, since => null, before => high, most => null);
-    end if;
-    if few is not null then
-        return query
-        select job.id, job.type collate "default", job.status collate "default" from jobs job
-        where job.id = any (few) and workspace_id = workspace and job.id > low and job.id < high;
-        return;
-    end if;
-
-    types := case when filter ? 'type' then array[filter ->> 'type'] else types_in_use(workspace) end;
-    return query
-    select pending.job_id, wanted.type, 'pending'
-    from unnest(types) wanted(type)
-    cross join lateral (
-        select job_id from pending_jobs
-        where workspace_id = workspace and type = wanted.type and job_id > low and job_id < high
-            and may_use(allowed_types, counted_type_of(job_id))
-        order by job_id
-        limit most
-    ) pending
-    where 'pending' = any (statuses);
-
-    return query
-    select job_id, type collate "default", 'processing' from running_jobs
-    where 'processing' = any (statuses)
-        and workspace_id = workspace and type = coalesce(filter ->> 'type', type) and job_id > low and job_id < high
-        and may_use(allowed_types, counted_type_of(job_id))
-    order by job_id
-    limit most;
-
-    return query
-    select ended.job_id, wanted.type, ending.status
-    from unnest(statuses) ending(status)
-    cross join unnest(types) wanted(type)
-    cross join lateral (
-        select job_id from ended_jobs
-        where workspace_id = workspace and type = wanted.type and status = ending.status
-            and job_id > low and job_id < high and may_use(allowed_types, counted_type_of(job_id))
-        order by job_id
-        limit most
-    ) ended
-    where not is_open(ending.status);
 end $$;
 
 -- The newest that match. It reads only so many jobs, and `stopped_at` is the last of those if older ones may match too.
@@ -140,13 +74,18 @@ begin
     job_ids := '{}';
     for workspace in select workspaces_within(reach) loop
         -- Once there are enough, only newer ones can matter.
-        newest := newest_candidates(workspace, filter, time_of_id(job_ids[wanted]), before, wanted);
+        newest := array(
+            select id from find_candidates(workspace, filter, job_ids[wanted], before, wanted, newest_first => true));
         continue when newest = '{}';
         job_ids := array(select id from unnest(job_ids || newest) id order by id desc limit wanted);
     end loop;
     if needs_job_rows(filter) then
         stopped_at := job_ids[wanted];
-        job_ids := array(select id from unnest(job_ids) id where id_matches_filter(id, filter) limit most);
+        job_ids := array(
+            select id from jobs job
+            where id = any (job_ids) and may_reach(reach, workspace_id) and matches_filter(job, filter)
+            order by id desc
+            limit most);
     end if;
 end $$;
 
@@ -163,10 +102,13 @@ begin
         case when 'type' = any (grouped_by) then job_type end,
         case when 'status' = any (grouped_by) then job_status end,
         case when 'errorCode' = any (grouped_by) and not is_open(job_status)
-            then (select error_details ->> 'code' from jobs job where job.id = candidate.id) end,
+            then (
+                select error_details ->> 'code' from jobs job
+                where job.id = candidate.id and job.workspace_id = workspace)
+        end,
         count(*)
     from workspaces_within(reach) workspace
     cross join lateral oldest_candidates(workspace, filter, after => null, before => null, most => null) candidate
-    where not checks_rows or id_matches_filter(candidate.id, filter)
+    where not checks_rows or id_matches_filter(workspace, candidate.id, filter)
     group by 1, 2, 3, 4;
 end $$;

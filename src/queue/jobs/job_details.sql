@@ -31,3 +31,13 @@ select
 from jobs job;
 
 comment on view job_details is 'Internal: jobs as the service reads them, held data included.';
+
+create view job_progress as
+select
+    id, workspace_id, status, version, stage, progress, attempt, webhook_status,
+    counted_type(kind, type, input) as counted_type,
+    is_settled(job) as is_settled,
+    has_succeeded(job) as has_succeeded
+from jobs job;
+
+comment on view job_progress is 'Internal: how far jobs have got. It must have nothing that a hold hides.';

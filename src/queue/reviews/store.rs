@@ -46,15 +46,7 @@ impl Store {
         window: &Window<JobId>,
     ) -> Result<Vec<JobRow>> {
         let query = sqlx::query_as(select_job!(summary
-            "from jobdock.read_job_details(array(
-                select job_id from jobdock.workspaces_within($1) workspace, lateral (
-                    select job_id from jobdock.pending_jobs
-                    where awaits in ('decision', 'start_decision') and awaits = any ($4)
-                        and workspace_id = workspace and job_id > $2
-                        and jobdock.may_use($5, jobdock.counted_type('release', type, input => null))
-                    order by job_id limit $3
-                ) undecided
-                order by job_id limit $3))"
+            "from jobdock.read_job_details(jobdock.undecided_jobs($1, $2, $3, $4, $5))"
         ));
         let reasons: &[&str] = match gate {
             GateFilter::Result => &["decision"],
@@ -63,7 +55,7 @@ impl Store {
         };
         let after = window.after.unwrap_or(JobId(Uuid::nil()));
         let query =
-            query.bind(reach.ids()).bind(after).bind(window.fetch()).bind(reasons).bind(types.names());
+            query.bind(reach.ids()).bind(types.names()).bind(reasons).bind(after).bind(window.fetch());
         Ok(query.fetch_all(self.database.pool()).await?)
     }
 

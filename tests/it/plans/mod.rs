@@ -95,6 +95,51 @@ async fn without_the_planner_settings_a_read_walks_through_whole_tables() {
     assert!(overruns.iter().any(|overrun| overrun.starts_with("read jobs,")), "{overruns:#?}");
 }
 
+/// `fill` makes `COUNT` jobs. Each statement must cost about the same beside thousands of them as beside five.
+async fn assert_flat(fill: &str, statements: &[&'static str]) {
+    let database = empty_queue().await;
+    let mut connection = connect(&database).await;
+    let mut costs = Vec::new();
+    for (count, upkeep) in [(5, ""), (5_000, ""), (0, "analyze")] {
+        execute(&mut connection, &format!("{}; {upkeep}", fill.replace("COUNT", &count.to_string()))).await;
+        let mut connection = connect(&database).await;
+        let mut round = Costs::new();
+        for statement in statements {
+            execute(&mut connection, statement).await;
+            round.push((statement, buffers_touched(&mut connection, statement).await));
+        }
+        costs.push(round);
+    }
+    assert_eq!(overruns("with stale statistics", &costs[0], &costs[1]), Vec::<String>::new());
+    assert_eq!(overruns("with fresh statistics", &costs[0], &costs[2]), Vec::<String>::new());
+}
+
+#[tokio::test]
+async fn an_inbox_costs_the_same_beside_the_decisions_of_another_gate_or_type() {
+    let fill = r#"select count(*) from jobdock.create_jobs(checked => true, requests => array(
+        select request('{"options": {"requiresApproval": true}}') from generate_series(1, COUNT)))"#;
+    let statements = [
+        "select jobdock.undecided_jobs(null, null, '{decision}', jobdock.nil_id(), 2)",
+        "select jobdock.undecided_jobs(null, '{flow}', '{decision, start_decision}', jobdock.nil_id(), 2)",
+        "select 1 / (cardinality(jobdock.undecided_jobs(null, null, '{start_decision}', jobdock.nil_id(), 2)) / 2)",
+    ];
+    assert_flat(fill, &statements).await;
+}
+
+#[tokio::test]
+async fn a_token_with_types_pays_nothing_for_the_jobs_of_other_types() {
+    let fill = "select count(*) from jobdock.create_jobs(checked => true, requests => array(
+            select request() from generate_series(1, 2 * COUNT)));
+        select jobdock.apply_reports(array_agg(report(job_id, lease, 'complete')), null)
+        from claim('{echo}', null, COUNT, 600, 'worker') having count(*) > 0";
+    let statements = [
+        r#"select jobdock.count_jobs(null, '{"status": ["pending", "completed"], "allowedTypes": ["flow"]}', '{}')"#,
+        r#"select jobdock.search_jobs(null, '{"status": ["pending", "completed"], "allowedTypes": ["flow"]}', null, 2)"#,
+        r#"select jobdock.next_in_bulk(null, '{"status": ["pending"], "allowedTypes": ["flow"]}', null, null, 2)"#,
+    ];
+    assert_flat(fill, &statements).await;
+}
+
 /// An index scan marks the entries of dead rows, so that later scans skip them. A bitmap scan does not.
 #[tokio::test]
 async fn counting_running_jobs_does_not_visit_the_ended_ones_again_and_again() {

@@ -50,14 +50,18 @@ select jobdock.finish_checks(array[kept('retry')], array[request()], '{}', '{}')
 -- read jobs
 select from jobdock.read_job_details(array[kept('retry'), kept('single')]);
 
+-- read the progress of jobs
+select from jobdock.read_job_progress(array[kept('retry'), kept('single')]);
+
 -- read items
 select from jobdock.read_batch_items(main(), kept('batch'), '{completed, cancelled}', -1, 2);
 
 -- list by ref
-select jobdock.find_jobs(main(), '{pending, cancelled}', null, 'mine', null, null, null, null, null, 2);
+select jobdock.search_jobs(array[main()], '{"status": ["pending", "cancelled"], "ref": "mine"}', null, 2);
 
 -- list by batch
-select jobdock.find_jobs(main(), '{completed}', null, null, null, kept('batch'), null, null, null, 2);
+select jobdock.search_jobs(
+    array[main()], jsonb_build_object('status', array['completed'], 'parentJobId', kept('batch')), null, 2);
 
 -- submit a job that is due in a moment
 select from jobdock.create_jobs(array[request(jsonb_build_object('run_at', clock_timestamp() + '20 ms'))], true),
@@ -120,8 +124,7 @@ select jobdock.cancel_job(main(), kept('child'), 'tester');
 select jobdock.update_related_jobs(1000);
 
 -- wake the parent
-select jobdock.cancel_job(main(), (jobdock.find_jobs(main(), '{pending}', null, null, null, null, null, null, null, 1,
-    kept('parent')))[1], 'tester'), jobdock.update_related_jobs(1000);
+select jobdock.cancel_job(main(), (pending_children(kept('parent'), 1))[1], 'tester'), jobdock.update_related_jobs(1000);
 
 -- claim a job that has a context
 select keep('parent_lease', lease) from jobdock.claim_jobs('{flow}', null, 1, 30, '{worker}')
@@ -157,7 +160,7 @@ select from jobdock.read_steps(main(), kept('parent'), 0, 2);
 select jobdock.is_linked(main(), kept('parent'), kept('child'));
 
 -- list by parent
-select jobdock.find_jobs(main(), '{pending}', null, null, null, null, null, null, null, 2, kept('parent'));
+select pending_children(kept('parent'), 2);
 
 -- cancel the parent
 select jobdock.cancel_job(main(), kept('parent'), 'tester');
@@ -199,7 +202,13 @@ select from jobdock.create_jobs(array[bouncing('a')], true);
 select from jobdock.create_jobs(array[bouncing('a')], true);
 
 -- list by status, once every type is in use
-select jobdock.find_jobs(main(), '{pending, completed}', null, null, null, null, null, null, null, 2);
+select jobdock.search_jobs(array[main()], '{"status": ["pending", "completed"]}', null, 2);
+
+-- list the running jobs
+select jobdock.search_jobs(array[main()], '{"status": ["processing"]}', null, 2);
+
+-- find the oldest that have ended
+select jobdock.next_in_bulk(array[main()], '{"status": ["completed", "failed"]}', null, null, 2);
 
 -- save a schedule
 select keep('schedule', id) from schedule('a', '2000-01-01');
@@ -217,6 +226,9 @@ select jobdock.delete_schedules(main(), '{a}');
 
 -- list in all workspaces
 select jobdock.search_jobs(null, '{"status": ["pending", "completed"], "ref": "mine"}', null, 2);
+
+-- list the inbox
+select jobdock.undecided_jobs(array[main()], null, '{decision, start_decision}', jobdock.nil_id(), 2);
 
 -- count by ref
 select jobdock.count_jobs(array[main()], '{"status": ["completed"], "ref": "mine"}', '{errorCode}');

@@ -61,6 +61,10 @@ begin atomic
         'created_by', 'tester', 'next_run_at', next_run_at)), null, '{}');
 end;
 
+create function public.pending_children(parent uuid, most int) returns uuid[]
+return (jobdock.search_jobs(
+    array[public.main()], jsonb_build_object('status', array['pending'], 'spawnedByJobId', parent), null, most)).job_ids;
+
 -- One operation passes an id to the next under a name.
 create function public.keep(name text, id uuid) returns text return set_config('kept.' || name, id::text, true);
 create function public.kept(name text) returns uuid stable return current_setting('kept.' || name)::uuid;
