@@ -2,7 +2,7 @@ use super::{
     job_filter::JobFilter,
     prelude::*,
     remote::workspace_names,
-    render::{duration, state},
+    render::{JobFields, duration, say_fields, state},
 };
 use crate::client::{JobSummary, Page};
 
@@ -21,6 +21,9 @@ pub struct Args {
     /// Go on from an earlier page
     #[arg(long)]
     cursor: Option<String>,
+    /// Show only these keys of each job, such as status,progress
+    #[arg(long, value_name = "KEYS")]
+    fields: Option<String>,
     #[command(flatten)]
     filter: JobFilter,
     #[command(flatten)]
@@ -29,18 +32,7 @@ pub struct Args {
 
 pub async fn run(args: Args) -> Exit {
     let client = args.remote.connection.client()?;
-    let path = if args.releases { "releases" } else { "jobs" };
-    let mut cursor = args.cursor;
-    // A filter that few jobs match may leave a page empty, and that is no answer for a person.
-    let page = loop {
-        let query =
-            args.filter.query_with(json!({"gate": args.gate, "limit": args.limit, "cursor": cursor}))?;
-        let page: Page<JobSummary> = client.get(path, &query).await?;
-        if !page.items.is_empty() || page.next_cursor.is_none() {
-            break page;
-        }
-        cursor = page.next_cursor;
-    };
+    let page = read_page(&client, &args).await?;
     if args.remote.json {
         say_json(&page);
     } else if page.items.is_empty() {
@@ -49,19 +41,41 @@ pub async fn run(args: Args) -> Exit {
             eprintln!("Add --gate start for the jobs that wait for approval.");
         }
     } else {
-        let mut headings = vec!["JOB", "TYPE", "STATUS", "PROGRESS", "CREATED (UTC)", "TOOK", "REF"];
-        let mut rows = Vec::from_iter(page.items.iter().map(row));
-        if args.remote.connection.names_all_workspaces() {
-            let names = workspace_names(&client).await?;
-            headings.insert(1, "WORKSPACE");
-            for (row, job) in rows.iter_mut().zip(&page.items) {
-                row.insert(1, names(&job.workspace_id.to_string()));
-            }
+        match args.fields {
+            Some(_) => say_fields(&page.items),
+            None => say_jobs(&client, &args, &Json::of(&page.items).parse::<Vec<_>>()?).await?,
         }
-        say(table(&headings, rows));
         page.next_cursor.inspect(|cursor| eprintln!("There are more: add --cursor {cursor}"));
     }
     DONE
+}
+
+/// A filter that few jobs match may leave a page empty, and that is no answer for a person.
+async fn read_page(client: &Client, args: &Args) -> anyhow::Result<Page<JobFields>> {
+    let path = if args.releases { "releases" } else { "jobs" };
+    let mut cursor = args.cursor.clone();
+    loop {
+        let own = json!({"gate": args.gate, "limit": args.limit, "cursor": cursor, "fields": args.fields});
+        let page: Page<JobFields> = client.get(path, &args.filter.query_with(own)?).await?;
+        if !page.items.is_empty() || page.next_cursor.is_none() {
+            return Ok(page);
+        }
+        cursor = page.next_cursor;
+    }
+}
+
+async fn say_jobs(client: &Client, args: &Args, jobs: &[JobSummary]) -> anyhow::Result<()> {
+    let mut headings = vec!["JOB", "TYPE", "STATUS", "PROGRESS", "CREATED (UTC)", "TOOK", "REF"];
+    let mut rows = Vec::from_iter(jobs.iter().map(row));
+    if args.remote.connection.names_all_workspaces() {
+        let names = workspace_names(client).await?;
+        headings.insert(1, "WORKSPACE");
+        for (row, job) in rows.iter_mut().zip(jobs) {
+            row.insert(1, names(&job.workspace_id.to_string()));
+        }
+    }
+    say(table(&headings, rows));
+    Ok(())
 }
 
 fn row(job: &JobSummary) -> Vec<String> {

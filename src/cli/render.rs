@@ -3,15 +3,19 @@
 use std::{fmt::Display, io::Write, process::ExitCode, time::Duration};
 
 use comfy_table::{Table, presets};
+use indexmap::IndexMap;
 use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
 
 use crate::{
     client::{Gate, Job, JobStatus, JobSummary, ReleaseStatus},
     data::model::spec::Spec,
+    model::json::Json,
 };
 
 /// A reader that has gone, as after `| head`, is no error.
+pub type JobFields = IndexMap<String, Json>;
+
 pub fn say(text: impl Display) {
     let _ = writeln!(std::io::stdout(), "{text}");
 }
@@ -54,6 +58,16 @@ pub fn table(header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> St
         column.set_padding((0, 2));
     }
     table.trim_fmt()
+}
+
+/// Jobs that were read with `fields`, with a column for each key.
+pub fn say_fields(jobs: &[JobFields]) {
+    let keys = Vec::from_iter(jobs.iter().take(1).flat_map(|job| job.keys().map(String::as_str)));
+    let cell = |value: &Json| match value.text() {
+        "null" => String::new(),
+        text => value.parse().unwrap_or_else(|_| text.to_owned()),
+    };
+    say(table(&keys, jobs.iter().map(|job| job.values().map(cell).collect())));
 }
 
 pub fn facts(facts: impl IntoIterator<Item = (&'static str, Option<String>)>) -> String {

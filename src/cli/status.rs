@@ -1,6 +1,6 @@
 use super::{
     prelude::*,
-    render::{exit_code, say_job, say_spec},
+    render::{JobFields, exit_code, say_fields, say_job, say_spec},
     tree::say_tree,
 };
 
@@ -15,6 +15,9 @@ pub struct Args {
     /// A job's id, or a spec's
     #[arg(value_parser = whole_id)]
     id: uuid::Uuid,
+    /// Show only these keys of a job, such as status,progress, and exit with 0 however it has ended
+    #[arg(long, value_name = "KEYS")]
+    fields: Option<String>,
     #[command(flatten)]
     remote: Remote,
 }
@@ -25,6 +28,14 @@ fn whole_id(text: &str) -> Result<uuid::Uuid, &'static str> {
 
 pub async fn run(args: Args) -> Exit {
     let client = args.remote.connection.client()?;
+    if let Some(fields) = args.fields {
+        let job: JobFields = client.get(&format!("jobs/{}", args.id), &[("fields", fields)]).await?;
+        match args.remote.json {
+            true => say_json(&job),
+            false => say_fields(&[job]),
+        }
+        return DONE;
+    }
     match client.job(JobId(args.id), Duration::ZERO).await {
         Err(no_job) if no_job.code() == Some("not_found") => {
             say_spec(

@@ -12,7 +12,7 @@ use super::{
     },
 };
 use crate::{
-    model::{guidance::SUGGESTED_WAIT, job_request::GetJob},
+    model::guidance::SUGGESTED_WAIT,
     queue::{Caller, prelude::*},
 };
 
@@ -39,8 +39,7 @@ impl Data {
             return Ok(LoadedTable { spec, row_count: None, load_error: None });
         };
 
-        let load =
-            self.service.jobs.get(caller, load, GetJob { wait: wait_left(), after_version: None }).await?;
+        let load = self.service.jobs.get(caller, load, wait_left()).await?;
         let result =
             load.result.map(|result| result.parse::<LoadResult>()).transpose().map_err(Error::internal)?;
         let row_count = result.map(|result| result.row_count);

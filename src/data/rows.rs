@@ -14,7 +14,6 @@ use super::{
     store::{Cells, Search, SpecRow, Table},
 };
 use crate::{
-    model::job_request::GetJob,
     queue::{Caller, prelude::*},
     tabular,
 };
@@ -77,7 +76,7 @@ impl Data {
         let failed =
             spec.failed_load_id.zip(spec.failed_load_status).map(|(id, status)| missing_load(id, status));
         let Some(id) = spec.last_job_id else { return Ok(failed) };
-        match self.service.jobs.get(caller, id, GetJob::default()).await {
+        match self.service.jobs.get(caller, id, None).await {
             Ok(load) if !load.terminal => Ok(Some(missing_load(id, load.status))),
             Err(error) if error.code != Code::NotFound => Err(error),
             _ => Ok(failed),

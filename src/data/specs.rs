@@ -11,7 +11,11 @@ use super::{
     store::{Recipe, SpecRow},
 };
 use crate::{
-    model::{job_request::GetJob, scalar::Text},
+    model::{
+        job_fields::{FIELDS_KEY, Picked},
+        job_request::GetJob,
+        scalar::Text,
+    },
     queue::{Caller, prelude::*},
 };
 
@@ -82,16 +86,20 @@ impl Data {
         }
     }
 
-    pub async fn get_status(&self, caller: &Caller, request: GetStatus) -> Result<Status> {
+    pub async fn get_status(&self, caller: &Caller, request: GetStatus) -> Result<Picked<Status>> {
         caller.require(Scope::Read)?;
-        let GetStatus { spec_id, job_id, wait } = request;
+        let GetStatus { spec_id, job_id, wait, fields } = request;
         match (spec_id, job_id) {
+            (Some(_), None) if fields.is_some() => Err(Error::invalid(FIELDS_KEY, "goes only with jobId")),
             (Some(id), None) => {
-                Ok(Status::Spec(self.get_spec(caller, id, WaitForSpec { wait }).await?.into()))
+                // Boxed, or its size would be added to every read of a job.
+                let spec = Box::pin(self.get_spec(caller, id, WaitForSpec { wait })).await?;
+                Ok(Picked::Whole(Status::Spec(spec.into())))
             }
             (None, Some(id)) => {
-                let request = GetJob { wait, after_version: None };
-                Ok(Status::Job(self.service.jobs.get(caller, id, request).await?.into()))
+                let job =
+                    self.service.jobs.read(caller, id, GetJob { wait, after_version: None, fields }).await?;
+                Ok(job.map(|job| Status::Job(job.into())))
             }
             _ => Err(Error::new(Code::InvalidRequest, "Pass exactly one of specId and jobId.").at("jobId")),
         }

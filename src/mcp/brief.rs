@@ -9,7 +9,9 @@ use crate::{
     },
     model::{
         file::Upload,
-        job::{Cancellation, Item, Job, JobSummary, LogEntry, WaitedJobs},
+        job::{Cancellation, Item, Job, JobSummary, LogEntry},
+        job_fields::Picked,
+        job_request::WaitedJobs,
         job_type::JobType,
         page::Page,
         schedule::{Schedule, ScheduleTimes},
@@ -179,6 +181,12 @@ impl<T: Brief> Brief for Page<T> {
     fn shorten(page: &mut Value) {
         drop_empty(page);
         each(page, "items").for_each(T::shorten);
+    }
+}
+
+impl<T: Brief> Brief for Picked<T> {
+    fn shorten(document: &mut Value) {
+        T::shorten(document);
     }
 }
 

@@ -3,11 +3,12 @@
 use super::shape::{Shape, Variant};
 
 /// The arguments whose names do not say enough. The others lose their descriptions.
-const EXPLAINED: [&str; 14] = [
+const EXPLAINED: [&str; 15] = [
     "after",
     "as",
     "content",
     "cron",
+    "fields",
     "groupBy",
     "headerRow",
     "q",

@@ -17,7 +17,6 @@ use crate::{
     model::{
         access::Scope,
         error::{Code, Error, Result},
-        job_request::GetJob,
     },
     queue::KnownType,
 };
@@ -162,7 +161,7 @@ async fn send_progress(agent: &Agent, job: Option<Value>, context: &Context) {
         tokio::time::sleep(PROGRESS_INTERVAL).await;
         let mut message = "Waiting".to_owned();
         if let Some(id) = job
-            && let Ok(job) = agent.service.jobs.get(&agent.caller, id, GetJob::default()).await
+            && let Ok(job) = agent.service.jobs.get(&agent.caller, id, None).await
         {
             message = format!("{}: {}%", job.stage.clone().unwrap_or(job.status.to_string()), job.progress);
         }

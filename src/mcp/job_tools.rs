@@ -12,6 +12,7 @@ use crate::{
         access::Scope::{Read, Release, Write},
         arguments::Nothing,
         decision::Decide,
+        job_fields::Picked,
         job_filter::ListJobs,
         job_request::{GetJob, ListItems, RetryJob, SubmitBatch, SubmitJob, WaitForJobs},
         page::PageRequest,
@@ -48,11 +49,15 @@ pub fn following() -> Vec<Tool> {
                     answer. Next, follow nextSteps.",
             },
             |mut call: Call<GetJob>| async move {
-                let waits_for_the_end = call.request.after_version.is_none();
+                let is_plain_wait = call.request.after_version.is_none() && call.request.fields.is_none();
                 let remaining =
-                    RemainingWait::cut_from(&mut call.request.wait, call.is_brief && waits_for_the_end);
-                let job = call.service.jobs.get(&call.caller, call.id()?, call.request).await?;
-                remaining.spend_on(job, &call.service, &call.caller).await
+                    RemainingWait::cut_from(&mut call.request.wait, call.is_brief && is_plain_wait);
+                match call.service.jobs.read(&call.caller, call.id()?, call.request).await? {
+                    Picked::Whole(job) => {
+                        remaining.spend_on(job, &call.service, &call.caller).await.map(Picked::Whole)
+                    }
+                    part => Ok(part),
+                }
             },
         ),
         Tool::new(

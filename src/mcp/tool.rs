@@ -25,6 +25,7 @@ use crate::{
         access::Scope,
         arguments::{Arguments, WORKSPACE_KEY, from_text},
         error::{Error, Result},
+        job_fields::FIELDS_KEY,
         long_numbers, schema,
     },
     queue::{Caller, Service},
@@ -80,13 +81,15 @@ impl Tool {
         Running: Future<Output = Result<Answer>> + Send + 'static,
     {
         let id_key = about.id;
-        let run = move |agent: Agent, mut arguments: JsonObject| {
+        let run = move |mut agent: Agent, mut arguments: JsonObject| {
             async move {
                 let id = id_key.map(|key| (key, arguments.shift_remove(key)));
                 let Arguments { workspace, request } =
                     Arguments::from_json(long_numbers::text_of(&arguments).as_bytes())?;
                 let Agent { service, data, caller, .. } = agent.clone();
                 let (caller, is_brief) = (caller.within(workspace)?, agent.preferences.is_brief);
+                // Keys that were asked for by name are all answered.
+                agent.preferences.is_brief &= !arguments.contains_key(FIELDS_KEY);
                 let answer = run(Call { service, data, caller, is_brief, request, id }).await?;
                 Ok(agent.document(&answer))
             }
@@ -106,6 +109,9 @@ impl Tool {
         let mut arguments = self.arguments.variants[&Kind::Object].clone();
         if agent.preferences.is_brief {
             arguments = brief_arguments::shortened(arguments);
+        } else {
+            // A client checks each answer against the output schema, which promises every key.
+            arguments.properties.retain(|name, _| name != FIELDS_KEY);
         }
         arguments.properties.retain(|name, _| name != WORKSPACE_KEY || agent.needs_workspace_argument());
         let input = Writer { levels: DEEPEST_LEVEL }.arguments(&arguments);

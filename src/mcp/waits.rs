@@ -1,7 +1,7 @@
 //! A model cannot talk to its user while a call waits. So a brief wait ends early once the job itself says not to wait.
 
 use crate::{
-    model::{error::Result, guidance::WORKER_START_SECONDS, job::Job, job_request::GetJob, scalar::Wait},
+    model::{error::Result, guidance::WORKER_START_SECONDS, job::Job, scalar::Wait},
     queue::{Caller, Service},
 };
 
@@ -22,6 +22,6 @@ impl RemainingWait {
         }
         let id = job.job_id;
         drop(job);
-        service.jobs.get(caller, id, GetJob { wait: self.0, after_version: None }).await
+        service.jobs.get(caller, id, self.0).await
     }
 }

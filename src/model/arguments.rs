@@ -3,7 +3,10 @@
 
 use std::{collections::BTreeMap, fmt::Display};
 
-use serde::de::{DeserializeOwned, Deserializer, value::MapDeserializer};
+use serde::{
+    Deserialize,
+    de::{DeserializeOwned, Deserializer, value::MapDeserializer},
+};
 use serde_json::value::RawValue;
 
 use super::{
@@ -15,7 +18,7 @@ use super::{
 pub const WORKSPACE_KEY: &str = "workspaceId";
 
 /// A request that takes nothing but the workspace.
-#[derive(Default, serde::Deserialize, utoipa::ToSchema)]
+#[derive(Default, Deserialize, utoipa::ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Nothing {}
 
@@ -73,6 +76,20 @@ pub fn from_text<T: DeserializeOwned>(field: &str, text: &str) -> Result<T> {
 /// Reads a part of a request that was left as JSON until its shape was known.
 pub fn from_part<T: DeserializeOwned>(field: &str, part: &Json) -> Result<T> {
     read(&*part.0).map_err(|error| error.named(field))
+}
+
+/// Reads names with commas between, which a JSON request may also give as a list.
+pub fn comma_separated<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {
+    #[derive(Deserialize)]
+    #[serde(untagged, expecting = "must be a name, or several")]
+    enum Given {
+        Text(String),
+        List(Vec<String>),
+    }
+    Ok(match Given::deserialize(deserializer)? {
+        Given::Text(text) => text,
+        Given::List(names) => names.join(","),
+    })
 }
 
 struct Misread {

@@ -5,6 +5,7 @@ use utoipa::{IntoParams, ToSchema};
 
 use super::{
     id::FileId,
+    job_fields::Fields,
     json::Json,
     scalar::{Limit, Name, Note, nullable},
 };
@@ -29,6 +30,10 @@ pub struct ListReleases {
     pub limit: Option<Limit>,
     /// The `nextCursor` of the page before.
     pub cursor: Option<Name>,
+    /// Gives each job only these keys and `jobId`, such as `status,progress`.
+    #[schema(value_type = Option<String>)]
+    #[param(value_type = Option<String>)]
+    pub fields: Option<Fields>,
 }
 
 #[derive(Deserialize, ToSchema)]

@@ -324,14 +324,3 @@ pub struct Cancellation {
     pub cancel: CancelAnswer,
     pub job: Job,
 }
-
-#[derive(Serialize, ToSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct WaitedJobs {
-    /// The condition was met. If false, the wait ran out.
-    pub done: bool,
-    /// The jobs that have not ended.
-    pub open_job_ids: Vec<JobId>,
-    /// In the order asked for.
-    pub items: Vec<JobSummary>,
-}

@@ -11,6 +11,7 @@ use super::{
     access::AllowedTypes,
     id::{JobId, SpecId, WorkspaceId},
     job::JobStatus,
+    job_fields::Fields,
     job_request::Statuses,
     scalar::{Limit, Name, Note, Time},
 };
@@ -90,6 +91,10 @@ with_filters! {
         pub limit: Option<Limit>,
         /// The `nextCursor` of the page before.
         pub cursor: Option<Name>,
+        /// Gives each job only these keys and `jobId`, such as `status,progress`.
+        #[schema(value_type = Option<String>)]
+        #[param(value_type = Option<String>)]
+        pub fields: Option<Fields>,
     }
 }
 

@@ -5,8 +5,10 @@ use strum::VariantArray;
 use utoipa::{IntoParams, ToSchema};
 
 use super::{
+    arguments::comma_separated,
     id::{FileId, JobId},
-    job::{JobStatus, OnDependencyFailure},
+    job::{JobStatus, JobSummary, OnDependencyFailure},
+    job_fields::{Fields, Picked},
     job_options::{JobOptions, with_job_options},
     json::Json,
     scalar::{Attempts, Count, Key, Limit, Name, Priority, Seconds, Time, TimeoutSeconds, Wait},
@@ -115,6 +117,10 @@ pub struct GetJob {
     pub wait: Option<Wait>,
     /// Ends the wait at any change beyond this version.
     pub after_version: Option<Count>,
+    /// Answers only these keys and `jobId`, such as `status,progress`.
+    #[schema(value_type = Option<String>)]
+    #[param(value_type = Option<String>)]
+    pub fields: Option<Fields>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Deserialize, ToSchema)]
@@ -134,6 +140,21 @@ pub struct WaitForJobs {
     pub until: Option<Until>,
     /// Seconds to hold the answer.
     pub wait: Option<Wait>,
+    /// Gives each job only these keys and `jobId`, such as `status,progress`.
+    #[schema(value_type = Option<String>)]
+    pub fields: Option<Fields>,
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct WaitedJobs {
+    /// The condition was met. If false, the wait ran out.
+    pub done: bool,
+    /// The jobs that have not ended.
+    pub open_job_ids: Vec<JobId>,
+    /// In the order asked for.
+    #[schema(value_type = Vec<JobSummary>)]
+    pub items: Vec<Picked<JobSummary>>,
 }
 
 /// One status, or several with commas between.
@@ -148,16 +169,7 @@ impl Statuses {
 
 impl<'de> Deserialize<'de> for Statuses {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        #[derive(Deserialize)]
-        #[serde(untagged, expecting = "must be a status, or several")]
-        enum Given {
-            Text(String),
-            List(Vec<String>),
-        }
-        let text = match Given::deserialize(deserializer)? {
-            Given::Text(text) => text,
-            Given::List(names) => names.join(","),
-        };
+        let text = comma_separated(deserializer)?;
         let named: Result<Vec<JobStatus>, _> = text.split(',').map(|name| name.trim().parse()).collect();
         let named = named.map_err(|_| {
             D::Error::custom(

@@ -13,6 +13,7 @@ pub mod guidance;
 pub mod id;
 pub mod inspection;
 pub mod job;
+pub mod job_fields;
 pub mod job_filter;
 pub mod job_options;
 pub mod job_request;

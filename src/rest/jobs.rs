@@ -2,9 +2,10 @@ use super::{extract::take_idempotency_key, prelude::*};
 use crate::{
     data::model::status::{GetStatus, Status},
     model::{
-        job::{Cancellation, Item, Job, JobSummary, LogEntry, WaitedJobs},
+        job::{Cancellation, Item, Job, JobSummary, LogEntry},
+        job_fields::Picked,
         job_filter::ListJobs,
-        job_request::{GetJob, ListItems, RetryJob, SubmitBatch, SubmitJob, WaitForJobs},
+        job_request::{GetJob, ListItems, RetryJob, SubmitBatch, SubmitJob, WaitForJobs, WaitedJobs},
     },
     queue::Submission,
 };
@@ -30,7 +31,10 @@ pub(super) fn submitted(Submission { job, created }: Submission) -> Response {
 /// Get the status of a spec or a job
 #[utoipa::path(get, path = "/v1/status", tag = "Jobs", security(("token" = ["read"])), params(GetStatus),
     responses((status = 200, body = Status)))]
-async fn get_status(State(data): DataApi, Query(caller, request): Query<GetStatus>) -> Answer<Status> {
+async fn get_status(
+    State(data): DataApi,
+    Query(caller, request): Query<GetStatus>,
+) -> Answer<Picked<Status>> {
     data.get_status(&caller, request).await.map(Json)
 }
 
@@ -66,7 +70,10 @@ async fn submit_batch(
 /// may be short or empty and still have a cursor.
 #[utoipa::path(get, path = "/v1/jobs", tag = "Jobs", security(("token" = ["read"])), params(ListJobs),
     responses((status = 200, body = Page<JobSummary>)))]
-async fn list_jobs(State(service): Api, Query(caller, request): Query<ListJobs>) -> Answer<Page<JobSummary>> {
+async fn list_jobs(
+    State(service): Api,
+    Query(caller, request): Query<ListJobs>,
+) -> Answer<Page<Picked<JobSummary>>> {
     service.jobs.list(&caller, request).await.map(Json)
 }
 
@@ -79,8 +86,8 @@ async fn get_job(
     State(service): Api,
     Query(caller, request): Query<GetJob>,
     Path(id): Path<JobId>,
-) -> Answer<Job> {
-    service.jobs.get(&caller, id, request).await.map(Json)
+) -> Answer<Picked<Job>> {
+    service.jobs.read(&caller, id, request).await.map(Json)
 }
 
 /// Wait for several jobs

@@ -2,6 +2,7 @@ use super::{jobs::submitted, prelude::*};
 use crate::model::{
     decision::{ListReleases, Reject, Release, RequestChanges},
     job::{Job, JobSummary},
+    job_fields::Picked,
 };
 
 pub fn routes() -> Routes {
@@ -21,7 +22,7 @@ pub fn routes() -> Routes {
 async fn list_releases(
     State(service): Api,
     Query(caller, request): Query<ListReleases>,
-) -> Answer<Page<JobSummary>> {
+) -> Answer<Page<Picked<JobSummary>>> {
     service.reviews.list_releases(&caller, request).await.map(Json)
 }
 

@@ -14,6 +14,7 @@ mod data_order;
 mod documents;
 mod embedded;
 mod fairness;
+mod fields;
 mod files;
 mod invariants;
 mod job_types;

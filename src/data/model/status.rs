@@ -7,6 +7,7 @@ use super::spec::Spec;
 use crate::model::{
     id::{JobId, SpecId},
     job::Job,
+    job_fields::Fields,
     scalar::Wait,
 };
 
@@ -20,6 +21,10 @@ pub struct GetStatus {
     pub job_id: Option<JobId>,
     /// Seconds to hold the answer until `terminal` is true.
     pub wait: Option<Wait>,
+    /// For a job, answers only these keys and `jobId`, such as `status,progress`.
+    #[schema(value_type = Option<String>)]
+    #[param(value_type = Option<String>)]
+    pub fields: Option<Fields>,
 }
 
 /// A spec or a job, whichever was asked for.

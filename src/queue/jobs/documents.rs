@@ -1,10 +1,15 @@
 //! The one way from rows to documents, and so the one place that applies holds.
 
-use super::{Jobs, row::JobRow};
+use super::{
+    Jobs,
+    detail::{Detail, Progress},
+    row::JobRow,
+};
 use crate::{
     model::{
         guidance::{Situation, Waiting, guide_job},
         job::{Decision, Gate, Item, WebhookStatus},
+        job_fields::{Fields, Picked},
         job_request::ListItems,
     },
     queue::{access::Caller, prelude::*},
@@ -56,12 +61,51 @@ impl Jobs {
         Ok(rows.into_iter().zip(waits).map(summary).collect())
     }
 
+    /// `row` has at least the detail that the fields need.
+    pub(super) async fn picked_document(
+        &self,
+        caller: &Caller,
+        tenant: Tenant,
+        row: JobRow,
+        fields: Option<&Fields>,
+    ) -> Result<Picked<Job>> {
+        let Some(fields) = fields else {
+            return self.document_for(caller, tenant, row).await.map(Picked::Whole);
+        };
+        Ok(Picked::Part(match Detail::needed_for(Some(fields)) {
+            Detail::Progress => Json::of(&Progress(&row, fields)),
+            Detail::Summary => fields.pick(&self.summaries_for(caller, vec![row]).await?[0])?,
+            Detail::Whole => fields.pick(&self.document_for(caller, tenant, row).await?)?,
+        }))
+    }
+
+    /// The same for a list.
+    pub(super) async fn picked_summaries(
+        &self,
+        caller: &Caller,
+        rows: Vec<JobRow>,
+        fields: Option<&Fields>,
+    ) -> Result<Vec<Picked<JobSummary>>> {
+        if let (Some(fields), Detail::Progress) = (fields, Detail::needed_in_list(fields)?) {
+            return Ok(rows.iter().map(|row| Picked::Part(Json::of(&Progress(row, fields)))).collect());
+        }
+        let pick = |summary| match fields {
+            Some(fields) => fields.pick(&summary).map(Picked::Part),
+            None => Ok(Picked::Whole(summary)),
+        };
+        self.summaries_for(caller, rows).await?.into_iter().map(pick).collect()
+    }
+
     pub(in crate::queue) async fn summary_page(
         &self,
         caller: &Caller,
         page: Page<JobRow>,
-    ) -> Result<Page<JobSummary>> {
-        Ok(Page { items: self.summaries_for(caller, page.items).await?, next_cursor: page.next_cursor })
+        fields: Option<&Fields>,
+    ) -> Result<Page<Picked<JobSummary>>> {
+        Ok(Page {
+            items: self.picked_summaries(caller, page.items, fields).await?,
+            next_cursor: page.next_cursor,
+        })
     }
 
     pub(in crate::queue) async fn document(

@@ -1,17 +1,21 @@
 //! Listing and counting the jobs that match a filter.
 
-use super::Jobs;
+use super::{Jobs, detail::Detail};
 use crate::{
-    model::job_filter::{Conditions, CountJobs, GroupKey, JobCount, JobCounts, ListJobs},
+    model::{
+        job_fields::Picked,
+        job_filter::{Conditions, CountJobs, GroupKey, JobCount, JobCounts, ListJobs},
+    },
     queue::{access::Caller, prelude::*},
 };
 
 impl Jobs {
-    pub async fn list(&self, caller: &Caller, request: ListJobs) -> Result<Page<JobSummary>> {
+    pub async fn list(&self, caller: &Caller, request: ListJobs) -> Result<Page<Picked<JobSummary>>> {
         let reach = self.access.span(caller, Scope::Read).await?;
         let window = Window::new(request.limit, request.cursor.as_deref())?;
-        let page = self.store.list_jobs(&reach, &request.conditions(caller.types()), &window).await?;
-        self.summary_page(caller, page).await
+        let detail = Detail::needed_in_list(request.fields.as_ref())?;
+        let page = self.store.list_jobs(detail, &reach, &request.conditions(caller.types()), &window).await?;
+        self.summary_page(caller, page, request.fields.as_ref()).await
     }
 
     pub async fn count(&self, caller: &Caller, request: CountJobs) -> Result<JobCounts> {

@@ -1,24 +1,27 @@
 //! Reading jobs, and waiting for them.
 
+mod detail;
 mod documents;
 mod filters;
 mod holds;
 mod row;
 mod rows;
 mod store;
+mod wait_for_many;
 mod wait_reasons;
 
 use futures_util::TryFutureExt;
 
-pub(super) use self::row::select_job;
+pub(super) use self::row::{select_job, summary_columns};
 
+use self::{detail::Detail, holds::hide_details, store::Store};
 pub use self::{documents::Viewer, row::JobRow, rows::JobRows};
-use self::{holds::hide_details, store::Store};
 use crate::{
     model::{
         inspection::JobAttempt,
-        job::{Item, LogEntry, WaitedJobs, WebhookStatus},
-        job_request::{GetJob, ListItems, Until, WaitForJobs},
+        job::{Item, LogEntry, WebhookStatus},
+        job_fields::Picked,
+        job_request::{GetJob, ListItems},
     },
     queue::{
         access::{Access, Caller},
@@ -29,8 +32,6 @@ use crate::{
         workers::Workers,
     },
 };
-
-const MOST_AWAITED: usize = 1_000;
 
 pub struct Jobs {
     common: Arc<Common>,
@@ -57,9 +58,28 @@ impl Jobs {
         Arc::new(Self { common, access, job_types, workers, keys_and_rates, batches, rows, store })
     }
 
-    pub async fn get(&self, caller: &Caller, id: JobId, request: GetJob) -> Result<Job> {
+    pub async fn read(&self, caller: &Caller, id: JobId, request: GetJob) -> Result<Picked<Job>> {
+        let detail = Detail::needed_for(request.fields.as_ref());
+        let (tenant, row) = self.await_row(detail, caller, id, &request).await?;
+        self.picked_document(caller, tenant, row, request.fields.as_ref()).await
+    }
+
+    /// The whole job, once it has ended or the wait has run out.
+    pub async fn get(&self, caller: &Caller, id: JobId, wait: Option<Wait>) -> Result<Job> {
+        let (tenant, row) =
+            self.await_row(Detail::Whole, caller, id, &GetJob { wait, ..GetJob::default() }).await?;
+        self.document_for(caller, tenant, row).await
+    }
+
+    async fn await_row(
+        &self,
+        detail: Detail,
+        caller: &Caller,
+        id: JobId,
+        request: &GetJob,
+    ) -> Result<(Tenant, JobRow)> {
         let mut waiter = self.access.waiter(caller, [Topic::Job(id)], Wait::duration(request.wait));
-        let (tenant, mut row) = self.find(caller, id, Scope::Read).await?;
+        let (tenant, mut row) = self.find_in(detail, caller, id, Scope::Read).await?;
         let done = |row: &JobRow| match request.after_version {
             Some(version) => row.version > version.0 || is_final(row),
             None => row.status.is_terminal(),
@@ -67,9 +87,9 @@ impl Jobs {
         while !done(&row) && !waiter.is_over() {
             drop(row);
             waiter.woken().await?;
-            row = self.reread(tenant, id).await?;
+            row = self.reread_in(detail, tenant, id).await?;
         }
-        self.document_for(caller, tenant, row).await
+        Ok((tenant, row))
     }
 
     /// The job or, if reviewers have asked for changes, the newest of those that took its place.
@@ -100,48 +120,6 @@ impl Jobs {
         }
     }
 
-    pub async fn wait_for(&self, caller: &Caller, request: WaitForJobs) -> Result<WaitedJobs> {
-        let reach = self.access.reach(caller, Scope::Read).await?;
-        let ids = request.job_ids;
-        if !(1..=MOST_AWAITED).contains(&ids.len()) {
-            return Err(Error::invalid("jobIds", format!("must name from 1 to {MOST_AWAITED} jobs")));
-        }
-        let mut waiter =
-            self.access.waiter(caller, ids.iter().copied().map(Topic::Job), Wait::duration(request.wait));
-        let read = async |ids: &[JobId]| {
-            let mut rows = self.rows.job_summaries(&reach, ids).await?;
-            rows.retain(|row| caller.types().includes(&row.counted_type));
-            match (0..ids.len()).find(|&index| rows.get(index).is_none_or(|row| row.id != ids[index])) {
-                Some(missing) => Err(self.no_such_job(caller).await.at(format!("jobIds[{missing}]"))),
-                None => Ok(rows),
-            }
-        };
-        let open_among = |rows: &[JobRow]| {
-            rows.iter().filter(|row| !row.status.is_terminal()).map(|row| row.id).collect::<Vec<_>>()
-        };
-        let is_met = |open: &[JobId]| match request.until.unwrap_or_default() {
-            Until::Any => open.len() < ids.len(),
-            Until::All => open.is_empty(),
-        };
-
-        let mut rows = read(&ids).await?;
-        for workspace in rows.iter().map(|row| row.workspace_id).collect::<std::collections::BTreeSet<_>>() {
-            self.access.enter(caller, workspace, Scope::Read).await?;
-        }
-        let mut open = open_among(&rows);
-        if !is_met(&open) && request.wait.is_some() {
-            drop(rows);
-            // Only the open ones are read again, so that waiting on many costs less as they end.
-            while !is_met(&open) && waiter.woken().await? {
-                open = open_among(&self.rows.job_summaries(&reach, &open).await?);
-            }
-            rows = read(&ids).await?;
-            open = open_among(&rows);
-        }
-        let items = self.summaries_for(caller, rows).await?;
-        Ok(WaitedJobs { done: is_met(&open), open_job_ids: open, items })
-    }
-
     pub async fn items(&self, caller: &Caller, id: JobId, request: ListItems) -> Result<Page<Item>> {
         let (tenant, batch) = self.find(caller, id, Scope::Read).await?;
         self.item_page(tenant, caller.scopes_in(tenant.id()), &batch, &request).await
@@ -155,8 +133,18 @@ impl Jobs {
     }
 
     pub(super) async fn find(&self, caller: &Caller, id: JobId, scope: Scope) -> Result<(Tenant, JobRow)> {
+        self.find_in(Detail::Whole, caller, id, scope).await
+    }
+
+    async fn find_in(
+        &self,
+        detail: Detail,
+        caller: &Caller,
+        id: JobId,
+        scope: Scope,
+    ) -> Result<(Tenant, JobRow)> {
         let reach = self.access.lookup_reach(caller, scope).await?;
-        let row = self.rows.job(&reach, id).await?;
+        let row = self.rows.job_in(detail, &reach, id).await?;
         let Some(row) = row.filter(|row| caller.types().includes(&row.counted_type)) else {
             return Err(Box::pin(self.no_such_job(caller)).await);
         };
@@ -164,7 +152,11 @@ impl Jobs {
     }
 
     pub(super) async fn reread(&self, tenant: Tenant, id: JobId) -> Result<JobRow> {
-        self.rows.job(&tenant.into(), id).await?.ok_or_else(|| Error::not_found("job any more"))
+        self.reread_in(Detail::Whole, tenant, id).await
+    }
+
+    async fn reread_in(&self, detail: Detail, tenant: Tenant, id: JobId) -> Result<JobRow> {
+        self.rows.job_in(detail, &tenant.into(), id).await?.ok_or_else(|| Error::not_found("job any more"))
     }
 
     /// Depends on the caller alone, so that it says nothing about another's job.

@@ -4,38 +4,49 @@ use foldhash::{HashMap, HashSet};
 use futures_util::future::BoxFuture;
 use sqlx::PgConnection;
 
-use super::row::{JobRow, select_job};
+use super::{
+    detail::Detail,
+    row::{JobRow, select_job},
+};
 use crate::{
     database::{Announcer, Coalescer},
     queue::prelude::*,
 };
 
-/// A place for each id, empty if there is no such job.
-fn in_order(ids: &[JobId], rows: Vec<JobRow>) -> impl Iterator<Item = Option<JobRow>> {
-    let found: HashMap<_, _> = rows.into_iter().map(|row| (row.id, row)).collect();
-    ids.iter().map(move |id| found.get(id).cloned())
+fn by_id(rows: Vec<JobRow>) -> HashMap<JobId, JobRow> {
+    rows.into_iter().map(|row| (row.id, row)).collect()
 }
 
-/// A large job is left out as if it did not exist, as it would hold up the others.
+/// Reads as much of each job as any caller needs. A large job is left out as if it did not exist, as it would hold up
+/// the others, and nobody is charged for these rows.
 fn read_together<'a>(
     connection: &'a mut PgConnection,
     _: &'a Announcer,
-    ids: Vec<JobId>,
+    requests: Vec<(JobId, Detail)>,
 ) -> BoxFuture<'a, Result<Vec<Option<JobRow>>>> {
     Box::pin(async move {
-        let query = sqlx::query_as(select_job!(
-            "from jobdock.read_job_details($1) job where not jobdock.is_large(job)"
-        ))
-        .bind(&ids);
-        let rows = query.fetch_all(connection).await?;
-        Ok(in_order(&ids, rows).collect())
+        let (ids, details): (Vec<_>, Vec<_>) = requests.into_iter().unzip();
+        let detail = details.into_iter().max().unwrap_or(Detail::Whole);
+        let query = sqlx::query(match detail {
+            Detail::Progress => "select * from jobdock.read_job_progress($1)",
+            Detail::Summary | Detail::Whole => {
+                select_job!("from jobdock.read_job_details($1) job where not jobdock.is_large(job)")
+            }
+        });
+        let mut found =
+            by_id(query.bind(&ids).try_map(|row| detail.decode(&row)).fetch_all(connection).await?);
+        let answers = ids.iter().enumerate().map(|(place, id)| match ids[place + 1..].contains(id) {
+            true => found.get(id).cloned(),
+            false => found.remove(id),
+        });
+        Ok(answers.collect())
     })
 }
 
 /// The reads that other features share.
 pub struct JobRows {
     database: Arc<Database>,
-    reads: Coalescer<JobId, Option<JobRow>>,
+    reads: Coalescer<(JobId, Detail), Option<JobRow>>,
 }
 
 impl JobRows {
@@ -45,22 +56,43 @@ impl JobRows {
 
     /// Of any workspace, unless it is large.
     pub async fn small_job(&self, id: JobId) -> Result<Option<JobRow>> {
-        self.reads.read(id).await
+        self.reads.read((id, Detail::Whole)).await
     }
 
     pub async fn job(&self, reach: &Reach, id: JobId) -> Result<Option<JobRow>> {
-        match self.small_job(id).await? {
-            Some(row) if reach.includes(row.workspace_id) => Ok(Some(row)),
-            _ => Box::pin(self.job_alone(reach, id)).await,
-        }
+        self.job_in(Detail::Whole, reach, id).await
     }
 
-    async fn job_alone(&self, reach: &Reach, id: JobId) -> Result<Option<JobRow>> {
+    /// It may give more detail than was asked for.
+    pub(super) async fn job_in(&self, detail: Detail, reach: &Reach, id: JobId) -> Result<Option<JobRow>> {
+        match self.reads.read((id, detail)).await? {
+            Some(row) if reach.includes(row.workspace_id) => return Ok(Some(row)),
+            _ => {}
+        }
+        Box::pin(self.job_alone(detail, reach, id)).await
+    }
+
+    async fn job_alone(&self, detail: Detail, reach: &Reach, id: JobId) -> Result<Option<JobRow>> {
         let _turn = self.database.pool().large_read().await?;
-        let query = sqlx::query_as(select_job!(
-            "from jobdock.read_job_details(array[$1]) where jobdock.may_reach($2, workspace_id)"
-        ));
-        Ok(query.bind(id).bind(reach.ids()).fetch_optional(self.database.pool()).await?)
+        Ok(self.jobs_in(detail, reach, &[id]).await?.pop())
+    }
+
+    /// Those that exist, each once, in the order given.
+    pub(super) async fn jobs_in(&self, detail: Detail, reach: &Reach, ids: &[JobId]) -> Result<Vec<JobRow>> {
+        let query = sqlx::query(match detail {
+            Detail::Progress => {
+                "select * from jobdock.read_job_progress($1) where jobdock.may_reach($2, workspace_id)"
+            }
+            Detail::Summary => {
+                select_job!(summary "from jobdock.read_job_details($1) where jobdock.may_reach($2, workspace_id)")
+            }
+            Detail::Whole => {
+                select_job!("from jobdock.read_job_details($1) where jobdock.may_reach($2, workspace_id)")
+            }
+        });
+        let query = query.bind(ids).bind(reach.ids()).try_map(|row| detail.decode(&row));
+        let mut found = by_id(query.fetch_all(self.database.pool()).await?);
+        Ok(ids.iter().filter_map(|id| found.remove(id)).collect())
     }
 
     /// Those that exist and are not large, oldest first.
@@ -71,14 +103,9 @@ impl JobRows {
         Ok(query.bind(ids).bind(tenant.id()).fetch_all(self.database.pool()).await?)
     }
 
-    /// Those that exist, in the order given.
+    /// Those that exist, each once, in the order given.
     pub async fn job_summaries(&self, reach: &Reach, ids: &[JobId]) -> Result<Vec<JobRow>> {
-        let query = sqlx::query_as(
-            select_job!(summary "from jobdock.read_job_details($1) where jobdock.may_reach($2, workspace_id)"),
-        );
-        Ok(in_order(ids, query.bind(ids).bind(reach.ids()).fetch_all(self.database.pool()).await?)
-            .flatten()
-            .collect())
+        self.jobs_in(Detail::Summary, reach, ids).await
     }
 
     /// Those that exist and count as one of the `types`.
@@ -89,7 +116,7 @@ impl JobRows {
         ids: &[JobId],
     ) -> Result<HashSet<JobId>> {
         let query = sqlx::query_scalar(
-            "select id from jobdock.read_job_details($1)
+            "select id from jobdock.read_job_progress($1)
             where jobdock.may_reach($2, workspace_id) and jobdock.may_use($3, counted_type)",
         );
         let query = query.bind(ids).bind(reach.ids()).bind(types.names());

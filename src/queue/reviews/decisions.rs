@@ -5,19 +5,26 @@ use super::{
     store::{Decider, Ruling},
 };
 use crate::{
-    model::decision::{Decide, ListReleases, Verdict},
+    model::{
+        decision::{Decide, ListReleases, Verdict},
+        job_fields::Picked,
+    },
     queue::{access::Caller, jobs::JobRow, prelude::*, submit::Submission},
 };
 
 impl Reviews {
-    pub async fn list_releases(&self, caller: &Caller, request: ListReleases) -> Result<Page<JobSummary>> {
+    pub async fn list_releases(
+        &self,
+        caller: &Caller,
+        request: ListReleases,
+    ) -> Result<Page<Picked<JobSummary>>> {
         let reach = self.access.span(caller, Scope::Release).await?;
         let window = Window::new(request.limit, request.cursor.as_deref())?;
         let rows = self
             .store
             .undecided_jobs(&reach, caller.types(), request.gate.unwrap_or_default(), &window)
             .await?;
-        self.jobs.summary_page(caller, window.page(rows, |row| row.id)).await
+        self.jobs.summary_page(caller, window.page(rows, |row| row.id), request.fields.as_ref()).await
     }
 
     /// Takes the id of the release job or of its source. It answers the release job, or the job that a request for

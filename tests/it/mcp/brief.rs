@@ -19,8 +19,11 @@ async fn the_brief_list_has_every_tool_and_argument_in_24_000_characters() {
     assert!(characters(&tools) <= 24_000, "{}", characters(&tools));
 
     assert_eq!(pluck(&tools, "name"), pluck(&whole, "name"));
-    let arguments =
-        |tool: &Value| Vec::from_iter(tool["inputSchema"]["properties"].as_object().unwrap().keys().cloned());
+    // Only the brief list has `fields`.
+    let arguments = |tool: &Value| {
+        let names = tool["inputSchema"]["properties"].as_object().unwrap().keys().cloned();
+        Vec::from_iter(names.filter(|name| name != "fields"))
+    };
     for (tool, whole) in list(&tools).iter().zip(list(&whole)) {
         assert_eq!((tool.get("outputSchema"), arguments(tool)), (None, arguments(whole)));
         assert_eq!(tool["annotations"]["readOnlyHint"] == true, whole["annotations"]["readOnlyHint"]);

@@ -90,6 +90,51 @@ async fn waiters_do_not_keep_the_large_job_that_they_wait_for() {
     assert!(waits.iter().all(|wait| !wait.is_finished()));
 }
 
+/// Its input and result are small, and the rest of it has about 400 KB.
+async fn job_with_a_long_failure(world: &World) -> Value {
+    let job = world.submit(json!({})).await;
+    let failure = json!({
+        "retry": false, "error": "e".repeat(65_000), "statusMessage": "s".repeat(65_000),
+        "failedIds": vec!["i".repeat(255); 1_000],
+    });
+    assert_eq!(world.report(&world.claim().await, "fail", failure).await, "ok");
+    job
+}
+
+#[tokio::test]
+async fn a_wait_that_names_one_large_job_many_times_is_charged_for_each_copy() {
+    let world = World::with(&SMALL_BUDGET).await;
+    let id = job_with_a_long_failure(&world).await["jobId"].take();
+    let wait = async |request| world.post("/v1/jobs/wait", request).await;
+    names_the_budget(wait(json!({"jobIds": vec![&id; 1_000]})).await.refused(413, "too_large"));
+    assert!(world.server.peak_megabytes() < 130);
+
+    let twice = wait(json!({"jobIds": [id, id]})).await.ok()["items"].take();
+    assert_eq!((list(&twice[0]["failedIds"]).len(), &twice[0]), (1_000, &twice[1]));
+    let statuses = wait(json!({"jobIds": vec![&id; 1_000], "fields": "status"})).await.ok();
+    assert_eq!(list(&statuses["items"]).len(), 1_000);
+}
+
+#[tokio::test]
+async fn a_read_is_charged_for_whichever_part_of_its_job_is_large_unless_its_fields_leave_that_out() {
+    let world = World::with(&SMALL_BUDGET).await;
+    let failed = job_with_a_long_failure(&world).await;
+    let with_input = world.submit(json!({"input": "x".repeat(900_000)})).await;
+    let never_ends = stream::iter([Ok::<_, std::io::Error>(vec![b' '; 4_100_000])]).chain(stream::pending());
+    let hog = tokio::spawn(
+        world.request("POST", "/v1/batches").body(reqwest::Body::wrap_stream(never_ends)).send(),
+    );
+    eventually("its body is counted", async || counted_bytes(&world).await > 16.3e6).await;
+
+    for job in [&failed, &with_input] {
+        names_the_budget(world.under(job, "").await.refused(429, "workspace_busy"));
+        world.under(job, "?fields=status,progress").await.ok();
+    }
+    world.under(&with_input, "?fields=statusMessage,error").await.ok();
+    world.get("/v1/jobs?fields=status").await.ok();
+    hog.abort();
+}
+
 #[tokio::test]
 async fn a_report_of_very_many_lines_fills_the_log_and_says_so() {
     let world = World::with(&[("JOBDOCK_MAX_LOG_BYTES", "48")]).await;

@@ -1,9 +1,12 @@
 //! Lists and counts of jobs.
 
-use sqlx::{AssertSqlSafe, types::Json};
+use sqlx::{AssertSqlSafe, Row, types::Json};
 
 use super::{
-    super::row::{JobRow, select_job},
+    super::{
+        detail::Detail,
+        row::{JobRow, select_job},
+    },
     Store,
 };
 use crate::{
@@ -14,9 +17,7 @@ use crate::{
 
 const MOST_GROUPS: usize = 10_000;
 
-#[derive(sqlx::FromRow)]
 struct Found {
-    #[sqlx(flatten)]
     job: JobRow,
     /// Else it is the job at which the search stopped.
     is_match: bool,
@@ -27,17 +28,29 @@ impl Store {
     /// Newest first. The page may be short, and still have a cursor.
     pub async fn list_jobs(
         &self,
+        detail: Detail,
         reach: &Reach,
         conditions: &Conditions,
         window: &Window<JobId>,
     ) -> Result<Page<JobRow>> {
-        let query = sqlx::query_as(select_job!(summary
-            ", id = any (job_ids) as is_match, stopped_at
-            from jobdock.search_jobs($1, $2, $3, $4), jobdock.read_job_details(job_ids || stopped_at)
-            order by id desc"
-        ));
+        let query = sqlx::query(match detail {
+            Detail::Progress => {
+                "select job.*, id = any (job_ids) as is_match, stopped_at
+                from jobdock.search_jobs($1, $2, $3, $4), jobdock.read_job_progress(job_ids || stopped_at) job
+                order by id desc"
+            }
+            Detail::Summary | Detail::Whole => select_job!(summary
+                ", id = any (job_ids) as is_match, stopped_at
+                from jobdock.search_jobs($1, $2, $3, $4), jobdock.read_job_details(job_ids || stopped_at)
+                order by id desc"
+            ),
+        });
         let query = query.bind(reach.ids()).bind(Json(conditions)).bind(window.after).bind(window.fetch());
-        let found: Vec<Found> = query.fetch_all(self.database.pool()).await?;
+        let query = query.try_map(|row| {
+            let (is_match, stopped_at) = (row.try_get("is_match")?, row.try_get("stopped_at")?);
+            Ok(Found { job: detail.decode(&row)?, is_match, stopped_at })
+        });
+        let found = query.fetch_all(self.database.pool()).await?;
         let stopped_at = found.first().and_then(|found| found.stopped_at);
         let matches = found.into_iter().filter(|found| found.is_match).map(|found| found.job).collect();
         let mut page = window.page(matches, |job| job.id);
