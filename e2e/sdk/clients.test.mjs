@@ -42,6 +42,19 @@ scenario("submits with options, and waits for the end", async ({ client, finishN
   assert.equal((await client.jobs({ metadata: { some_key: 2 } })).length, 0);
 });
 
+scenario("reads only the fields that it names", async ({ client, finishNext }) => {
+  const { jobId } = await client.submit("report", {}, { ref: "few" });
+  const [ended] = await Promise.all([
+    client.getFields(jobId, ["status", "statusMessage", "result"], { wait: 30 }),
+    finishNext("complete", { result: 7, statusMessage: "Done." }),
+  ]);
+  // Python spells the keys in its own way.
+  assert.deepEqual(Object.values(ended), [jobId, "completed", "Done.", 7]);
+  assert.deepEqual(Object.values(await client.getFields(jobId, [])), [jobId]);
+  assert.deepEqual((await client.listFields(["progress"], { ref: "few" })).map(Object.values), [[jobId, 100]]);
+  await assert.rejects(client.getFields(jobId, ["colour"]), { name: "InvalidRequest", message: /"colour"/ });
+});
+
 scenario("takes whole numbers as keys", async ({ client }) => {
   const job = await client.submit("report", {}, { concurrencyKey: 7, rateKey: 0, dedupe: { key: -42 } });
   assert.deepEqual([job.concurrencyKey, job.rateKey, job.dedupeKey], ["7", "0", "-42"]);

@@ -86,6 +86,16 @@ export class Client {
     return await this.#api.call("GET", path("jobs", jobId));
   }
 
+  /** Only these keys of the job, which is cheaper. `wait` holds the answer for up to 50 seconds, until it has ended. */
+  async getFields<Key extends keyof Job>(
+    jobId: string,
+    fields: readonly Key[],
+    { wait, signal }: { wait?: number; signal?: AbortSignal } = {},
+  ): Promise<Pick<Job, Key | "jobId">> {
+    const query = { fields: fieldsOf(fields), wait };
+    return await this.#api.call("GET", path("jobs", jobId), { query, wait, signal });
+  }
+
   /** Gives the job once it has ended, however it did. */
   wait<Result = Untyped>(jobId: string, { timeout = Infinity, signal }: WaitOptions = {}): Promise<Job<Result>> {
     return this.#wait(jobId, now() + timeout, "terminal", signal);
@@ -163,9 +173,15 @@ export class Client {
 
   /** The workspace's jobs, newest first. */
   jobs(filter: JobFilter = {}): AsyncGenerator<JobSummary> {
-    const { type, metadata } = filter;
-    const query = { ...filter, type: type && nameOf(type), metadata: metadata && toJson(metadata) };
-    return this.#api.pages(path("jobs"), query);
+    return this.#api.pages(path("jobs"), queryOf(filter));
+  }
+
+  /** The same with only these keys of each job. */
+  listFields<Key extends keyof JobSummary>(
+    fields: readonly Key[],
+    filter: JobFilter = {},
+  ): AsyncGenerator<Pick<JobSummary, Key | "jobId">> {
+    return this.#api.pages(path("jobs"), { ...queryOf(filter), fields: fieldsOf(fields) });
   }
 
   /** A batch's items, in the order in which they were submitted. */
@@ -271,6 +287,16 @@ export class Client {
   async deleteSchedule(name: string): Promise<void> {
     await this.#api.call("DELETE", path("schedules", name));
   }
+}
+
+function queryOf(filter: JobFilter): object {
+  const { type, metadata } = filter;
+  return { ...filter, type: type && nameOf(type), metadata: metadata && toJson(metadata) };
+}
+
+/** The server would take an empty list for no `fields` at all. */
+function fieldsOf(keys: readonly string[]): string {
+  return ["jobId", ...keys].join(",");
 }
 
 function whyUnsuccessful(job: Job): string {

@@ -80,11 +80,13 @@ class Client:
     submit_batch = _blocking(AsyncClient.submit_batch)
 
     get = _blocking(AsyncClient.get)
+    get_fields = _blocking(AsyncClient.get_fields)
     wait = _blocking(AsyncClient.wait)
     result = _blocking(AsyncClient.result)
     watch = _iterating(AsyncClient.watch)
     events = _iterating(AsyncClient.events)
     jobs = _iterating(AsyncClient.jobs)
+    list_fields = _iterating(AsyncClient.list_fields)
     items = _iterating(AsyncClient.items)
     logs = _iterating(AsyncClient.logs)
 

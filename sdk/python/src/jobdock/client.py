@@ -8,6 +8,8 @@ from contextlib import aclosing
 from functools import partial
 from typing import Any, Literal, Self, Unpack
 
+from pydantic.alias_generators import to_camel, to_snake
+
 from . import files
 from .api import ANSWER_SECONDS, LONGEST_PAUSE, PASSING_FAULTS, RETRY_SECONDS, Address, Api, path
 from .definition import JobDefinition, input_of, name_of
@@ -87,6 +89,14 @@ class AsyncClient:
     async def get(self, job_id: str) -> Job:
         return Job.model_validate(await self._api.call("GET", path("jobs", job_id)))
 
+    async def get_fields(self, job_id: str, fields: Sequence[str], *, wait: float = 0) -> dict[str, Any]:
+        """Only `job_id` and these attributes of the job, as JSON, which is cheaper.
+
+        `wait` holds the answer for up to 50 seconds, until the job has ended.
+        """
+        query = {"fields": _fields_of(fields), "wait": wait}
+        return _with_python_keys(await self._api.call("GET", path("jobs", job_id), query=query, wait=wait))
+
     async def wait(self, job_id: str, *, timeout: float | None = None) -> Job:
         """Gives the job once it has ended, however it did. After `timeout` it raises, and the job goes on."""
         return await self._wait(job_id, _deadline_after(timeout), until="terminal")
@@ -158,10 +168,15 @@ class AsyncClient:
 
     async def jobs(self, **filter: Unpack[JobFilter]) -> AsyncGenerator[Job, None]:
         """The workspace's jobs, newest first."""
-        query = as_fields(filter)
-        query |= {f"metadata.{key}": value for key, value in query.pop("metadata", {}).items()}
-        async for job in self._api.pages(path("jobs"), query):
+        async for job in self._api.pages(path("jobs"), _query_of(filter)):
             yield Job.model_validate(job)
+
+    async def list_fields(
+        self, fields: Sequence[str], **filter: Unpack[JobFilter]
+    ) -> AsyncGenerator[dict[str, Any], None]:
+        """The same with only `job_id` and these attributes of each job, as JSON."""
+        async for job in self._api.pages(path("jobs"), {**_query_of(filter), "fields": _fields_of(fields)}):
+            yield _with_python_keys(job)
 
     async def items(self, batch_id: str, *, status: Status | None = None) -> AsyncGenerator[Item, None]:
         """A batch's items, in the order in which they were submitted."""
@@ -266,6 +281,23 @@ class AsyncClient:
 
     async def delete_schedule(self, name: str) -> None:
         await self._api.call("DELETE", path("schedules", name))
+
+
+def _query_of(filter: JobFilter) -> dict[str, Any]:
+    query = as_fields(filter)
+    metadata = query.pop("metadata", {})
+    return query | {f"metadata.{key}": value for key, value in metadata.items()}
+
+
+def _fields_of(names: Sequence[str]) -> str:
+    if isinstance(names, str):
+        raise TypeError(f"fields must be a list of names, such as [{names!r}].")
+    # The server would take an empty list for no `fields` at all.
+    return ",".join(map(to_camel, ["job_id", *names]))
+
+
+def _with_python_keys(job: Mapping[str, Any]) -> dict[str, Any]:
+    return {to_snake(key): value for key, value in job.items()}
 
 
 def _why_unsuccessful(job: Job) -> str:
