@@ -471,7 +471,7 @@ CREATE TABLE pending_jobs (
     is_counted boolean NOT NULL DEFAULT false,
     CONSTRAINT pending_jobs_pkey PRIMARY KEY (workspace_id, type, job_id)
 ) WITH (autovacuum_vacuum_scale_factor=0, autovacuum_vacuum_threshold=10000, vacuum_truncate=off);
-CREATE INDEX awaited_decisions ON pending_jobs (workspace_id, job_id)
+CREATE INDEX awaited_decisions ON pending_jobs (workspace_id, awaits, type, job_id)
     WHERE awaits = ANY (ARRAY['decision', 'start_decision']);
 CREATE INDEX jobs_with_deadlines ON pending_jobs (start_by)
     WHERE start_by IS NOT NULL;

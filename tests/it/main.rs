@@ -15,6 +15,7 @@ mod data_order;
 mod documents;
 mod embedded;
 mod fairness;
+mod fields;
 mod files;
 mod hints;
 mod invariants;
