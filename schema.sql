@@ -79,6 +79,7 @@ CREATE TABLE deliveries (
     attempts jsonb NOT NULL DEFAULT '[]'::jsonb,
     next_attempt_at timestamp with time zone,
     created_at timestamp with time zone NOT NULL,
+    is_ready boolean NOT NULL DEFAULT true,
     CONSTRAINT deliveries_pkey PRIMARY KEY (id, workspace_id),
     CONSTRAINT deliveries_status_check CHECK (status = ANY (ARRAY['pending', 'retrying', 'delivered', 'failed'])),
     CONSTRAINT open_while_scheduled CHECK ((next_attempt_at IS NULL) = (status = ANY (ARRAY['delivered', 'failed'])))
@@ -86,7 +87,9 @@ CREATE TABLE deliveries (
 CREATE INDEX deliveries_by_job ON deliveries (job_id)
     WHERE job_id IS NOT NULL;
 CREATE INDEX deliveries_by_workspace ON deliveries (workspace_id, id);
-CREATE INDEX due_deliveries ON deliveries (webhook_id, next_attempt_at)
+CREATE INDEX later_deliveries ON deliveries (next_attempt_at)
+    WHERE next_attempt_at IS NOT NULL AND NOT is_ready;
+CREATE INDEX open_deliveries ON deliveries (is_ready, webhook_id, next_attempt_at)
     WHERE next_attempt_at IS NOT NULL;
 CREATE INDEX troubled_deliveries ON deliveries (workspace_id, id)
     WHERE status = ANY (ARRAY['retrying', 'failed']);

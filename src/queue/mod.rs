@@ -68,7 +68,7 @@ use self::{
     schedules::{Scheduler, Schedules},
     submit::{InputChecker, Submits},
     usage::Statistics,
-    webhooks::{Deliverer, EventSpreader, Webhooks},
+    webhooks::{Deliverer, DeliveryWaker, EventSpreader, Webhooks},
     workers::Workers,
     workflows::{RelatedJobsUpdater, Workflows},
 };
@@ -195,6 +195,7 @@ impl Service {
         common.spawn(ObjectRemover::new(self.files.clone()));
         common.spawn(ReadingsExpirer(self.events.clone()));
         common.spawn(EventSpreader(self.webhooks.clone()));
+        common.spawn(DeliveryWaker(self.webhooks.clone()));
         common.spawn(Deliverer::new(self.webhooks.clone(), webhook_retry_seconds));
         common.spawn(UpgradeWatcher(self.readiness.clone()));
     }

@@ -1,22 +1,21 @@
-//! Works through the webhook outbox. Each endpoint has slots of its own, so a slow one delays no other.
+//! Works through the webhook outbox, with as many attempts at once as there are [`Slots`].
 
 use std::collections::HashMap;
 
-use tokio::task::{self, JoinError, JoinSet};
+use rand::seq::SliceRandom;
+use tokio::task::JoinSet;
 
 use super::{
     Webhooks,
     sender::{ANSWER_TIMEOUT, Reply, Sender},
-    store::DueDelivery,
+    slots::{SLOTS_PER_ENDPOINT, Slot, Slots},
+    store::{DueDelivery, ReadyDelivery},
 };
 use crate::{
     model::{webhook::DeliveryAttempt, webhook_headers::WebhookHeaders},
     queue::prelude::*,
 };
 
-const SLOTS_PER_ENDPOINT: usize = 8;
-/// A workspace has 50 endpoints at most, and so a fifth of these.
-const MOST_IN_FLIGHT: usize = 2_000;
 /// After this, another replica takes it that this one has died, and makes the attempt again.
 const DELIVERY_LEASE: Duration = ANSWER_TIMEOUT.saturating_add(Duration::from_secs(5));
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(86_400);
@@ -25,8 +24,7 @@ const GONE: u16 = 410;
 pub struct Deliverer {
     courier: Arc<Courier>,
     attempts: JoinSet<Result<()>>,
-    /// The endpoint of each attempt that is under way.
-    endpoints: HashMap<task::Id, WebhookId>,
+    slots: Slots,
 }
 
 struct Courier {
@@ -40,11 +38,27 @@ impl Deliverer {
     pub fn new(webhooks: Arc<Webhooks>, retry_seconds: Vec<f64>) -> Self {
         let sender = Sender::new(webhooks.common.settings.address_guard.clone());
         let courier = Arc::new(Courier { webhooks, sender, retry_seconds });
-        Self { courier, attempts: JoinSet::new(), endpoints: HashMap::new() }
+        Self { courier, attempts: JoinSet::new(), slots: Slots::new() }
     }
 
-    fn free_slot(&mut self, ended: Result<(task::Id, Result<()>), JoinError>) {
-        self.endpoints.remove(&ended.map_or_else(|panic| panic.id(), |(id, _)| id));
+    /// Keeps those deliveries for which there is a slot. When slots are short, they go to the endpoints that have
+    /// fewest, and among those by lot.
+    fn give_slots(&mut self, ready: &mut Vec<ReadyDelivery>) -> HashMap<DeliveryId, Slot> {
+        ready.shuffle(&mut rand::rng());
+        ready.sort_by_cached_key(|delivery| {
+            self.slots.attempts_on(delivery.webhook_id) as i64 + delivery.place
+        });
+        let with_slot = |delivery: &ReadyDelivery| Some((delivery.id, self.slots.take(delivery.webhook_id)?));
+        let given: HashMap<_, _> = ready.iter().filter_map(with_slot).collect();
+        ready.retain(|delivery| given.contains_key(&delivery.id));
+        given
+    }
+
+    fn start(&mut self, delivery: DueDelivery, slot: Slot) {
+        let courier = self.courier.clone();
+        self.attempts.spawn(Payer::Workspace(delivery.workspace_id).run(async move {
+            courier.webhooks.common.unless_database_away(courier.attempt(delivery, slot)).await
+        }));
     }
 }
 
@@ -52,25 +66,23 @@ impl BackgroundTask for Deliverer {
     const SIGNAL: Option<Signal<'static>> = Some(Signal::Deliveries);
 
     async fn step(&mut self) -> Result<Next> {
-        while let Some(ended) = self.attempts.try_join_next_with_id() {
-            self.free_slot(ended);
-        }
-        let busy: Vec<_> = self.endpoints.values().copied().collect();
-        let (store, most) = (&self.courier.webhooks.store, MOST_IN_FLIGHT - busy.len());
-        for delivery in store.claim_deliveries(&busy, SLOTS_PER_ENDPOINT, most, DELIVERY_LEASE).await? {
-            let (courier, endpoint) = (self.courier.clone(), delivery.webhook_id);
-            let attempt = Payer::Workspace(delivery.workspace_id).run(async move {
-                courier.webhooks.common.unless_database_away(courier.attempt(delivery)).await
-            });
-            self.endpoints.insert(self.attempts.spawn(attempt).id(), endpoint);
+        while self.attempts.try_join_next().is_some() {}
+        let webhooks = self.courier.webhooks.clone();
+        let mut ready =
+            webhooks.store.ready_deliveries(&self.slots.full_endpoints(), SLOTS_PER_ENDPOINT).await?;
+        let mut slots = self.give_slots(&mut ready);
+        if !ready.is_empty() {
+            for delivery in webhooks.store.take_deliveries(&ready, DELIVERY_LEASE).await? {
+                let slot = slots.remove(&delivery.id).expect("only deliveries that have a slot are taken");
+                self.start(delivery, slot);
+            }
         }
         Ok(Next::After(TICK / 2))
     }
 
     async fn woken(&mut self) {
-        match self.attempts.join_next_with_id().await {
-            Some(ended) => self.free_slot(ended),
-            None => std::future::pending().await,
+        if self.attempts.join_next().await.is_none() {
+            std::future::pending().await
         }
     }
 
@@ -81,7 +93,7 @@ impl BackgroundTask for Deliverer {
 }
 
 impl Courier {
-    async fn attempt(&self, delivery: DueDelivery) -> Result<()> {
+    async fn attempt(&self, delivery: DueDelivery, slot: Slot) -> Result<()> {
         if delivery.is_kept && self.webhooks.store.park(&delivery).await? {
             return Ok(());
         }
@@ -111,9 +123,13 @@ impl Courier {
             ),
             (Some(url), Some(headers)) => match self.webhooks.event_of(&delivery).await {
                 Ok(event) => {
-                    self.sender
-                        .send(url, delivery.id, &event, &secrets, headers.checked()?, span.traceparent())
-                        .await
+                    let (headers, sent_at) = (headers.checked()?, std::time::Instant::now());
+                    let reply = self
+                        .sender
+                        .send(url, delivery.id, &event, &secrets, headers, span.traceparent())
+                        .await;
+                    slot.note_duration(sent_at.elapsed());
+                    reply
                 }
                 Err(error) if error.code == Code::Unavailable => return Err(error),
                 Err(error) => Reply::none(error.message),

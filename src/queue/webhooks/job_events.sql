@@ -69,34 +69,36 @@ begin
     return changes;
 end $$;
 
--- Turns up to `most_each` bulk events of each workspace into deliveries. Answers null if there were none.
-create function fan_out_events(most_each int) returns change[]
-language plpgsql set search_path = jobdock, pg_temp as $$
+create function workspaces_with_bulk_events() returns setof uuid
+language plpgsql stable set search_path = jobdock, pg_temp as $$
 declare
     workspace uuid := (select workspace_id from bulk_events order by workspace_id limit 1);
-    changes change[];
 begin
     while workspace is not null loop
-        with taken as (
-            delete from bulk_events
-            where workspace_id = workspace and id = any (array(
-                select id from bulk_events
-                where workspace_id = workspace
-                order by id
-                limit most_each
-                for update skip locked))
-            returning *
-        )
-        insert into deliveries (id, workspace_id, webhook_id, event, job_id, subject, next_attempt_at, created_at)
-        select new_id(), workspace_id, webhook_id, event, job_id, subject, created_at, created_at
-        from taken, unnest(webhook_ids) webhook_id;
-        if found then
-            changes := changes || signal(workspace, 'deliveries');
-        end if;
+        return next workspace;
         workspace := (
             select workspace_id from bulk_events where workspace_id > workspace order by workspace_id limit 1);
     end loop;
-    return changes;
+end $$;
+
+-- Turns up to `most` bulk events into deliveries. Answers null if there were none.
+create function fan_out_events(workspace uuid, most int) returns change[]
+language plpgsql set search_path = jobdock, pg_temp as $$
+begin
+    with taken as (
+        delete from bulk_events
+        where workspace_id = workspace and id = any (array(
+            select id from bulk_events
+            where workspace_id = workspace
+            order by id
+            limit most
+            for update skip locked))
+        returning *
+    )
+    insert into deliveries (id, workspace_id, webhook_id, event, job_id, subject, next_attempt_at, created_at)
+    select new_id(), workspace, webhook_id, event, job_id, subject, created_at, created_at
+    from taken, unnest(webhook_ids) webhook_id;
+    return case when found then array[signal(workspace, 'deliveries')] end;
 end $$;
 
 -- The job as it is now, less what no webhook carries: its input, what an edit replaced, and a result that is larger

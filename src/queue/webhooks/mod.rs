@@ -5,12 +5,17 @@ mod endpoints;
 mod outbox;
 mod secret;
 mod sender;
+mod slots;
 mod store;
 
 use std::sync::Arc;
 
 use self::store::Store;
-pub use self::{deliverer::Deliverer, outbox::EventSpreader, secret::WebhookSecret};
+pub use self::{
+    deliverer::Deliverer,
+    outbox::{DeliveryWaker, EventSpreader},
+    secret::WebhookSecret,
+};
 use crate::queue::{access::Access, common::Common, job_types::JobTypes, jobs::Jobs, schedules::Schedules};
 
 pub struct Webhooks {

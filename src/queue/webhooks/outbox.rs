@@ -46,3 +46,14 @@ impl BackgroundTask for EventSpreader {
         Ok(Next::now_if(self.0.store.fan_out_events().await?, TICK * 5))
     }
 }
+
+/// Makes a delivery ready again when its pause is over, or when the server that took it has died.
+pub struct DeliveryWaker(pub Arc<Webhooks>);
+
+impl BackgroundTask for DeliveryWaker {
+    const SHORTEST_PAUSE: Duration = Duration::from_millis(20);
+
+    async fn step(&mut self) -> Result<Next> {
+        Ok(Next::now_if(self.0.store.wake_due_deliveries().await?, TICK / 2))
+    }
+}

@@ -2,6 +2,7 @@
 
 mod memory;
 mod turns;
+mod webhooks;
 
 use crate::support::*;
 

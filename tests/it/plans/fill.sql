@@ -44,6 +44,11 @@ insert into jobdock.webhooks (workspace_id, id, url, sealed_secret)
 select id, jobdock.new_id(), repeat('x', 200), ''
 from jobdock.workspaces, generate_series(1, 10000) where name = 'other';
 
+-- Each of those endpoints is in backoff.
+insert into jobdock.deliveries (id, workspace_id, webhook_id, event, status, is_ready, next_attempt_at, created_at)
+select jobdock.new_id(), workspace_id, id, 'webhook.test', 'retrying', false, '2999-01-01', now()
+from jobdock.webhooks where workspace_id <> main();
+
 insert into jobdock.files (id, workspace_id, name, state, job_id, created_by)
 select jobdock.new_id(), main(), 'output', 'stored', job_id, 'worker' from jobdock.ended_jobs;
 

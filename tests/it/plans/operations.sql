@@ -72,14 +72,29 @@ select from jobdock.create_jobs(array[request('{"start_by": "2000-01-01"}')], tr
 -- fail late jobs
 select jobdock.fail_late_jobs(1000);
 
--- claim a delivery
-select keep('delivery', id) from jobdock.take_due_deliveries('{}', 1, 1, '20 seconds');
+-- find a delivery
+select keep('delivery', id) from jobdock.find_ready_deliveries('{}', 1);
+
+-- take it for no time
+select from jobdock.take_deliveries(main(), array[kept('delivery')], '0');
+
+-- wake the deliveries that are due
+select jobdock.wake_deliveries(workspace, delivery_ids) from jobdock.find_due_deliveries(1000);
+
+-- park a delivery
+select jobdock.park_delivery(main(), kept('delivery'), 1);
 
 -- record an attempt
-select jobdock.try_record_attempt(kept('delivery'), 1, true, null, '{}');
+select jobdock.try_record_attempt(main(), kept('delivery'), 1, true, null, '{}');
+
+-- replay a delivery
+select jobdock.replay_delivery(main(), kept('delivery'));
+
+-- hurry an endpoint's deliveries
+select jobdock.hurry_deliveries(main());
 
 -- fan out events
-select jobdock.fan_out_events(20);
+select jobdock.workspaces_with_bulk_events(), jobdock.fan_out_events(main(), 20);
 
 -- remove dropped files
 select jobdock.remove_dropped_files(main());

@@ -2,7 +2,7 @@
 
 mod outbox;
 
-pub use self::outbox::DueDelivery;
+pub use self::outbox::{DueDelivery, ReadyDelivery};
 
 use crate::{
     model::webhook::{CreateWebhook, Delivery, DeliveryStatus, ListDeliveries, UpdateWebhook, Webhook},

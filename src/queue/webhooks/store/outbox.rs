@@ -11,8 +11,19 @@ use crate::{
 
 /// Of each workspace. An event makes up to 50 deliveries.
 const EVENTS_PER_STEP: i32 = 20;
+const DELIVERIES_PER_STEP: i32 = 1_000;
 const FIRST_PAUSE_FOR_A_LOCK: Duration = Duration::from_millis(5);
 const LONGEST_PAUSE_FOR_A_LOCK: Duration = Duration::from_secs(1);
+
+/// A delivery that any process may take.
+#[derive(sqlx::FromRow)]
+pub struct ReadyDelivery {
+    pub id: DeliveryId,
+    pub workspace_id: WorkspaceId,
+    pub webhook_id: WebhookId,
+    /// Among those of its endpoint, from 1 for the oldest.
+    pub place: i64,
+}
 
 /// A delivery that this process is to attempt now, with its endpoint as it is now.
 #[derive(sqlx::FromRow)]
@@ -39,34 +50,41 @@ pub struct DueDelivery {
 }
 
 impl Store {
-    /// `busy` names an endpoint once for each attempt on it that is under way here. After `lease`, any replica may take
-    /// the delivery again.
-    pub async fn claim_deliveries(
+    pub async fn ready_deliveries(
         &self,
-        busy: &[WebhookId],
-        slots: usize,
-        most: usize,
+        except: &[WebhookId],
+        most_each: usize,
+    ) -> Result<Vec<ReadyDelivery>> {
+        let query = sqlx::query_as("select * from jobdock.find_ready_deliveries($1, $2)");
+        Ok(query.bind(except).bind(most_each as i32).fetch_all(self.database.pool()).await?)
+    }
+
+    /// Gives those that no other replica has taken meanwhile. After `lease`, any may take them again.
+    pub async fn take_deliveries(
+        &self,
+        chosen: &[ReadyDelivery],
         lease: Duration,
     ) -> Result<Vec<DueDelivery>> {
+        let (workspaces, ids): (Vec<_>, Vec<_>) =
+            chosen.iter().map(|ready| (ready.workspace_id, ready.id)).unzip();
         let query = sqlx::query_as(
-            "select due.id, due.workspace_id, webhook_id, event, job_id, spec_id, due.created_at, failures, claims,
-                case when enabled then url end as url, disabled_reason is not null as is_kept,
-                array_remove(sealed_secret || array(select sealed from jobdock.overlapping_secrets(webhook)), null)
-                    as sealed_secrets,
-                sealed_headers, webhook.workspace_id is null as is_shared,
-                (select traceparent from jobdock.jobs where (id, workspace_id) = (due.job_id, due.workspace_id))
-            from jobdock.take_due_deliveries($1, $2, $3, make_interval(secs => $4)) due
-            left join jobdock.webhooks webhook
-                on jobdock.serves(owner_id, due.workspace_id) and webhook.id = webhook_id",
+            "select due.*
+            from (
+                select workspace, array_agg(id) as ids
+                from unnest($1::uuid[], $2::uuid[]) delivery(workspace, id)
+                group by workspace
+            ) chosen
+            cross join jobdock.take_deliveries(workspace, ids, make_interval(secs => $3)) due",
         );
-        let query = query.bind(busy).bind(slots as i32).bind(most as i32).bind(lease.as_secs_f64());
+        let query = query.bind(workspaces).bind(ids).bind(lease.as_secs_f64());
         Ok(query.fetch_all(self.database.pool()).await?)
     }
 
     /// False if it has been kept for long enough.
     pub async fn park(&self, delivery: &DueDelivery) -> Result<bool> {
-        let query = sqlx::query_scalar("select jobdock.park_delivery($1, $2)");
-        Ok(query.bind(delivery.id).bind(delivery.claims).fetch_one(self.database.pool()).await?)
+        let query = sqlx::query_scalar("select jobdock.park_delivery($1, $2, $3)");
+        let query = query.bind(delivery.workspace_id).bind(delivery.id).bind(delivery.claims);
+        Ok(query.fetch_one(self.database.pool()).await?)
     }
 
     /// The job as it was at the time of the event.
@@ -88,8 +106,10 @@ impl Store {
     ) -> Result<()> {
         let recording = || {
             sqlx::query_as(
-                "select is_recorded, changes from jobdock.try_record_attempt($1, $2, $3, make_interval(secs => $4), $5)",
+                "select is_recorded, changes
+                from jobdock.try_record_attempt($1, $2, $3, $4, make_interval(secs => $5), $6)",
             )
+            .bind(delivery.workspace_id)
             .bind(delivery.id)
             .bind(delivery.claims)
             .bind(attempt.error.is_none())
@@ -106,9 +126,20 @@ impl Store {
     }
 
     /// True if there may be more.
+    pub async fn wake_due_deliveries(&self) -> Result<bool> {
+        let query = sqlx::query_as(
+            "select count(changes) > 0, jobdock.concatenated(changes)
+            from jobdock.find_due_deliveries($1), jobdock.wake_deliveries(workspace, delivery_ids) changes",
+        );
+        self.database.transition_value(query.bind(DELIVERIES_PER_STEP)).await
+    }
+
+    /// True if there may be more.
     pub async fn fan_out_events(&self) -> Result<bool> {
-        let query =
-            sqlx::query_as("select changes is not null, changes from jobdock.fan_out_events($1) changes");
+        let query = sqlx::query_as(
+            "select count(changes) > 0, jobdock.concatenated(changes)
+            from jobdock.workspaces_with_bulk_events() workspace, jobdock.fan_out_events(workspace, $1) changes",
+        );
         self.database.transition_value(query.bind(EVENTS_PER_STEP)).await
     }
 
