@@ -164,7 +164,6 @@ CREATE TABLE files (
 );
 CREATE INDEX files_by_job ON files (job_id)
     WHERE job_id IS NOT NULL;
-CREATE INDEX files_by_workspace ON files (workspace_id) INCLUDE (size, state);
 CREATE INDEX idle_files ON files (workspace_id, idle_since)
     WHERE job_id IS NULL;
 CREATE INDEX unfinished_files ON files (created_at)
@@ -640,6 +639,13 @@ CREATE TABLE specs (
 );
 CREATE INDEX specs_by_file ON specs (file_id);
 CREATE INDEX specs_by_workspace ON specs (workspace_id, id);
+
+CREATE TABLE storage_counts (
+    workspace_id uuid NOT NULL,
+    id uuid NOT NULL DEFAULT gen_random_uuid(),
+    bytes bigint NOT NULL,
+    CONSTRAINT storage_counts_pkey PRIMARY KEY (workspace_id, id)
+) WITH (fillfactor=30);
 
 CREATE TABLE tallies (
     workspace_id uuid NOT NULL,

@@ -34,6 +34,7 @@ pub const SQL: &[Script] = scripts![
     "files/files.sql",
     "files/objects.sql",
     "files/ownership.sql",
+    "files/storage.sql",
     "jobs/filters.sql",
     "jobs/logs.sql",
     "jobs/reading.sql",

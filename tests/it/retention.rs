@@ -43,6 +43,8 @@ async fn a_job_expires_with_its_log_files_and_key_and_usage_stays() {
     for (file, status) in [(&used, 200), (&of_spec["fileId"], 200), (&unused, 404)] {
         assert_eq!(world.get(&format!("/v1/files/{}", text(file))).await.status, status);
     }
+    let stored_bytes = world.get("/v1/usage").await.ok()["storedBytes"].take();
+    assert_eq!(world.sql("select sum(size) from jobdock.files").await, [stored_bytes]);
     assert_eq!((world.count("jobdock.job_logs").await, is_gone(&world, &open).await), (0, false));
     assert_eq!(world.post("/v1/jobs", json!({"type": "echo", "idempotencyKey": "k"})).await.status, 202);
 

@@ -1,12 +1,5 @@
 -- Files, and the jobs that read and write them.
 
-create function stored_bytes(workspace uuid) returns bigint
-language plpgsql set search_path = jobdock, pg_temp as $$
-begin
-    return (
-        select coalesce(sum(size), 0) from files where workspace_id = workspace and state in ('stored', 'dropped'));
-end $$;
-
 -- A file that was dropped counts until it is removed. This does not leave that to retention, so that the output of a
 -- job's last attempt is not in the way of its next.
 create function remove_dropped_files(workspace uuid) returns void
@@ -21,8 +14,19 @@ end $$;
 -- The caller has locked the files in an earlier statement, so that this sees every use that was committed before.
 create function remove_unless_used(file_ids uuid[]) returns void
 language plpgsql as $$
+declare
+    freed record;
 begin
-    delete from files file where id = any (file_ids) and not exists (select from file_uses where file_id = file.id);
+    for freed in
+        with removed as (
+            delete from files file
+            where id = any (file_ids) and not exists (select from file_uses where file_id = file.id)
+            returning workspace_id, size
+        )
+        select workspace_id, sum(size)::bigint as bytes from removed where size > 0 group by workspace_id
+    loop
+        perform add_stored_bytes(freed.workspace_id, -freed.bytes);
+    end loop;
     -- What is still there is in use: by a job, or by something whose trigger has kept it. It is looked at again after
     -- another retention period.
     update files set idle_since = statement_timestamp() where id = any (file_ids);
@@ -92,6 +96,7 @@ begin
     if not found then
         perform refuse('not_found', 'The upload has expired.');
     end if;
+    perform add_stored_bytes(workspace, bytes);
     if object is not null then
         perform attach_object(workspace, object, file);
     end if;

@@ -27,7 +27,7 @@ begin
     if doomed is not null then
         changes := delete_jobs(doomed);
         done := cardinality(doomed);
-    elsif not exists (select from files where workspace_id = workspace)
+    elsif not exists (select from files where workspace_id = workspace and job_id is null)
         and not exists (select from deliveries where workspace_id = workspace)
         and not exists (select from audit_log where workspace_id = workspace)
         and not exists (select from bulk_events where workspace_id = workspace)
@@ -62,6 +62,7 @@ language plpgsql as $$
 begin
     perform fold_tally_rows(array(select ctid from tallies where workspace_id = workspace), forgets_workspace => true);
     delete from open_counts where workspace_id = workspace;
+    delete from storage_counts where workspace_id = workspace;
     delete from queue_bookmarks where workspace_id = workspace;
     delete from key_holders where workspace_id = workspace;
     delete from rate_starts where workspace_id = workspace;

@@ -96,6 +96,14 @@ select jobdock.hurry_deliveries(main());
 -- fan out events
 select jobdock.workspaces_with_bulk_events(), jobdock.fan_out_events(main(), 20);
 
+-- begin an upload
+insert into jobdock.files (id, workspace_id, name, state, created_by)
+values (keep('file', jobdock.new_id())::uuid, main(), 'upload', 'receiving', 'tester')
+returning jobdock.stored_bytes(main());
+
+-- finish an upload
+select jobdock.finish_file(main(), kept('file'), 1, '', 1000000, null, null, null);
+
 -- remove dropped files
 select jobdock.remove_dropped_files(main());
 
