@@ -685,6 +685,17 @@ CREATE INDEX tokens_by_issuer ON tokens (issued_by_token_id)
 CREATE INDEX tokens_by_member ON tokens (issued_by_member)
     WHERE issued_by_member IS NOT NULL;
 
+CREATE TABLE type_totals (
+    type text COLLATE "C" NOT NULL,
+    completed bigint NOT NULL,
+    failed bigint NOT NULL,
+    cancelled bigint NOT NULL,
+    interrupted bigint NOT NULL,
+    wait_ms bigint NOT NULL,
+    run_ms bigint NOT NULL,
+    CONSTRAINT type_totals_pkey PRIMARY KEY (type)
+) WITH (fillfactor=50);
+
 CREATE TABLE webhooks (
     id uuid NOT NULL,
     workspace_id uuid,

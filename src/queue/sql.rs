@@ -68,6 +68,7 @@ pub const SQL: &[Script] = scripts![
     "submit/input_checks.sql",
     "submit/submit.sql",
     "usage/counters.sql",
+    "usage/type_totals.sql",
     "webhooks/deliveries.sql",
     "webhooks/job_events.sql",
     "workflows/children.sql",

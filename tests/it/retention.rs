@@ -54,6 +54,7 @@ async fn a_job_expires_with_its_log_files_and_key_and_usage_stays() {
     })
     .await;
     assert_has(&world.get("/v1/usage").await.ok(), json!({"creditsCharged": 4, "completed": 3}));
+    assert_eq!(world.sql("select sum(completed) from jobdock.read_type_totals()").await, [3]);
 }
 
 #[tokio::test]

@@ -54,27 +54,39 @@ begin
         limit 10000));
 end $$;
 
--- A deleted workspace's go into one row for each type, of no workspace and no day. The metrics are sums of all rows,
--- and must never fall.
+-- The metrics must never fall, so a deleted workspace's tallies go into `type_totals` too, though nowhere else.
 create function fold_tally_rows(tally_rows tid[], forgets_workspace boolean) returns void
 language plpgsql as $$
 begin
     with old as (
         delete from tallies where ctid = any (tally_rows)
         returning *,
-            case when forgets_workspace then nil_id() else workspace_id end as folded_workspace,
-            case when forgets_workspace then 'epoch' when writer > 0 then at else date_trunc('day', at, 'UTC') end
-                as folded_at,
-            case when writer > 0 and not forgets_workspace then 0 else -1 end as folded_writer
+            case when writer > 0 then at else date_trunc('day', at, 'UTC') end as folded_at,
+            case when writer > 0 then 0 else -1 end as folded_writer
+    ), totalled as (
+        insert into type_totals as total (type, completed, failed, cancelled, interrupted, wait_ms, run_ms)
+        select type, sum(completed), sum(failed), sum(cancelled), sum(interrupted), sum(wait_ms), sum(run_ms)
+        from old
+        where writer > 0
+        group by type
+        order by type
+        on conflict (type) do update set
+            completed = total.completed + excluded.completed,
+            failed = total.failed + excluded.failed,
+            cancelled = total.cancelled + excluded.cancelled,
+            interrupted = total.interrupted + excluded.interrupted,
+            wait_ms = total.wait_ms + excluded.wait_ms,
+            run_ms = total.run_ms + excluded.run_ms
     )
     insert into tallies as tally (
         workspace_id, at, type, writer,
         completed, failed, cancelled, interrupted, credits, input_bytes, wait_ms, run_ms, never_started)
-    select folded_workspace, folded_at, type, folded_writer,
+    select workspace_id, folded_at, type, folded_writer,
         sum(completed), sum(failed), sum(cancelled), sum(interrupted),
         sum(credits), sum(input_bytes), sum(wait_ms), sum(run_ms), sum(never_started)
     from old
-    group by folded_workspace, folded_at, type, folded_writer
+    where not forgets_workspace
+    group by workspace_id, folded_at, type, folded_writer
     on conflict (workspace_id, at, type, writer) do update set
         completed = tally.completed + excluded.completed,
         failed = tally.failed + excluded.failed,

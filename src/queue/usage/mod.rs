@@ -79,8 +79,8 @@ impl Statistics {
             gauge!("jobdock_queue_oldest_age_seconds", "type" => job_type.name.clone())
                 .set(oldest_ms as f64 / 1000.0);
         }
-        for usage in self.store.all_usage().await? {
-            let (name, totals) = (usage.job_type, usage.totals);
+        for totals in self.store.type_totals().await? {
+            let name = totals.job_type;
             let ended = [totals.completed, totals.failed, totals.cancelled, totals.interrupted];
             for (status, count) in ["completed", "failed", "cancelled", "interrupted"].into_iter().zip(ended)
             {

@@ -28,6 +28,19 @@ macro_rules! select_queues {
     };
 }
 
+/// In all workspaces, since the beginning.
+#[derive(sqlx::FromRow)]
+pub struct TypeTotals {
+    #[sqlx(rename = "type")]
+    pub job_type: String,
+    pub completed: i64,
+    pub failed: i64,
+    pub cancelled: i64,
+    pub interrupted: i64,
+    pub wait_ms: i64,
+    pub run_ms: i64,
+}
+
 pub struct Store {
     pub database: Arc<Database>,
 }
@@ -98,14 +111,8 @@ impl Store {
         Ok(sqlx::query_as(select_queues!("")).fetch_all(self.database.pool()).await?)
     }
 
-    /// By type, since the beginning.
-    pub async fn all_usage(&self) -> Result<Vec<DailyUsage>> {
-        let query = sqlx::query_as(concat!(
-            "select jobdock.nil_id() as workspace_id, current_date as day, type, ",
-            totals!(),
-            " from jobdock.tallies group by type"
-        ));
-        Ok(query.fetch_all(self.database.pool()).await?)
+    pub async fn type_totals(&self) -> Result<Vec<TypeTotals>> {
+        Ok(sqlx::query_as("select * from jobdock.read_type_totals()").fetch_all(self.database.pool()).await?)
     }
 
     /// Of the oldest snapshot that keeps vacuum from this database's dead rows: its age in seconds, and in

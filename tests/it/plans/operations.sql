@@ -104,6 +104,9 @@ returning jobdock.stored_bytes(main());
 -- finish an upload
 select jobdock.finish_file(main(), kept('file'), 1, '', 1000000, null, null, null);
 
+-- read the totals for the metrics
+select from jobdock.read_type_totals();
+
 -- remove dropped files
 select jobdock.remove_dropped_files(main());
 

@@ -1,5 +1,6 @@
 use serde::Deserialize;
 use serde_json::value::RawValue;
+use sqlx::{Connection, PgConnection};
 
 use super::{HELD, Upgraded, recorded::differences};
 use crate::support::*;
@@ -120,5 +121,19 @@ async fn held_data_is_still_held() {
         reader.get(&upgraded.file_path("undecided.txt")).await.refused(403, "held");
         reader.get(&upgraded.file_path("rejected.txt")).await.refused(403, "held");
         assert_eq!(reader.get(&upgraded.file_path("released.txt")).await.text, HELD);
+    }
+}
+
+#[tokio::test]
+async fn the_running_totals_begin_at_what_the_files_and_tallies_add_up_to() {
+    for release in Release::all() {
+        let upgraded = Upgraded::at_rest(&release).await;
+        let mut connection = PgConnection::connect(&upgraded.database.url).await.unwrap();
+        let agree = sqlx::query_as(
+            "select (select sum(bytes) from jobdock.storage_counts) = (select sum(size) from jobdock.files),
+                (select sum(completed) from jobdock.read_type_totals()) = (select sum(completed) from jobdock.tallies)",
+        );
+        let agree: (bool, bool) = agree.fetch_one(&mut connection).await.unwrap();
+        assert_eq!(agree, (true, true));
     }
 }
