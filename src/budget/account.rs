@@ -31,6 +31,8 @@ pub(super) struct State {
     /// The part of `memory` that a wait does not free.
     pub kept: usize,
     pub is_refusable: bool,
+    /// The right to go past the budget, which passes to the answer.
+    pub overdraft: Option<Share>,
     open_request: Option<Share>,
     /// While above zero, other requests may be waiting for what this one loads.
     shared_loads: usize,
@@ -39,8 +41,15 @@ pub(super) struct State {
 impl Account {
     pub fn open(budget: &Arc<Budget>) -> Self {
         let memory = budget.memory.empty_share(Payer::Server);
-        let state =
-            State { memory, unbooked: 0, kept: 0, is_refusable: true, open_request: None, shared_loads: 0 };
+        let state = State {
+            memory,
+            unbooked: 0,
+            kept: 0,
+            is_refusable: true,
+            overdraft: None,
+            open_request: None,
+            shared_loads: 0,
+        };
         Self(Arc::new(Holdings { budget: budget.clone(), state: Mutex::new(state) }))
     }
 

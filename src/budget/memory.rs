@@ -17,6 +17,13 @@ pub fn charge(bytes: usize) -> Result<()> {
     account.budget().grow(&mut state.memory, std::mem::take(&mut state.unbooked), state.is_refusable)
 }
 
+/// For an answer of this size, which is usually paid for by what was read for it. One to a write is never refused.
+pub fn charge_up_to(bytes: usize) -> Result<()> {
+    let Some(account) = Account::current().filter(Account::is_refusable) else { return Ok(()) };
+    let charged = account.state().memory.amount();
+    charge(bytes.saturating_sub(charged))
+}
+
 /// The request has dropped all that it was charged for.
 pub fn release_charges() {
     if let Some(account) = Account::current() {
@@ -35,6 +42,7 @@ pub fn hold(mut bytes: Vec<u8>) -> Bytes {
     struct Held {
         bytes: Vec<u8>,
         _reservation: Reservation,
+        _overdraft: Option<Share>,
     }
 
     impl AsRef<[u8]> for Held {
@@ -47,7 +55,12 @@ pub fn hold(mut bytes: Vec<u8>) -> Bytes {
         return bytes.into();
     }
     bytes.shrink_to_fit();
-    Bytes::from_owner(Held { _reservation: Reservation::regardless(bytes.len()), bytes })
+    let overdraft = Account::current().and_then(|account| account.state().overdraft.take());
+    Bytes::from_owner(Held {
+        _reservation: Reservation::regardless(bytes.len()),
+        _overdraft: overdraft,
+        bytes,
+    })
 }
 
 /// How much more the payer may take. Fails while it holds more than its share, as by answers that are slow to be read.
@@ -57,12 +70,17 @@ pub fn room() -> Result<usize> {
     budget.memory.room(account.payer()).ok_or_else(|| budget.refusal(Shortage::OwnShare))
 }
 
-/// Charges for all that `work` will read, whether or not there is room, so that nothing refuses it halfway.
-pub fn prepay<T>(bytes: usize, work: impl Future<Output = T>) -> impl Future<Output = T> {
-    if let Some(account) = Account::current().filter(|_| bytes > FREE_BYTES) {
+/// Charges for all that `work` will read, so that nothing refuses it halfway. Without room it is charged all the same,
+/// which keeps the payer from asking for more, but `work` waits for an overdraft.
+pub async fn prepay<T>(bytes: usize, work: impl Future<Output = T>) -> T {
+    if let Some(account) = Account::current().filter(|_| bytes > FREE_BYTES)
+        && account.state().memory.try_grow(bytes).is_err()
+    {
         account.state().memory.grow_regardless(bytes);
+        let overdraft = account.budget().overdrafts.take_one(account.payer()).await;
+        account.state().overdraft = Some(overdraft);
     }
-    Payer::current().run(work)
+    Payer::current().run(work).await
 }
 
 /// Counts as used until it is dropped.

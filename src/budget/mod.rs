@@ -16,9 +16,11 @@
 //! 5. A 429 promises that nothing was done. So once the database has [taken a write](Account::stop_refusing), the
 //!    request may go past its payer's share, and gets a 503 if the whole budget runs out.
 //! 6. What cannot be refused afterwards, such as a claim's jobs, is sized by [`room`] and counted by [`prepay`].
+//!    If it turns out not to fit, it waits its turn, as only a few answers at once may go past the budget.
 //! 7. A request that has been charged 4 MiB is heavy. It leaves the request threads, and shares the cores.
 
 mod account;
+mod allocator;
 mod fair_queue;
 mod memory;
 mod payer;
@@ -29,13 +31,17 @@ use std::sync::Arc;
 
 pub use self::{
     account::Account,
+    allocator::return_freed_memory,
     fair_queue::FairQueue,
-    memory::{Reservation, charge, hold, prepay, release_charges, reserve, room},
+    memory::{Reservation, charge, charge_up_to, hold, prepay, release_charges, reserve, room},
     payer::Payer,
     shares::{Share, Shares, Shortage},
     weight::{request_weight, tree_weight},
 };
 use crate::model::limits::Limits;
+
+/// One workspace may have two of them.
+const OVERDRAFTS: usize = 3;
 
 pub struct Budget {
     /// In bytes.
@@ -43,6 +49,8 @@ pub struct Budget {
     open_requests: Arc<Shares>,
     /// For heavy requests.
     cores: Arc<Shares>,
+    /// For answers that cannot be refused and do not fit.
+    overdrafts: Arc<Shares>,
 }
 
 impl Budget {
@@ -51,6 +59,7 @@ impl Budget {
             memory: Shares::new(limits.memory_bytes()),
             open_requests: Shares::new(limits.max_requests),
             cores: Shares::of_cores(),
+            overdrafts: Shares::new(OVERDRAFTS),
         })
     }
 

@@ -6,6 +6,7 @@ use std::{
 };
 
 use axum::{Router, extract::State, http::header, routing::get};
+use bytes::Bytes;
 use metrics::{describe_counter, describe_gauge, describe_histogram};
 use metrics_exporter_prometheus::{PrometheusBuilder, PrometheusHandle};
 use serde_json::{Value, json};
@@ -13,7 +14,8 @@ use tokio::{sync::Mutex, time::timeout};
 
 use super::{Answer, Api, Json, Services};
 use crate::{
-    model::error::{Code, Error},
+    budget::{self, Account},
+    model::error::{Code, Error, Result},
     queue::Service,
 };
 
@@ -41,6 +43,12 @@ impl Metrics {
             }
         });
         Ok(Self { handle, next_measure: Arc::new(Instant::now().into()) })
+    }
+
+    /// With many job types the text is large, so scrapes that are left unread get no more than a share of the memory.
+    async fn scrape(&self, service: &Service) -> Result<Bytes> {
+        let text = self.render(service).await;
+        Account::open(&service.common.budget).run_step(|| budget::room().map(|_| budget::hold(text.into())))
     }
 
     async fn render(&self, service: &Service) -> String {
@@ -88,7 +96,10 @@ fn describe_metrics() {
 
 pub fn routes(metrics: Metrics) -> Router<Services> {
     let render = async move |State(service): Api| {
-        ([(header::CONTENT_TYPE, "text/plain; version=0.0.4")], metrics.render(&service).await)
+        metrics
+            .scrape(&service)
+            .await
+            .map(|text| ([(header::CONTENT_TYPE, "text/plain; version=0.0.4")], text))
     };
     Router::new()
         .route("/healthz", get(async || Json(json!({"status": "ok"}))))

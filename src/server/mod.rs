@@ -21,7 +21,7 @@ use url::Url;
 
 use crate::{
     auth::{DashboardClient, Keys, Oidc, OidcSettings, Secret},
-    dashboard,
+    budget, dashboard,
     data::{self, Data},
     database::{self, Database, RunningServers},
     mcp,
@@ -83,6 +83,7 @@ impl Server {
         secret: &Secret,
         config: Config,
     ) -> anyhow::Result<Self> {
+        budget::return_freed_memory();
         let cannot_listen = || format!("cannot listen on {} (JOBDOCK_LISTEN)", config.listen);
         let socket = http::bind(&config.listen).await.with_context(cannot_listen)?;
         let local_url = local_url(&socket)?;
