@@ -5,11 +5,21 @@ use std::sync::Arc;
 use rmcp::model::{CallToolResult, ContentBlock};
 use serde::Serialize;
 
-use super::{brief::Brief, fit, preferences::Preferences};
+use super::{
+    brief::Brief,
+    fit,
+    preferences::{Group, Preferences},
+};
 use crate::{
+    budget,
     data::Data,
-    model::{job::Job, long_numbers},
-    queue::{Caller, Service},
+    model::{
+        error::{Error, Result},
+        job::Job,
+        json::Json,
+        long_numbers,
+    },
+    queue::{Caller, KnownType, Service},
 };
 
 #[derive(Clone)]
@@ -27,21 +37,31 @@ impl Agent {
         !(self.preferences.is_brief && self.caller.has_one_workspace())
     }
 
-    pub fn document<Answer: Serialize + Brief>(&self, answer: &Answer) -> serde_json::Value {
-        let mut document = long_numbers::tree_of(answer);
+    /// The types that it can run by tools of their own, by name.
+    pub async fn tool_types(&self) -> Result<Vec<Arc<KnownType>>> {
+        if !self.preferences.wants_any(&[Group::Run]) {
+            return Ok(Vec::new());
+        }
+        self.service.job_types.tool_types(&self.caller).await
+    }
+
+    pub fn document<Answer: Serialize + Brief>(&self, answer: &Answer) -> Result<serde_json::Value> {
+        let json = Json::of(answer);
+        budget::charge(budget::tree_weight(json.text().as_bytes()))?;
+        let mut document = long_numbers::read_tree(json.text()).map_err(Error::internal)?;
         if let Some(steps) = document.get_mut("nextSteps").and_then(|steps| steps.as_array_mut()) {
             steps.retain(|step| self.unlisted.iter().all(|name| step["tool"] != *name));
         }
         if self.preferences.is_brief {
             Answer::shorten(&mut document);
         }
-        document
+        Ok(document)
     }
 
     /// A job as the answer of a `run_` tool or of a task.
-    pub fn job_result(&self, job: &Job) -> CallToolResult {
+    pub fn job_result(&self, job: &Job) -> Result<CallToolResult> {
         let base_url = &self.service.common.settings.public_url;
-        tool_result(fit::fit(self.document(job), None, base_url, &Default::default()))
+        Ok(tool_result(fit::fit(self.document(job)?, None, base_url, &Default::default())))
     }
 }
 

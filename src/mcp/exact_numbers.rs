@@ -2,9 +2,7 @@
 
 use std::borrow::Cow;
 
-use axum::body::{Body, HttpBody};
 use bytes::Bytes;
-use futures_util::TryStreamExt;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
@@ -30,14 +28,9 @@ pub fn wrap_arguments(message: Bytes) -> Bytes {
     [&message[..start], safe.as_bytes(), &message[start + arguments.get().len()..]].concat().into()
 }
 
-/// Each piece of the body is a whole message.
-pub async fn unwrap_answer(body: Body) -> Body {
-    let unwrap = |piece: Bytes| match str::from_utf8(&piece).map(unwrapped) {
+pub fn unwrap_message(message: Bytes) -> Vec<u8> {
+    match str::from_utf8(&message).map(unwrapped) {
         Ok(Cow::Owned(exact)) => exact.into(),
-        _ => piece,
-    };
-    match body.size_hint().exact() {
-        Some(_) => unwrap(axum::body::to_bytes(body, usize::MAX).await.unwrap_or_default()).into(),
-        None => Body::from_stream(body.into_data_stream().map_ok(unwrap)),
+        _ => message.into(),
     }
 }

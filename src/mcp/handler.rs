@@ -8,14 +8,12 @@ use serde_json::{Value, json};
 
 use super::{
     agent::{Agent, tool_result},
-    preferences::Group,
-    run_tool, tasks,
+    run_tool, tasks, tool_pages,
     tools::TOOLS,
 };
 use crate::{
     budget::Account,
     model::{
-        access::Scope,
         error::{Code, Error, Result},
         job_request::GetJob,
     },
@@ -75,19 +73,12 @@ impl ServerHandler for Handler {
 
     async fn list_tools(
         &self,
-        _: Option<PaginatedRequestParams>,
+        request: Option<PaginatedRequestParams>,
         context: Context,
     ) -> Result<ListToolsResult, ErrorData> {
-        let agent = agent(&context)?;
-        let own = TOOLS.iter().filter(|tool| !agent.unlisted.contains(&tool.about.name));
-        let mut tools: Vec<_> =
-            own.filter(|tool| tool.is_allowed(&agent.caller)).map(|tool| tool.listing(&agent)).collect();
-        if agent.caller.has_anywhere(Scope::Write) {
-            tools.extend(
-                tool_types(&agent).await?.iter().map(|known| run_tool::listing(&known.job_type, &agent)),
-            );
-        }
-        Ok(ListToolsResult::with_all_items(tools).with_cache_scope(CacheScope::Private))
+        let cursor = request.and_then(|request| request.cursor);
+        let page = under_account(&context, tool_pages::page(&agent(&context)?, cursor)).await;
+        Ok(page.map_err(protocol_error)?.with_cache_scope(CacheScope::Private))
     }
 
     async fn call_tool(
@@ -127,13 +118,6 @@ async fn read_task(context: &Context, id: &str) -> Result<DetailedTask, ErrorDat
     under_account(context, tasks::get(&agent(context)?, id)).await.map_err(protocol_error)
 }
 
-async fn tool_types(agent: &Agent) -> Result<Vec<Arc<KnownType>>, ErrorData> {
-    if !agent.preferences.wants_any(&[Group::Run]) {
-        return Ok(Vec::new());
-    }
-    agent.service.job_types.tool_types(&agent.caller).await.map_err(protocol_error)
-}
-
 async fn dispatch(
     agent: &Agent,
     name: &str,
@@ -145,7 +129,7 @@ async fn dispatch(
         return Ok(answer.map_or_else(tool_error, |answer| tool_result(answer).into()));
     }
     let is_named = |known: &Arc<KnownType>| name.strip_prefix(run_tool::PREFIX) == Some(&known.job_type.name);
-    let known = tool_types(agent).await?.into_iter().find(is_named);
+    let known = agent.tool_types().await.map_err(protocol_error)?.into_iter().find(is_named);
     let known =
         known.ok_or_else(|| ErrorData::invalid_params(format!("There is no tool {name:?}."), None))?;
     let as_task = context.client_capabilities().is_some_and(|client| client.supports_tasks());
@@ -161,8 +145,10 @@ async fn send_progress(agent: &Agent, job: Option<Value>, context: &Context) {
     for seconds in 1_u32.. {
         tokio::time::sleep(PROGRESS_INTERVAL).await;
         let mut message = "Waiting".to_owned();
+        // Each read has an account of its own, so that its charges end with it.
+        let account = Account::open(&agent.service.common.budget);
         if let Some(id) = job
-            && let Ok(job) = agent.service.jobs.get(&agent.caller, id, GetJob::default()).await
+            && let Ok(job) = account.run(agent.service.jobs.get(&agent.caller, id, GetJob::default())).await
         {
             message = format!("{}: {}%", job.stage.clone().unwrap_or(job.status.to_string()), job.progress);
         }

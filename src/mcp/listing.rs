@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use rmcp::model::{self, ToolAnnotations};
+use rmcp::model::{self, JsonObject, ToolAnnotations};
 use serde_json::Value;
 
 use super::preferences::Preferences;
@@ -26,7 +26,7 @@ pub struct Listing<'a> {
     pub description: &'a str,
     pub impact: Impact,
     pub input: Value,
-    pub output: &'a Value,
+    pub output: &'a Arc<JsonObject>,
 }
 
 impl Listing<'_> {
@@ -47,8 +47,6 @@ impl Listing<'_> {
             .destructive(matches!(impact, Overrides | Runs))
             .idempotent(!matches!(impact, Adds | Runs))
             .open_world(impact == Runs);
-        tool.with_title(title)
-            .with_annotations(annotations)
-            .with_raw_output_schema(Arc::new(model::object(output.clone())))
+        tool.with_title(title).with_annotations(annotations).with_raw_output_schema(output.clone())
     }
 }

@@ -19,6 +19,7 @@ mod schema_reader;
 mod shape;
 mod tasks;
 mod tool;
+mod tool_pages;
 mod tools;
 mod waits;
 
@@ -26,11 +27,12 @@ use std::sync::Arc;
 
 use axum::{
     Json, Router,
-    body::Body,
+    body::{Body, HttpBody},
     extract::Request,
     response::{IntoResponse, Response},
     routing::{any, get},
 };
+use futures_util::TryStreamExt;
 use rmcp::transport::streamable_http_server::{
     StreamableHttpServerConfig, StreamableHttpService, session::never::NeverSessionManager,
 };
@@ -69,9 +71,18 @@ pub fn router(service: Arc<Service>, data: Arc<Data>, public_url: &Url, origins:
         parts.extensions.insert(account);
         let request = Request::from_parts(parts, Body::from(exact_numbers::wrap_arguments(text.into())));
         let (parts, body) = transport.handle(request).await.into_response().into_parts();
-        Ok::<Response, Error>(Response::from_parts(parts, exact_numbers::unwrap_answer(body).await))
+        Ok::<Response, Error>(Response::from_parts(parts, held_answer(body).await))
     };
     Router::new().route("/mcp", any(serve.clone())).route("/mcp/", any(serve)).merge(metadata)
+}
+
+/// Counts the answer until it has been sent. Each piece of a stream is a whole message.
+async fn held_answer(body: Body) -> Body {
+    let hold = |message| budget::hold(exact_numbers::unwrap_message(message));
+    match body.size_hint().exact() {
+        Some(_) => hold(axum::body::to_bytes(body, usize::MAX).await.unwrap_or_default()).into(),
+        None => Body::from_stream(body.into_data_stream().map_ok(hold)),
+    }
 }
 
 /// Host and Origin are checked against DNS rebinding.

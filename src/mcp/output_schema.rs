@@ -1,6 +1,9 @@
 //! Output schemas that every client accepts: one plain object, with no references, no boolean schemas, no lists of
 //! types and no choice at the top.
 
+use std::sync::Arc;
+
+use rmcp::model::{JsonObject, object};
 use serde_json::{Map, Value, json};
 use utoipa::ToSchema;
 
@@ -9,7 +12,7 @@ use crate::model::schema::{self, for_each_subschema};
 
 const UNWANTED: [&str; 4] = ["example", "examples", "description", "format"];
 
-pub fn of<T: ToSchema>() -> Value {
+pub fn of<T: ToSchema>() -> Arc<JsonObject> {
     let mut schema = schema::of::<T>();
     if let Value::Array(choices) = &schema["oneOf"] {
         schema = either_of(choices);
@@ -17,7 +20,7 @@ pub fn of<T: ToSchema>() -> Value {
     simplify(&mut schema);
     schema["properties"][fit::TRUNCATED] =
         json!({"type": "object", "description": "Present if the answer was cut. Says how to get the rest."});
-    schema
+    object(schema).into()
 }
 
 fn simplify(schema: &mut Value) {

@@ -1,6 +1,6 @@
 //! `run_TYPE`: a job type as a tool of its own, whose arguments are the job's input.
 
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
 use rmcp::model::{self, CallToolResponse, CreateTaskResult, JsonObject};
 use serde_json::{Value, json};
@@ -62,7 +62,7 @@ fn as_arguments(input: &Shape) -> Option<&Variant> {
 }
 
 pub fn listing(job_type: &JobType, agent: &Agent) -> model::Tool {
-    static OUTPUT: LazyLock<Value> = LazyLock::new(output_schema::of::<Job>);
+    static OUTPUT: LazyLock<Arc<JsonObject>> = LazyLock::new(output_schema::of::<Job>);
     let shape = schema_reader::input_of(job_type);
     let mut arguments = as_arguments(&shape).cloned().unwrap_or_else(|| Variant {
         required: [wrapper(&shape).into()].into(),
@@ -128,7 +128,7 @@ pub async fn call(
     let job = remaining.spend_on(job, &agent.service, &caller).await?;
     Ok(match as_task {
         true => CallToolResponse::Task(CreateTaskResult::new(tasks::task(job.job_id, &job))),
-        false => agent.job_result(&job).into(),
+        false => agent.job_result(&job)?.into(),
     })
 }
 

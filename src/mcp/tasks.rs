@@ -45,7 +45,7 @@ pub async fn get(agent: &Agent, task_id: &str) -> Result<DetailedTask> {
     let task = task(id, &job);
     let payload = match task.status {
         TaskStatus::Completed => {
-            let mut result = agent.job_result(&job);
+            let mut result = agent.job_result(&job)?;
             result.is_error = Some(!job.succeeded);
             TaskPayload::Completed { result: object(json!(result)) }
         }

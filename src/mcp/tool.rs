@@ -68,7 +68,7 @@ type Run = Box<dyn Fn(Agent, JsonObject) -> BoxFuture<'static, Result<Value>> + 
 pub struct Tool {
     pub about: About,
     arguments: Shape,
-    output: Value,
+    output: Arc<JsonObject>,
     run: Run,
 }
 
@@ -88,7 +88,7 @@ impl Tool {
                 let Agent { service, data, caller, .. } = agent.clone();
                 let (caller, is_brief) = (caller.within(workspace)?, agent.preferences.is_brief);
                 let answer = run(Call { service, data, caller, is_brief, request, id }).await?;
-                Ok(agent.document(&answer))
+                agent.document(&answer)
             }
             .boxed()
         };

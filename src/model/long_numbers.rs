@@ -51,10 +51,6 @@ pub fn read_tree(json: &str) -> serde_json::Result<Value> {
     serde_json::from_str(&wrapped(json))
 }
 
-pub fn tree_of(document: &impl Serialize) -> Value {
-    read_tree(Json::of(document).text()).expect("stored JSON is within the parser's depth")
-}
-
 pub fn text_of(tree: &impl Serialize) -> String {
     unwrapped(Json::of(tree).text()).into_owned()
 }
