@@ -2,15 +2,8 @@ use std::io::Write;
 
 use futures_util::{StreamExt, future::join_all, stream};
 
-use super::works;
+use super::{SMALL_BUDGET, names_the_budget, works};
 use crate::support::*;
-
-/// One workspace may use 16 MiB of it.
-const SMALL_BUDGET: [(&str, &str); 1] = [("JOBDOCK_MEMORY_BYTES", "25165824")];
-
-fn names_the_budget(problem: Value) {
-    assert!(text(&problem["detail"]).contains("JOBDOCK_MEMORY_BYTES"), "{problem}");
-}
 
 async fn counted_bytes(world: &World) -> f64 {
     let metrics = world.get("/metrics").await.text;

@@ -110,9 +110,17 @@ impl Server {
 
     /// The most memory that it has had at once.
     pub fn peak_megabytes(&self) -> u64 {
+        self.megabytes("VmHWM:")
+    }
+
+    /// The memory that it has now, apart from its program.
+    pub fn heap_megabytes(&self) -> u64 {
+        self.megabytes("RssAnon:")
+    }
+
+    fn megabytes(&self, label: &str) -> u64 {
         let status = std::fs::read_to_string(format!("/proc/{}/status", self.process.child.id())).unwrap();
-        let kilobytes =
-            status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.strip_suffix("kB")).unwrap();
+        let kilobytes = status.lines().find_map(|line| line.strip_prefix(label)?.strip_suffix("kB")).unwrap();
         kilobytes.trim().parse::<u64>().unwrap() / 1_000
     }
 
