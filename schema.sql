@@ -81,6 +81,7 @@ CREATE TABLE deliveries (
     attempts jsonb NOT NULL DEFAULT '[]'::jsonb,
     next_attempt_at timestamp with time zone,
     created_at timestamp with time zone NOT NULL,
+    is_ready boolean NOT NULL DEFAULT true,
     CONSTRAINT deliveries_pkey PRIMARY KEY (id, workspace_id),
     CONSTRAINT deliveries_status_check CHECK (status = ANY (ARRAY['pending', 'retrying', 'delivered', 'failed'])),
     CONSTRAINT open_while_scheduled CHECK ((next_attempt_at IS NULL) = (status = ANY (ARRAY['delivered', 'failed'])))
@@ -88,7 +89,9 @@ CREATE TABLE deliveries (
 CREATE INDEX deliveries_by_job ON deliveries (job_id)
     WHERE job_id IS NOT NULL;
 CREATE INDEX deliveries_by_workspace ON deliveries (workspace_id, id);
-CREATE INDEX due_deliveries ON deliveries (webhook_id, next_attempt_at)
+CREATE INDEX later_deliveries ON deliveries (next_attempt_at)
+    WHERE next_attempt_at IS NOT NULL AND NOT is_ready;
+CREATE INDEX open_deliveries ON deliveries (is_ready, webhook_id, next_attempt_at)
     WHERE next_attempt_at IS NOT NULL;
 CREATE INDEX troubled_deliveries ON deliveries (workspace_id, id)
     WHERE status = ANY (ARRAY['retrying', 'failed']);
@@ -164,7 +167,6 @@ CREATE INDEX dropped_files ON files (workspace_id)
     WHERE job_id IS NULL AND idle_since = '-infinity'::timestamp with time zone;
 CREATE INDEX files_by_job ON files (job_id)
     WHERE job_id IS NOT NULL;
-CREATE INDEX files_by_workspace ON files (workspace_id) INCLUDE (size, state);
 CREATE INDEX idle_files ON files (workspace_id, idle_since)
     WHERE job_id IS NULL;
 CREATE INDEX unfinished_files ON files (created_at)
@@ -632,6 +634,13 @@ CREATE TABLE specs (
 CREATE INDEX specs_by_file ON specs (file_id);
 CREATE INDEX specs_by_workspace ON specs (workspace_id, id);
 
+CREATE TABLE storage_counts (
+    workspace_id uuid NOT NULL,
+    id uuid NOT NULL DEFAULT gen_random_uuid(),
+    bytes bigint NOT NULL,
+    CONSTRAINT storage_counts_pkey PRIMARY KEY (workspace_id, id)
+) WITH (fillfactor=30);
+
 CREATE TABLE tallies (
     workspace_id uuid NOT NULL,
     at timestamp with time zone NOT NULL,
@@ -669,6 +678,17 @@ CREATE INDEX tokens_by_issuer ON tokens (issued_by_token_id)
     WHERE issued_by_token_id IS NOT NULL;
 CREATE INDEX tokens_by_member ON tokens (issued_by_member)
     WHERE issued_by_member IS NOT NULL;
+
+CREATE TABLE type_totals (
+    type text COLLATE "C" NOT NULL,
+    completed bigint NOT NULL,
+    failed bigint NOT NULL,
+    cancelled bigint NOT NULL,
+    interrupted bigint NOT NULL,
+    wait_ms bigint NOT NULL,
+    run_ms bigint NOT NULL,
+    CONSTRAINT type_totals_pkey PRIMARY KEY (type)
+) WITH (fillfactor=50);
 
 CREATE TABLE webhooks (
     id uuid NOT NULL,

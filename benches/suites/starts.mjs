@@ -27,15 +27,16 @@ async function submitItems(queue, count, item) {
 
 /** The buffers that a claim of one job touches, as the median of 21. @param {Side} side */
 async function claimCost({ queue, database }) {
-  const claim = "select * from jobdock.claim_jobs('{noop}', null, 1, 3600, '{bench}')";
+  const claim = `select jobdock.write_together('{}',
+    array[('{noop}', null, '{}', 1, 1000, 3600, '{bench}', false)::jobdock.claim], true, '1s')`;
   const costs = [];
   while (costs.length < 21) {
     await queue.add({});
     const [[{ Plan: plan }]] = await database.column(`explain (analyze, buffers, format json) ${claim}`);
     costs.push(plan["Shared Hit Blocks"] + plan["Shared Read Blocks"]);
-    await database.column(`select jobdock.apply_reports(array_agg(jsonb_populate_record(null::jobdock.report,
-      jsonb_build_object('job_id', id, 'lease', lease, 'action', 'complete', 'degraded', false))), null)
-      from jobdock.jobs where id in (select job_id from jobdock.running_jobs)`);
+    await database.column(`select jobdock.apply_reports(workspace_id, array_agg(jsonb_populate_record(null::jobdock.report,
+      jsonb_build_object('job_id', id, 'lease', lease, 'action', 'complete', 'degraded', false))))
+      from jobdock.jobs where id in (select job_id from jobdock.running_jobs) group by workspace_id`);
   }
   return median(costs);
 }

@@ -69,7 +69,7 @@ type Run = Box<dyn Fn(Agent, JsonObject) -> BoxFuture<'static, Result<Value>> + 
 pub struct Tool {
     pub about: About,
     arguments: Shape,
-    output: Value,
+    output: Arc<JsonObject>,
     run: Run,
 }
 
@@ -91,7 +91,7 @@ impl Tool {
                 // Keys that were asked for by name are all answered.
                 agent.preferences.is_brief &= !arguments.contains_key(FIELDS_KEY);
                 let answer = run(Call { service, data, caller, is_brief, request, id }).await?;
-                Ok(agent.document(&answer))
+                agent.document(&answer)
             }
             .boxed()
         };

@@ -1,12 +1,5 @@
 -- Files, and the jobs that read and write them.
 
-create function stored_bytes(workspace uuid) returns bigint
-language plpgsql set search_path = jobdock, pg_temp as $$
-begin
-    return (
-        select coalesce(sum(size), 0) from files where workspace_id = workspace and state in ('stored', 'dropped'));
-end $$;
-
 -- A file that was dropped counts until it is removed. This does not leave that to retention, so that the output of a
 -- job's last attempt is not in the way of its next.
 create function remove_dropped_files(workspace uuid) returns void
@@ -21,10 +14,19 @@ end $$;
 -- The caller has locked the files in an earlier statement, so that this sees every use that was committed before.
 create function remove_unless_used(workspace uuid, file_ids uuid[]) returns void
 language plpgsql as $$
+declare
+    freed bigint;
 begin
-    delete from files file
-    where id = any (file_ids) and belongs_to(workspace_id, workspace)
-        and not exists (select from file_uses where file_id = file.id and belongs_to(workspace_id, workspace));
+    with removed as (
+        delete from files file
+        where id = any (file_ids) and belongs_to(workspace_id, workspace)
+            and not exists (select from file_uses where file_id = file.id and belongs_to(workspace_id, workspace))
+        returning size
+    )
+    select sum(size) into freed from removed;
+    if freed > 0 then
+        perform add_stored_bytes(workspace, -freed);
+    end if;
     -- What is still there is in use: by a job, or by something whose trigger has kept it. It is looked at again after
     -- another retention period.
     update files set idle_since = statement_timestamp()
@@ -57,7 +59,7 @@ begin
     return file.job_id is null and exists (select from file_uses where file_id = file.id) and not exists (
         select from file_uses used
         where file_id = file.id and may_use(allowed, coalesce(
-            counted_type_of(used.job_id),
+            counted_type_of(used.workspace_id, used.job_id),
             (select job ->> 'type' from schedules where (workspace_id, id) = (used.workspace_id, used.job_id)))));
 end $$;
 
@@ -98,6 +100,7 @@ begin
     if not found then
         perform refuse('not_found', 'The upload has expired.');
     end if;
+    perform add_stored_bytes(workspace, bytes);
     if object is not null then
         perform attach_object(workspace, object, file);
     end if;
@@ -168,5 +171,5 @@ begin
     return exists (
         select from file_uses used
         join files file on file.id === used.file_id and belongs_to(file.workspace_id, workspace)
-        where used.job_id = any (family_of(job)) and used.workspace_id = workspace and is_held_file(file));
+        where used.job_id = any (family_of(workspace, job)) and used.workspace_id = workspace and is_held_file(file));
 end $$;

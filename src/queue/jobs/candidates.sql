@@ -49,13 +49,16 @@ begin
         with in_range as not materialized (
             select job_id, type
             from (
-                select workspace_id, job_id, type, type as range_type, status from ended_jobs
+                select job_id, type, type as range_type, status from ended_jobs
+                where workspace_id = workspace
                 union all
-                select workspace_id, job_id, type, type, text 'pending' collate "C" from pending_jobs
+                select job_id, type, type, text 'pending' collate "C" from pending_jobs
+                where workspace_id = workspace
                 union all
-                select workspace_id, job_id, type, every_type, text 'processing' collate "C" from running_jobs
+                select job_id, type, every_type, text 'processing' collate "C" from running_jobs
+                where workspace_id = workspace
             ) job
-            where workspace_id = workspace and range_type = wanted.type and job.status = wanted.status
+            where range_type = wanted.type and job.status = wanted.status
                 and job_id > low and job_id < high and may_match_type(type, wanted_type, allowed_types)
                 and (allowed_types is null or type <> 'batch' or id_matches_filter(workspace, job_id, filter))
         )

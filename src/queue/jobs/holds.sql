@@ -59,7 +59,8 @@ begin
             update jobs set hold_parent_id = to_parent
             where workspace_id = workspace
                 and id = any (array(
-                    select unnest(family_of(root)) from roots_of(lock_free_families(workspace, job_ids))))
+                    select unnest(family_of(workspace, root))
+                    from roots_of(lock_free_families(workspace, job_ids))))
                 and hold_parent_id = from_parent
             returning retried_as
         )

@@ -28,16 +28,16 @@ return is_long((job).input) or is_long((job).result) or is_long((job).original)
         (job).failed_ids)) > 32768;
 
 -- Null if there is no such job.
-create function counted_type_of(job_id uuid) returns text
+create function counted_type_of(workspace uuid, job_id uuid) returns text
 language plpgsql stable set search_path = jobdock, pg_temp as $$
 begin
-    return (select counted_type(kind, type, input) from jobs where id = job_id);
+    return (select counted_type(kind, type, input) from jobs where workspace_id = workspace and id = job_id);
 end $$;
 
-create function family_of(root uuid) returns uuid[]
+create function family_of(workspace uuid, root uuid) returns uuid[]
 language plpgsql stable set search_path = jobdock, pg_temp as $$
 begin
-    return array(select id from jobs where is_in_family(id, root));
+    return array(select id from jobs where workspace_id = workspace and is_in_family(id, root));
 end $$;
 
 -- The latest attempt is read from the job's row. Runs that were handed back or suspended are no attempts.

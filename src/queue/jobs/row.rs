@@ -110,7 +110,7 @@ job_row! {
     /// Its output is only for those who have the release scope.
     is_held: bool = "jobdock.is_held(release_id, release_status, requires_approval)",
     /// So are its input and its output, because of a hold on a job above it.
-    is_held_from_above: bool = "jobdock.is_held_from_above(hold_parent_id)",
+    is_held_from_above: bool = "jobdock.is_held_from_above(workspace_id, hold_parent_id)",
     decided_by: Option<String>,
     decided_at: Option<DateTime<Utc>>,
     decision_note: Option<String>,

@@ -35,7 +35,7 @@ begin
     outcome := made.outcome;
     changes := made.changes;
     if outcome = 'created' then
-        changes := changes || succeed_old_jobs(workspace, family_of(retry_id), resumes, is_forced);
+        changes := changes || succeed_old_jobs(workspace, family_of(workspace, retry_id), resumes, is_forced);
     elsif outcome in ('two_gates', 'held_dependency') then
         perform require_admitted(outcome);
     elsif outcome = 'unknown_dependency' then

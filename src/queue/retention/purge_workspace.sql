@@ -15,7 +15,7 @@ begin
     if doomed is not null then
         changes := delete_jobs(workspace, doomed);
         done := cardinality(doomed);
-    elsif not exists (select from files where workspace_id = workspace)
+    elsif not exists (select from files where workspace_id = workspace and job_id is null)
         and not exists (select from deliveries where workspace_id = workspace)
         and not exists (select from audit_log where workspace_id = workspace)
         and not exists (select from bulk_events where workspace_id = workspace)
@@ -52,7 +52,7 @@ declare
 begin
     perform lock_families(workspace, sample);
     for root in select * from roots_of(sample) loop
-        members := members || family_of(root);
+        members := members || family_of(workspace, root);
         exit when cardinality(members) >= most;
     end loop;
     return members;
@@ -61,8 +61,12 @@ end $$;
 create function forget_workspace(workspace uuid) returns void
 language plpgsql as $$
 begin
-    perform fold_tally_rows(array(select ctid from tallies where workspace_id = workspace), forgets_workspace => true);
+    -- Or `clean_up_the_rest` could be folding its counters into new rows.
+    perform pg_advisory_xact_lock(hashtext('jobdock.retention'), -1);
+    perform fold_tally_rows(
+        workspace, array(select ctid from tallies where workspace_id = workspace), forgets_workspace => true);
     delete from open_counts where workspace_id = workspace;
+    delete from storage_counts where workspace_id = workspace;
     delete from queue_bookmarks where workspace_id = workspace;
     delete from key_holders where workspace_id = workspace;
     delete from rate_starts where workspace_id = workspace;

@@ -18,7 +18,7 @@ begin
                 (select job_id from job_links where workspace_id = workspace and linked_id = job
                     order by settled_order, job_id limit most)
             ) neighbour(id)
-            where id <> all (job_ids) and may_use(allowed_types, counted_type_of(id))
+            where id <> all (job_ids) and may_use(allowed_types, counted_type_of(workspace, id))
             order by id);
     end loop;
     is_cut := cardinality(job_ids) > most;

@@ -82,7 +82,7 @@ end $$;
 create function stop_families(workspace uuid, root_ids uuid[], reason text) returns change[]
 language plpgsql as $$
 declare
-    members uuid[] := array(select unnest(family_of(root)) from unnest(root_ids) root);
+    members uuid[] := array(select unnest(family_of(workspace, root)) from unnest(root_ids) root);
     stoppable uuid[] := array(
         select id from jobs job
         where workspace_id = workspace and id = any (members) and is_open(status) and cancel_requested_at is null

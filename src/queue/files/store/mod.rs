@@ -46,7 +46,7 @@ impl Store {
         let query = sqlx::query_as(
             "select id, workspace_id, name, size, sha256, job_id, state = 'dropped' as dropped,
                 jobdock.is_held_file(file) as held, jobdock.is_held_output(file) as held_from_workers,
-                jobdock.counted_type_of(job_id) as job_type, created_by, shows_masked_values,
+                jobdock.counted_type_of(workspace_id, job_id) as job_type, created_by, shows_masked_values,
                 jobdock.is_input_of_other_types(file, $3) is true as is_for_other_types
             from jobdock.files file
             where id = any ($1) and jobdock.may_reach($2, workspace_id) and state in ('stored', 'dropped')",
