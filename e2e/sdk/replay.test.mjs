@@ -34,10 +34,12 @@ async function untilCompleted({ ended, rest }, jobId) {
   return job;
 }
 
-scenario("random handlers keep to one path through waits, failures, kills and retries", async (scene, t) => {
+/** Each handler begins with as many waits as `history` says. After many, a worker keeps it through short ones. */
+async function playRandomHandlers(scene, t, history) {
   t.diagnostic(`SEED=${seed}`);
   const chance = chanceOf(seed, "programs");
-  const inputs = Array.from({ length: PROGRAMS }, () => ({ program: randomProgram(chance), journal: newJournal() }));
+  const newInput = () => ({ program: randomProgram(chance), journal: newJournal(), history });
+  const inputs = Array.from({ length: PROGRAMS }, newInput);
   const jobIds = await Promise.all(inputs.map((input) => scene.submit("program", input)));
   const ending = Promise.all(jobIds.map((jobId) => untilCompleted(scene, jobId)));
 
@@ -60,7 +62,13 @@ scenario("random handlers keep to one path through waits, failures, kills and re
       throw error;
     }
   }
-});
+}
+
+scenario("random handlers keep to one path through waits, failures, kills and retries", (scene, t) =>
+  playRandomHandlers(scene, t, 0),
+);
+
+scenario("so do random handlers that linger through their short waits", (scene, t) => playRandomHandlers(scene, t, 20));
 
 scenario("another process catches a saved failure by its class, and reads its fields", async (scene) => {
   const first = scene.startWorker();

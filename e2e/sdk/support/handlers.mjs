@@ -6,6 +6,7 @@ import { NodeTracerProvider } from "@opentelemetry/sdk-trace-node";
 import { BatchItem, ChildFailed, Client, PermanentError, RetryAfter, WaitTimeout, Worker } from "jobdock";
 import { runJob } from "jobdock/testing";
 import { z } from "zod";
+import { addLongFlows } from "./long-flows.mjs";
 import { addReplays } from "./replays.mjs";
 
 new NodeTracerProvider().register();
@@ -210,6 +211,7 @@ worker.job("traced", () => trace.getActiveSpan().spanContext().traceId);
 
 if (process.env.NEW_TYPE) worker.job(process.env.NEW_TYPE, () => null);
 addReplays(worker);
+addLongFlows(worker);
 worker.define("check", { manual: true });
 worker.define("unserved");
 

@@ -9,6 +9,7 @@ from datetime import date
 
 from jobdock import BatchItem, ChildFailed, Client, PermanentError, RetryAfter, WaitTimeout, Worker
 from jobdock.testing import run_job
+from long_flows import add_long_flows
 from opentelemetry import trace
 from opentelemetry.sdk.trace import TracerProvider
 from pydantic import BaseModel, Field
@@ -246,6 +247,7 @@ async def traced(ctx, input):
 if "NEW_TYPE" in os.environ:
     worker.job(os.environ["NEW_TYPE"])(lambda ctx, input: None)
 add_replays(worker)
+add_long_flows(worker)
 worker.define("check", manual=True)
 worker.define("unserved")
 

@@ -31,7 +31,7 @@ function act(journal, { name, fails }, path) {
   return name;
 }
 
-async function interpret(ctx, { journal, program }) {
+async function interpret(ctx, { journal, program, history }) {
   const path = [];
 
   async function resultOf(node) {
@@ -83,6 +83,7 @@ async function interpret(ctx, { journal, program }) {
     }
   }
 
+  await Promise.all(Array.from({ length: history }, (_, n) => ctx.sleep(`history ${n}`, 0)));
   await run(program);
   return path;
 }

@@ -104,6 +104,7 @@ async def interpret(ctx, input):
                 elif "fallback" in node:
                     await run(node["fallback"])
 
+    await asyncio.gather(*(ctx.sleep(f"history {n}", 0) for n in range(input["history"])))
     await run(input["program"])
     return path
 

@@ -7,6 +7,7 @@ import { asJsonHasIt } from "../serialization.js";
 import type { Backend } from "../worker/backend.js";
 import { isError } from "../worker/failures.js";
 import type { Fields, ProgressUpdate } from "../worker/messages.js";
+import { atAnyEnding, type Standing } from "../worker/pacing.js";
 
 /** What became of a job. */
 export class Trial<Result = Untyped> {
@@ -143,6 +144,14 @@ export class FakeBackend implements Backend {
         callbacks.map((name: string) => [name, `https://jobdock.invalid/callbacks/${name}`]),
       ),
     };
+  }
+
+  wakeConditions(_: unknown, standing: Standing): Fields {
+    return atAnyEnding(standing);
+  }
+
+  mayLinger(): boolean {
+    return false;
   }
 
   async outcome(_: unknown, otherId: string): Promise<Outcome> {

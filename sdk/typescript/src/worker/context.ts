@@ -207,7 +207,7 @@ export class Context {
         return [];
       }
       const batch = await this.#child(name, type, { items }, options);
-      const ended = await this.#waits.holding(() => this.#run.backend.items(this.#run, batch.jobId));
+      const ended = await this.#itemsOf(batch);
       const results = ended.map((item) => failureOf(name, batch, item) ?? item.result);
       const errors = results.filter((result) => result instanceof ChildFailed);
       if (errors.length > 0) this.#run.setbacks.add({ name, errors });
@@ -243,6 +243,12 @@ export class Context {
     const outcome = this.#waits.children.get(name) as Outcome;
     if (!outcome.truncated || work.items) return outcome;
     return await this.#waits.holding(() => this.#run.backend.outcome(this.#run, outcome.jobId));
+  }
+
+  async #itemsOf(batch: Outcome): Promise<Item[]> {
+    // A batch's result is the first page of its items, which may be all of them.
+    if (batch.result?.nextCursor === null) return batch.result.items;
+    return await this.#waits.holding(() => this.#run.backend.items(this.#run, batch.jobId));
   }
 
   #setback(name: string, error: Error): Error {

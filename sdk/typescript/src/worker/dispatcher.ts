@@ -5,7 +5,7 @@ import type { JobDefinition } from "../definition.js";
 import type { ApiError } from "../errors.js";
 import { log } from "../log.js";
 import type { ClaimedJob } from "../models.js";
-import { type Backend, serverBackend } from "./backend.js";
+import { ServerBackend, timeoutOf } from "./backend.js";
 import { hasProxySetInCode } from "./global-proxy.js";
 import { callHandler } from "./handlers.js";
 import type { Settings, StopReason } from "./messages.js";
@@ -22,7 +22,7 @@ export class Dispatcher {
   readonly #drainSeconds: number;
   readonly #leaseSeconds: number;
   readonly #network: NetworkThread;
-  readonly #backend: Backend;
+  readonly #backend: ServerBackend;
   readonly #runs = new Map<string, Run>();
   readonly #turns = new Turns();
   #timer?: NodeJS.Timeout;
@@ -47,7 +47,7 @@ export class Dispatcher {
     };
     const needsRelay = !settings.networkSetup && (fetch || hasProxySetInCode());
     this.#network = new NetworkThread(settings, listener, needsRelay ? (fetch ?? globalFetch) : undefined);
-    this.#backend = serverBackend(new Api(settings.address, Infinity, fetch), this.#network);
+    this.#backend = new ServerBackend(new Api(settings.address, Infinity, fetch), this.#network, settings);
   }
 
   /** Whether a handler has not returned, although the worker has stopped. */
@@ -68,6 +68,7 @@ export class Dispatcher {
   /** A second call ends the time for draining. */
   stop(): void {
     this.#network.drain();
+    this.#backend.stopLingering();
     if (this.#timer) this.#handBack();
     else this.#after(this.#drainSeconds, () => this.#handBack());
   }
@@ -106,16 +107,16 @@ export class Dispatcher {
     const report = await run.execute(() => callHandler(this.#definitions.get(job.type) as JobDefinition, run));
     if (hasTurn) this.#turns.release(job);
     this.#runs.delete(job.lease);
+    this.#backend.endRun(job, run.isSuspended);
     this.#network.finish(job, report);
   }
 
   /** The wait must not use up the job's timeout. So the job is handed back, and its next claim has the whole time. */
   async #waitForTurn(run: Run): Promise<boolean> {
-    const { type, jobId, timesOutAt, leaseExpiresAt } = run.job;
+    const { type, jobId, timesOutAt } = run.job;
     log.warn(`The ${type} job ${jobId} waits for an earlier handler, which has not returned since it was stopped.`);
     if (!timesOutAt) return await this.#turns.takeWhenFree(run.job, run.signal);
-    // Both times are by the server's clock.
-    const timeoutMs = Date.parse(timesOutAt) - Date.parse(leaseExpiresAt) + this.#leaseSeconds * 1000;
+    const timeoutMs = timeoutOf(run.job, this.#leaseSeconds) * 1000;
     const timer = setTimeout(() => run.stop(HANDED_BACK), Math.min(timeoutMs / 2, LONGEST_TIMER_MS));
     const hasTurn = await this.#turns.takeWhenFree(run.job, run.signal);
     clearTimeout(timer);

@@ -2,6 +2,7 @@
 import { HandlerError, PermanentError, ReportRefused, Stopped } from "../errors.js";
 import { log } from "../log.js";
 import type { ClaimedJob, ReportResult, StepDetails, Untyped } from "../models.js";
+import { now } from "../time.js";
 import { inSpanOfRun } from "../tracing.js";
 import type { Backend } from "./backend.js";
 import { failureReport } from "./failures.js";
@@ -21,6 +22,9 @@ export class Run {
   /** What the report that ends the run carries besides. */
   readonly annotations: Fields = {};
   commit?: "sent" | "accepted";
+  readonly beganAt = now();
+  /** Whether it has saved or started anything, and so has done more than replay. */
+  hasGoneOn = false;
   isOver = false;
   #ending?: Fields;
   #hasHandlerEnded = false;
@@ -46,6 +50,10 @@ export class Run {
   /** Before the handler and its hooks have returned, this means that the run was suspended or stopped. */
   get hasEnding(): boolean {
     return this.#ending !== undefined;
+  }
+
+  get isSuspended(): boolean {
+    return this.#ending?.action === "suspend";
   }
 
   get isHandlerGoing(): boolean {
@@ -181,6 +189,9 @@ export class Run {
     this.requireGoing();
     if (result.outcome === "invalid") throw new ReportRefused(String(result.error), result.code);
     for (const [name, value] of Object.entries(fields.steps ?? {})) this.steps.set(name, value);
+    this.hasGoneOn ||= [fields.steps, fields.children, fields.stepDetails].some(
+      (part) => Object.keys(part ?? {}).length,
+    );
     return result;
   }
 

@@ -2,15 +2,18 @@
 //
 // Steps and waits return one at a time and in the order in which they first ended, so every run sees the same order. A
 // wait that was not over when the job was claimed stays open, and once the handler can do nothing more the job
-// suspends.
+// suspends, unless it is worth lingering.
 import { setImmediate as nextIteration, setTimeout as sleep } from "node:timers/promises";
 import { PermanentError } from "../errors.js";
 import type { Outcome } from "../models.js";
 import { toJson } from "../serialization.js";
+import { now } from "../time.js";
 import { Flag } from "./flag.js";
+import { Lingering } from "./lingering.js";
 import type { Fields } from "./messages.js";
+import type { Kind, OpenWait } from "./open-wait.js";
 import type { Run } from "./run.js";
-import { currentScope, hasLost, requireOutsideStep, type Scope } from "./scope.js";
+import { currentScope, hasLost, requireOutsideStep } from "./scope.js";
 
 /** For code that is about to make a call of the context. */
 const GRACE_MS = 5;
@@ -18,31 +21,23 @@ const GRACE_MS = 5;
 const ORDER_GAP = 2 ** -20;
 const LONGEST_TIMEOUT = 100 * 365 * 86_400;
 
-type Kind = "child" | "callback" | "sleep";
-
 interface Turn extends PromiseWithResolvers<void> {
   order: number;
   isReady: boolean;
-}
-
-/** Its promise never resolves, since the wait ends in a later run. */
-interface OpenWait extends PromiseWithResolvers<never> {
-  name: string;
-  scope: Scope;
-  /** What the server must hear of before the job can suspend. */
-  unsent: { child?: Fields; callback?: string; timeoutSeconds?: number };
 }
 
 export class Waits {
   readonly children: Map<string, Outcome>;
   readonly #run: Run;
   readonly #started: Set<string>;
+  readonly #childIds = new Map<string, string>();
   /** The next is the last. */
   readonly #turns: Turn[] = [];
   readonly #open = new Set<OpenWait>();
   readonly #unsent = new Set<OpenWait>();
   readonly #changed = new Flag();
   #lastOrder = 0;
+  #endedWaits = 0;
   #callsBegun = 0;
   #busy = 0;
   #holds = 0;
@@ -52,8 +47,10 @@ export class Waits {
     this.#run = run;
     this.children = new Map(Object.entries(run.job.children ?? {}));
     this.#started = new Set(this.children.keys());
-    for (const { settledOrder } of this.children.values())
+    for (const [name, { jobId, settledOrder }] of this.children) {
+      this.#childIds.set(name, jobId);
       this.#lastOrder = Math.max(this.#lastOrder, settledOrder ?? 0);
+    }
     for (const { order } of run.details.values()) this.#lastOrder = Math.max(this.#lastOrder, order ?? 0);
   }
 
@@ -116,19 +113,22 @@ export class Waits {
     this.#run.useName(name);
     const end = this.#endOf(name, kind);
     if (end) {
+      this.#endedWaits++;
       await this.turn(end.order);
       return end.isInTime;
     }
 
     const unsent: OpenWait["unsent"] = {};
-    if (seconds !== undefined && !this.#run.details.get(name)?.deadline) {
+    const hasOldDeadline = Boolean(this.#run.details.get(name)?.deadline);
+    if (seconds !== undefined && !hasOldDeadline) {
       const left = this.#secondsToSavedDeadline(name) ?? requireSeconds(seconds);
       unsent.timeoutSeconds = Math.min(Math.max(left, 0), LONGEST_TIMEOUT);
     }
     if (kind === "callback") unsent.callback = name;
     if (kind === "child" && !this.children.has(name)) unsent.child = child;
 
-    const wait = { name, scope, unsent, ...Promise.withResolvers<never>() };
+    const times = { hasOldDeadline, openedAt: now(), storedAt: now() };
+    const wait = { name, kind, scope, unsent, ...times, ...Promise.withResolvers<boolean>() };
     // So that a value which is not JSON throws here, and not among the others.
     if (toJson(unsent) !== "{}") this.#unsent.add(wait);
     this.#open.add(wait);
@@ -176,6 +176,7 @@ export class Waits {
   }
 
   async #drive(): Promise<void> {
+    const lingering = new Lingering(this.#run, this.#childIds);
     while (!this.#run.isOver) {
       do {
         this.#changed.lower();
@@ -187,11 +188,37 @@ export class Waits {
       else if (this.#busy > 0 || this.#open.size === 0 || !this.#run.isHandlerGoing) await this.#changed.raised();
       else {
         await sleep(GRACE_MS);
-        // `any`, since each branch of the handler can go on when its own wait is over.
-        const waitFor = [...this.#open].map(({ name }) => name);
-        if (!this.#changed.isRaised) this.#run.suspend({ waitFor, waitMode: "any" });
+        if (this.#changed.isRaised) continue;
+        if (lingering.isWorthwhile([...this.#open], this.#endedWaits)) await this.#linger(lingering);
+        else this.#suspend();
       }
     }
+  }
+
+  async #linger(lingering: Lingering): Promise<void> {
+    const waits = [...this.#open];
+    const ending = await lingering.look(waits);
+    // The handler may have made another call meanwhile.
+    if (!ending || this.#busy > 0 || this.#changed.isRaised) return;
+    const { wait, outcome } = ending;
+    lingering.noteGiven(wait, waits);
+    if (outcome) this.children.set(wait.name, outcome);
+    this.#endedWaits++;
+    wait.resolve(outcome !== undefined);
+  }
+
+  #suspend(): void {
+    const { backend, job, hasGoneOn } = this.#run;
+    const groups = new Map<unknown, string[]>();
+    for (const { name, kind, scope } of this.#open) {
+      const key = kind === "child" ? scope.branches.at(-1) : name;
+      if (!groups.has(key)) groups.set(key, []);
+      groups.get(key)?.push(name);
+    }
+    const children = this.#started.size;
+    const newChildren = children - Object.keys(job.children ?? {}).length;
+    const standing = { groups: [...groups.values()], children, newChildren, endedWaits: this.#endedWaits, hasGoneOn };
+    this.#run.suspend(backend.wakeConditions(job, standing));
   }
 
   /** In one report, so that children start side by side. If it is refused, all of its waits throw. */
@@ -204,7 +231,9 @@ export class Waits {
       waits = waits.filter((wait) => this.#open.has(wait));
       if (!this.#run.isHandlerGoing) return;
       for (const { name, unsent } of waits) if (unsent.child) this.#started.add(name);
-      await this.#run.report(reportOf(waits));
+      const { children } = await this.#run.report(reportOf(waits));
+      for (const [name, jobId] of Object.entries(children ?? {})) this.#childIds.set(name, jobId);
+      for (const wait of waits) wait.storedAt = now();
     } catch (refusal) {
       for (const wait of waits) wait.reject(refusal);
     }

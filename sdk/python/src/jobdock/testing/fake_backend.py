@@ -14,6 +14,7 @@ from ..files import FilePath
 from ..models import ClaimedJob, Decision, Item, Outcome, Review, StoredFile
 from ..openapi import SavedStepDetails
 from ..serialization import as_json_has_it, require_storable
+from ..worker.pacing import Standing, at_any_ending
 from ..worker.reporter import ProgressUpdate
 
 
@@ -118,6 +119,12 @@ class FakeBackend:
             self.outcomes[step] = Outcome(job_id=step, type=child["type"], status="pending", settled=False)
         urls = {name: f"https://jobdock.invalid/callbacks/{name}" for name in report.get("callbacks", [])}
         return {"outcome": "ok", "children": {step: step for step in self.outcomes}, "callbacks": urls}
+
+    def wake_conditions(self, job: ClaimedJob, standing: Standing) -> dict[str, Any]:
+        return at_any_ending(standing)
+
+    def may_linger(self, job: ClaimedJob, seconds_into_run: float) -> bool:
+        return False
 
     async def outcome(self, job: ClaimedJob, other_id: str) -> Outcome:
         return self.outcomes[other_id]

@@ -189,7 +189,7 @@ class Context(BaseContext):
     ) -> str:
         """Starts a child without waiting for it, and gives its id. Unless it is `detached`, it ends with this job."""
         self._run.use_name(name)
-        if started := (self._run.job.children or {}).get(name):
+        if started := self._waits.children.get(name):
             return started.job_id
         return await self._waits.held(self._start_child(_child_of(name, type, input, options)))
 
@@ -248,7 +248,7 @@ class Context(BaseContext):
             self._run.use_name(name)
             return []
         batch = await self._child({"step": name, "type": name_of(type), "items": items, **as_fields(options)}, timeout)
-        ended = await self._waits.held(self._run.backend.items(self._run.job, batch.job_id))
+        ended = await self._items_of(batch)
         failures = {item.index: failure for item in ended if (failure := _failure_of(name, name_of(type), item))}
         if failures:
             self._run.setbacks.add(Setback(name, [*failures.values()]))
@@ -281,10 +281,16 @@ class Context(BaseContext):
         name = child["step"]
         if not await self._waits.until_over(name, "child", _in_seconds(timeout), child):
             raise self._setback(name, WaitTimeout(f"The step {name!r} did not end in time, so its job was cancelled."))
-        outcome = (self._run.job.children or {})[name]
+        outcome = self._waits.children[name]
         if outcome.truncated and "items" not in child:
             return await self._waits.held(self._run.backend.outcome(self._run.job, outcome.job_id))
         return outcome
+
+    async def _items_of(self, batch: Outcome) -> list[Item]:
+        # A batch's result is the first page of its items, which may be all of them.
+        if batch.result and batch.result["nextCursor"] is None:
+            return [Item.model_validate(item) for item in batch.result["items"]]
+        return await self._waits.held(self._run.backend.items(self._run.job, batch.job_id))
 
     def _setback(self, name: str, error: Exception) -> Exception:
         self._run.setbacks.add(Setback(name, [error]))

@@ -37,7 +37,7 @@ class Dispatcher:
             settings, Listener(self._calls, self._start, self._stop_run, self._stop_on_refusal)
         )
         self._api = Api(settings.address, AsyncTransport(), retry_seconds=math.inf)
-        self._backend = ServerBackend(self._api, self._network)
+        self._backend = ServerBackend(self._api, self._network, settings)
         self._runs: dict[str, tuple[Run, asyncio.Task[None]]] = {}
         self._timer: asyncio.TimerHandle | None = None
         self._refusal: ApiError | None = None
@@ -67,6 +67,7 @@ class Dispatcher:
         self._calls.post(self._drain)
 
     def _drain(self) -> None:
+        self._backend.stop_lingering()
         if self._timer:
             self._timer.cancel()
             self._hand_back()
@@ -103,6 +104,7 @@ class Dispatcher:
     async def _execute(self, run: Run) -> None:
         report = await run.execute(partial(call_handler, self._definitions[run.job.type]))
         del self._runs[run.job.lease]
+        self._backend.end_run(run.job, run.is_suspended)
         self._network.finish(run.job, report)
 
     def _stop_run(self, job: ClaimedJob, reason: StopReason) -> None:

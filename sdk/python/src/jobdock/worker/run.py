@@ -1,6 +1,7 @@
 """One run of a handler: from a claim until the job ends, fails, suspends or is stopped."""
 
 import asyncio
+import time
 from collections.abc import Awaitable, Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import Any, Literal
@@ -29,6 +30,9 @@ class Run:
         # What the report that ends the run carries besides.
         self.annotations: dict[str, Any] = {}
         self.setbacks = Setbacks(self)
+        self.began_at = time.monotonic()
+        # Whether it has saved or started anything, and so has done more than replay.
+        self.has_gone_on = False
         self.is_over = False
         self._ending: Mapping[str, Any] | None = None
         self._names: set[str] = set()
@@ -40,6 +44,10 @@ class Run:
     @property
     def has_ending(self) -> bool:
         return self._ending is not None
+
+    @property
+    def is_suspended(self) -> bool:
+        return self._ending is not None and self._ending["action"] == "suspend"
 
     async def execute(self, call_handler: Callable[["Run"], Awaitable[Any]]) -> str:
         """Gives the report that ends the run."""
@@ -156,6 +164,8 @@ class Run:
         if result["outcome"] == "invalid":
             raise ReportRefused(result["error"], result["code"])
         self.steps |= fields.get("steps", {})
+        if fields.get("steps") or fields.get("children") or fields.get("stepDetails"):
+            self.has_gone_on = True
         return result
 
     def _close(self) -> None:

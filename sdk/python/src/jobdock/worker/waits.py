@@ -1,7 +1,8 @@
 """Decides when a handler's calls return, and when its job suspends.
 
 Steps and waits return one at a time and in the order in which they first ended, so every run sees the same order. A
-wait that was not over when the job was claimed stays open, and once the handler can do nothing more the job suspends.
+wait that was not over when the job was claimed stays open, and once the handler can do nothing more the job suspends,
+unless it is worth lingering.
 """
 
 import asyncio
@@ -11,12 +12,15 @@ import time
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any, Literal, TypeVar
+from typing import Any, TypeVar
 
 from ..errors import PermanentError
 from ..serialization import to_json
+from .lingering import Lingering
+from .open_wait import Kind, OpenWait
+from .pacing import Standing
 from .run import Run
-from .scope import Branch, current_branches, has_lost, require_outside_step
+from .scope import current_branches, has_lost, require_outside_step
 
 T = TypeVar("T")
 
@@ -37,27 +41,20 @@ class Turn:
     is_ready: bool = field(compare=False, default=False)
 
 
-@dataclass
-class OpenWait:
-    # What the server must hear of before the job can suspend.
-    unsent: dict[str, Any]
-    # It never gets a result, since the wait ends in a later run.
-    future: asyncio.Future[bool]
-    branches: tuple[Branch, ...] = field(default_factory=current_branches)
-
-
 class Waits:
     def __init__(self, run: Run) -> None:
         self._run = run
-        self._children = run.job.children or {}
-        self._started = set(self._children)
-        orders: list[float | None] = [child.settled_order for child in self._children.values()]
+        self.children = dict(run.job.children or {})
+        self._child_ids = {name: child.job_id for name, child in self.children.items()}
+        self._started = set(self.children)
+        orders: list[float | None] = [child.settled_order for child in self.children.values()]
         orders += [details.order for details in run.details.values()]
         self._last_order: float = max(filter(None, orders), default=0)
         self._turns: list[Turn] = []
         self._turn_numbers = itertools.count()
         self._open: dict[str, OpenWait] = {}
         self._unsent: dict[str, OpenWait] = {}
+        self._ended_waits = 0
         self._calls_begun = 0
         self._busy = 0
         self._holds = 0
@@ -121,7 +118,7 @@ class Waits:
     async def until_over(
         self,
         name: str,
-        kind: Literal["child", "callback", "sleep"],
+        kind: Kind,
         seconds: float | None,
         child: dict[str, Any] | None = None,
     ) -> bool:
@@ -139,21 +136,22 @@ class Waits:
 
         if end := self._end_of(name, kind):
             order, is_in_time = end
+            self._ended_waits += 1
             await self.turn(order)
             return is_in_time
 
         unsent: dict[str, Any] = {}
         if seconds is not None and not has_deadline:
             unsent["timeoutSeconds"] = min(max(seconds, 0), LONGEST_TIMEOUT)
-        if kind == "callback" or (kind == "child" and name not in self._children):
+        if kind == "callback" or (kind == "child" and name not in self.children):
             unsent[kind] = child or name
         # So that a value which is not JSON raises here, and not among the others.
         to_json(unsent)
-        return await self._stay_open(name, OpenWait(unsent, asyncio.get_running_loop().create_future()))
+        return await self._stay_open(name, OpenWait(kind, unsent, has_deadline))
 
     def _end_of(self, name: str, kind: str) -> tuple[float, bool] | None:
         """The order of a wait that is over, and whether it ended before its deadline."""
-        steps, details, child = self._run.steps, self._run.details.get(name), self._children.get(name)
+        steps, details, child = self._run.steps, self._run.details.get(name), self.children.get(name)
         order = (details.order or 0) if details else 0
         if details and details.timed_out:
             return order, False
@@ -185,6 +183,7 @@ class Waits:
         self._driver = self._driver or asyncio.create_task(self._drive())
 
     async def _drive(self) -> None:
+        lingering = Lingering(self._run, self._child_ids)
         while True:
             await self._until_idle()
             while self._turns and self._turns[0].future.done():
@@ -197,10 +196,36 @@ class Waits:
                 await self._changed.wait()
             else:
                 await asyncio.sleep(GRACE_SECONDS)
-                if not self._changed.is_set():
-                    # `any`, since each of the handler's tasks can go on when its own wait is over.
-                    self._run.wind_down({"action": "suspend", "waitFor": list(self._open), "waitMode": "any"})
-                    return
+                if self._changed.is_set():
+                    continue
+                if not lingering.is_worthwhile(self._open, self._ended_waits):
+                    return self._suspend()
+                await self._linger(lingering)
+
+    async def _linger(self, lingering: Lingering) -> None:
+        waits = dict(self._open)
+        ending = await lingering.look(waits)
+        # The handler may have made another call meanwhile, or cancelled the wait.
+        if not ending or self._busy or self._changed.is_set() or waits[ending.name].future.done():
+            return
+        lingering.note_given(ending.name, waits)
+        if ending.outcome:
+            self.children[ending.name] = ending.outcome
+        self._ended_waits += 1
+        waits[ending.name].future.set_result(ending.outcome is not None)
+
+    def _suspend(self) -> None:
+        groups: dict[object, list[str]] = {}
+        for name, wait in self._open.items():
+            groups.setdefault(wait.branches if wait.kind == "child" else name, []).append(name)
+        standing = Standing(
+            list(groups.values()),
+            children=len(self._started),
+            new_children=len(self._started) - len(self._run.job.children or {}),
+            ended_waits=self._ended_waits,
+            has_gone_on=self._run.has_gone_on,
+        )
+        self._run.wind_down({"action": "suspend", **self._run.backend.wake_conditions(self._run.job, standing)})
 
     async def _until_idle(self) -> None:
         idle_iterations = 0
@@ -216,7 +241,9 @@ class Waits:
             if await self._run.setbacks.go_on():
                 unsent = {name: wait.unsent for name, wait in waits.items() if not wait.future.done()}
                 self._started.update(name for name, parts in unsent.items() if "child" in parts)
-                await self._run.report(_report_of(unsent))
+                self._child_ids |= (await self._run.report(_report_of(unsent))).get("children", {})
+                for wait in waits.values():
+                    wait.stored_at = time.monotonic()
         except Exception as refusal:
             for wait in waits.values():
                 if not wait.future.done():
