@@ -7,6 +7,7 @@ import time
 from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping
 from contextlib import aclosing
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any, TypeVar
 from urllib.parse import quote
 
@@ -133,11 +134,13 @@ class Api:
         stream: bool = False,
     ) -> httpx2.Response:
         """One try. It raises unless the answer is a success."""
-        parameters = as_json_has_it({"workspaceId": self.address.workspace, **(query or {})})
+        url = _parsed_url(self.address.url + path, self.address.workspace)
+        if query:
+            parameters = as_json_has_it({"workspaceId": self.address.workspace, **query})
+            url = url.copy_with(params={name: value for name, value in parameters.items() if value is not None})
         request = httpx2.Request(
             method,
-            self.address.url + path,
-            params={name: value for name, value in parameters.items() if value is not None},
+            url,
             headers={"authorization": f"Bearer {self.address.token}", **(headers or {})},
             content=content,
             extensions={"timeout": httpx2.Timeout(timeout).as_dict()},
@@ -152,6 +155,12 @@ class Api:
 
     def no_answer(self, cause: httpx2.TransportError) -> ConnectionFailed:
         return ConnectionFailed(f"No answer from {self.address.url}: {str(cause) or type(cause).__name__}")
+
+
+@lru_cache(maxsize=64)
+def _parsed_url(url: str, workspace: str | None) -> httpx2.URL:
+    """Parsing is a good part of what a request costs, and a worker asks for the same few all the time."""
+    return httpx2.URL(url, params={"workspaceId": str(workspace)} if workspace else {})
 
 
 def shows_no_server(error: BaseException | None) -> bool:

@@ -10,9 +10,10 @@ from ..api import Api, path
 from ..files import FilePath
 from ..models import ClaimedJob, Item, Outcome, StoredFile
 from .memory import Memory
-from .network_thread import NetworkThread, Settings
+from .network_thread import NetworkThread
 from .pacing import MANY_CHILDREN, Standing, at_any_ending, paced
 from .reporter import ProgressUpdate, encode
+from .settings import Settings
 
 # Each run has a whole timeout, so a run that lingers uses time which its later steps would have had.
 LINGERING_SHARE_OF_TIMEOUT = 0.1

@@ -16,8 +16,9 @@ from .backend import ServerBackend
 from .call_queue import CallQueue
 from .handlers import call_handler
 from .leases import StopReason
-from .network_thread import Listener, NetworkThread, Settings
+from .network_thread import Listener, NetworkThread
 from .run import CANCELLED, HANDED_BACK, Run
+from .settings import Settings
 
 # For handlers to stop and for their reports to arrive, once the time for draining is up.
 LAST_SECONDS = 4

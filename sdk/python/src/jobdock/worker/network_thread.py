@@ -3,37 +3,22 @@
 import asyncio
 import math
 import threading
-import time
 from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from ..api import ANSWER_SECONDS, Address, Api, log, path
+from ..api import Api, log
 from ..errors import ApiError, ReportRefused
-from ..models import Claimed, ClaimedJob
-from ..serialization import to_json
+from ..models import ClaimedJob
 from ..transport import AsyncTransport
 from .call_queue import CallQueue
+from .claims import Claims
 from .failures import failure_report
 from .leases import Leases, StopReason
 from .reporter import OnResult, ProgressUpdate, Reporter, encode
-
-CLAIM_WAIT = 20
-# A worker with more room claims again while it runs these.
-LARGEST_CLAIM = 500
-# A claim that has gone unanswered for this long is only waiting, and can be dropped without losing a job.
-CLAIM_ANSWER_SECONDS = 1.0
-
-
-@dataclass(frozen=True)
-class Settings:
-    address: Address
-    types: list[str]
-    name: str
-    concurrency: int
-    lease_seconds: int
+from .settings import Settings
 
 
 @dataclass(frozen=True)
@@ -48,17 +33,14 @@ class Listener:
 
 class NetworkThread:
     def __init__(self, settings: Settings, listener: Listener) -> None:
-        self._settings = settings
         self._listener = listener
         self._loop = asyncio.new_event_loop()
         self._calls = CallQueue(self._loop)
         self._api = Api(settings.address, AsyncTransport(), retry_seconds=math.inf)
-        self._reporter = Reporter(self._api)
         self._leases = Leases(self._api, settings.lease_seconds, self._tell_to_stop)
-        self._slot_freed = asyncio.Event()
-        self._draining = asyncio.Event()
+        self._claims = Claims(self._api, settings, self._leases, partial(listener.calls.post, listener.on_job))
+        self._reporter = Reporter(self._api, self._claims.carry)
         self._abandoned = asyncio.Event()
-        self._claimed_at = -math.inf
 
     def start(self) -> Future[None]:
         """The future is done once the thread has drained and its last job has been reported."""
@@ -93,7 +75,7 @@ class NetworkThread:
         self._calls.post(self._finish, job, report, True)
 
     def drain(self) -> None:
-        self._calls.post(self._draining.set)
+        self._calls.post(self._claims.drain)
 
     def abandon(self) -> None:
         """Ends at once. The leases that are left will lapse."""
@@ -109,45 +91,8 @@ class NetworkThread:
         await self._api.transport.close()
 
     async def _claim_until_drained(self) -> None:
-        async with asyncio.TaskGroup() as group:
-            claiming = group.create_task(self._claim())
-            await self._draining.wait()
-            self._slot_freed.set()
-            await asyncio.wait([claiming], timeout=max(self._claimed_at + CLAIM_ANSWER_SECONDS - time.monotonic(), 0))
-            claiming.cancel()
-        while self._leases:
-            await self._until_a_slot_is_freed()
+        await self._claims.until_drained(partial(self._listener.calls.post, self._listener.on_refusal))
         self._abandoned.set()
-
-    async def _claim(self) -> None:
-        settings = self._settings
-        claim = {"types": settings.types, "worker": settings.name, "leaseSeconds": settings.lease_seconds}
-        while not self._draining.is_set():
-            room = min(settings.concurrency - len(self._leases), LARGEST_CLAIM)
-            if room == 0:
-                await self._until_a_slot_is_freed()
-                continue
-            self._claimed_at = time.monotonic()
-            try:
-                jobs = await self._post_claim(to_json({**claim, "max": room, "wait": CLAIM_WAIT}))
-            except ApiError as refusal:
-                if refusal.status < 500:
-                    self._listener.calls.post(self._listener.on_refusal, refusal)
-                    return
-                log.warning("A claim failed: %s", refusal)
-                await asyncio.sleep(1)
-                continue
-            for job in jobs:
-                self._leases.add(job)
-                self._listener.calls.post(self._listener.on_job, job)
-
-    async def _post_claim(self, body: str) -> list[ClaimedJob]:
-        send = partial(self._api.send, "POST", path("workers", "claim"), body, timeout=CLAIM_WAIT + ANSWER_SECONDS)
-        return Claimed.model_validate_json((await self._api.retrying(send)).content).jobs
-
-    async def _until_a_slot_is_freed(self) -> None:
-        self._slot_freed.clear()
-        await self._slot_freed.wait()
 
     def _finish(self, job: ClaimedJob, report: str, may_fail_instead: bool) -> None:
         def on_result(result: dict[str, Any]) -> None:
@@ -157,10 +102,10 @@ class NetworkThread:
                 return
             if result["outcome"] != "ok":
                 log.warning("The ending of job %s did not count: %s", job.job_id, result["error"] or result["outcome"])
-            self._leases.remove(job)
-            self._slot_freed.set()
+            self._claims.free_slot(job)
 
-        self._reporter.send(job, report, on_result)
+        # A refused ending has had its slot filled already.
+        self._reporter.send(job, report, on_result, frees_slot=may_fail_instead)
 
     def _tell_to_stop(self, job: ClaimedJob, reason: StopReason) -> None:
         self._listener.calls.post(self._listener.on_stop, job, reason)

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import deque
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
@@ -22,6 +22,8 @@ PROGRESS_SECONDS = 0.2
 MOST_UNSENT_LOG_BYTES = 1 << 20
 
 OnResult = Callable[[dict[str, Any]], None]
+# Takes a list of reports and the number of slots that they free. It gives their results if it has sent them in a claim.
+Carry = Callable[[str, int], Awaitable[list[dict[str, Any]] | None]]
 
 
 @dataclass
@@ -42,6 +44,7 @@ class ProgressUpdate:
 class Unsent(NamedTuple):
     report: str
     on_result: OnResult
+    frees_slot: bool = False
 
 
 def encode(job: ClaimedJob, fields: Mapping[str, Any]) -> str:
@@ -50,8 +53,9 @@ def encode(job: ClaimedJob, fields: Mapping[str, Any]) -> str:
 
 
 class Reporter:
-    def __init__(self, api: Api) -> None:
+    def __init__(self, api: Api, carry: Carry) -> None:
         self._api = api
+        self._carry = carry
         self._unsent: deque[Unsent] = deque()
         self._progress: dict[str, tuple[ClaimedJob, ProgressUpdate]] = {}
         self._has_work = asyncio.Event()
@@ -61,10 +65,10 @@ class Reporter:
             asyncio.get_running_loop().call_later(PROGRESS_SECONDS, self._has_work.set)
         self._progress.setdefault(job.lease, (job, ProgressUpdate()))[1].add(update)
 
-    def send(self, job: ClaimedJob, report: str, on_result: OnResult) -> None:
+    def send(self, job: ClaimedJob, report: str, on_result: OnResult, frees_slot: bool = False) -> None:
         if job.lease in self._progress:
             self._queue_progress(job.lease)
-        self._unsent.append(Unsent(report, on_result))
+        self._unsent.append(Unsent(report, on_result, frees_slot))
         self._has_work.set()
 
     async def run(self) -> None:
@@ -92,9 +96,10 @@ class Reporter:
         return batch
 
     async def _deliver(self, batch: list[Unsent]) -> None:
-        body = '{"reports":[' + ",".join(unsent.report for unsent in batch) + "]}"
+        reports = "[" + ",".join([unsent.report for unsent in batch]) + "]"
+        endings = sum(unsent.frees_slot for unsent in batch) if len(reports) <= MOST_BYTES else 0
         try:
-            results = (await self._post(body))["results"]
+            results = await self._carry(reports, endings) or (await self._post(f'{{"reports":{reports}}}'))["results"]
         except ApiError as refusal:
             # One report may have spoiled the request, and the others should not suffer for it.
             if len(batch) > 1 and refusal.status in (400, 413, 500):

@@ -18,7 +18,7 @@ from .blocking_context import BlockingContext
 from .context import Context
 from .dispatcher import Dispatcher
 from .forks import STOP_SIGNALS, children_with_default_signals
-from .network_thread import Settings
+from .settings import Settings
 from .type_sync import sync_type
 
 Around = TypeVar("Around", bound=HookFunction)
