@@ -1,7 +1,6 @@
 """What a running job needs from outside. In `jobdock.testing`, `FakeBackend` gives the same."""
 
-import asyncio
-from collections.abc import Mapping
+from collections.abc import Awaitable, Mapping
 from functools import partial
 from typing import Any, Protocol
 
@@ -21,7 +20,7 @@ LINGERING_SHARE_OF_TIMEOUT = 0.1
 
 class Backend(Protocol):
     def send_progress(self, job: ClaimedJob, update: ProgressUpdate) -> None: ...
-    async def report(self, job: ClaimedJob, fields: Mapping[str, Any]) -> dict[str, Any]: ...
+    def report(self, job: ClaimedJob, fields: Mapping[str, Any]) -> Awaitable[dict[str, Any]]: ...
     def wake_conditions(self, job: ClaimedJob, standing: Standing) -> dict[str, Any]: ...
     def may_linger(self, job: ClaimedJob, seconds_into_run: float) -> bool: ...
     async def outcome(self, job: ClaimedJob, other_id: str) -> Outcome: ...
@@ -53,15 +52,8 @@ class ServerBackend:
     def send_progress(self, job: ClaimedJob, update: ProgressUpdate) -> None:
         self._network.send_progress(job, update)
 
-    async def report(self, job: ClaimedJob, fields: Mapping[str, Any]) -> dict[str, Any]:
-        answer: asyncio.Future[dict[str, Any]] = asyncio.get_running_loop().create_future()
-
-        def on_result(result: dict[str, Any]) -> None:
-            if not answer.cancelled():
-                answer.set_result(result)
-
-        self._network.report(job, encode(job, fields), on_result)
-        return await answer
+    def report(self, job: ClaimedJob, fields: Mapping[str, Any]) -> Awaitable[dict[str, Any]]:
+        return self._network.report(job, encode(job, fields))
 
     def wake_conditions(self, job: ClaimedJob, standing: Standing) -> dict[str, Any]:
         if standing.children < MANY_CHILDREN:

@@ -11,7 +11,7 @@ from . import forks
 from .context import BaseContext, Context, Plain
 from .handler_thread import HandlerThread, Stopped
 from .reporter import ProgressUpdate
-from .scope import Step, working_on
+from .scope import Step
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -57,7 +57,7 @@ class BlockingContext(BaseContext):
                 self._on_the_loop(self._run.begin_something_new)
             step = Step(name)
             try:
-                with working_on(step):
+                with step:
                     step.value = work()
             except Stopped:
                 self._run.annotate(step.annotations)

@@ -1,6 +1,7 @@
 """Calls from other threads to an event loop."""
 
 import asyncio
+import sys
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
@@ -12,8 +13,9 @@ Arguments = TypeVarTuple("Arguments")
 class CallQueue:
     """Unlike `call_soon_threadsafe`, it wakes the loop once for a whole burst. A signal handler may use it too."""
 
-    def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
+    def __init__(self, loop: asyncio.AbstractEventLoop, most_at_once: int = sys.maxsize) -> None:
         self._loop = loop
+        self._most_at_once = most_at_once
         self._pending: deque[tuple[Callable[..., object], tuple[Any, ...]]] = deque()
         self._is_due = False
 
@@ -27,6 +29,9 @@ class CallQueue:
 
     def _deliver(self) -> None:
         self._is_due = False
-        for _ in range(len(self._pending)):
+        for _ in range(min(len(self._pending), self._most_at_once)):
             call, arguments = self._pending.popleft()
             call(*arguments)
+        if self._pending and not self._is_due:
+            self._is_due = True
+            self._loop.call_soon(self._deliver)

@@ -323,8 +323,11 @@ class Context(BaseContext):
         return await self._call(self._run.backend.upload_file(self._run.job, source, name_for(source, name)))
 
     async def _call(self, call: Awaitable[T]) -> T:
-        with self._waits.busy():
+        self._waits.begin_call()
+        try:
             return await call
+        finally:
+            self._waits.end_call()
 
 
 def _in_seconds(span: Seconds | None) -> float | None:

@@ -22,6 +22,8 @@ from .settings import Settings
 
 # For handlers to stop and for their reports to arrive, once the time for draining is up.
 LAST_SECONDS = 4
+# Short jobs then end before the next begin, so that the garbage collector never has to look at them.
+STARTS_AT_ONCE = 16
 
 
 class Dispatcher:
@@ -33,7 +35,7 @@ class Dispatcher:
         self._drain_seconds = drain_seconds
         self._loop = asyncio.get_running_loop()
         self._context = contextvars.copy_context()
-        self._calls = CallQueue(self._loop)
+        self._calls = CallQueue(self._loop, STARTS_AT_ONCE)
         self._network = NetworkThread(
             settings, Listener(self._calls, self._start, self._stop_run, self._stop_on_refusal)
         )

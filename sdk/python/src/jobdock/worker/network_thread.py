@@ -7,7 +7,6 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 from ..api import Api, log
 from ..errors import ApiError, ReportRefused
@@ -17,7 +16,7 @@ from .call_queue import CallQueue
 from .claims import Claims
 from .failures import failure_report
 from .leases import Leases, StopReason
-from .reporter import OnResult, ProgressUpdate, Reporter, encode
+from .reporter import ProgressUpdate, Reporter, Result, Unsent, encode
 from .settings import Settings
 
 
@@ -39,7 +38,7 @@ class NetworkThread:
         self._api = Api(settings.address, AsyncTransport(), retry_seconds=math.inf)
         self._leases = Leases(self._api, settings.lease_seconds, self._tell_to_stop)
         self._claims = Claims(self._api, settings, self._leases, partial(listener.calls.post, listener.on_job))
-        self._reporter = Reporter(self._api, self._claims.carry)
+        self._reporter = Reporter(self._api, self._claims.carry, self._on_result)
         self._abandoned = asyncio.Event()
 
     def start(self) -> Future[None]:
@@ -62,17 +61,14 @@ class NetworkThread:
     def send_progress(self, job: ClaimedJob, update: ProgressUpdate) -> None:
         self._calls.post(self._reporter.send_progress, job, update)
 
-    def report(self, job: ClaimedJob, report: str, on_result: OnResult) -> None:
-        def answer(result: dict[str, Any]) -> None:
-            # In this order, so that the handler is stopped before it can go on.
-            self._leases.handle_outcome(job, result["outcome"])
-            self._listener.calls.post(on_result, result)
-
-        self._calls.post(self._reporter.send, job, report, answer)
+    def report(self, job: ClaimedJob, report: str) -> asyncio.Future[Result]:
+        answer: asyncio.Future[Result] = asyncio.get_running_loop().create_future()
+        self._calls.post(self._reporter.send, Unsent(job, report, answer))
+        return answer
 
     def finish(self, job: ClaimedJob, report: str) -> None:
         """Sends the report that ends a run. The job keeps its slot until the server has that."""
-        self._calls.post(self._finish, job, report, True)
+        self._calls.post(self._reporter.send, Unsent(job, report, "ending"))
 
     def drain(self) -> None:
         self._calls.post(self._claims.drain)
@@ -94,18 +90,27 @@ class NetworkThread:
         await self._claims.until_drained(partial(self._listener.calls.post, self._listener.on_refusal))
         self._abandoned.set()
 
-    def _finish(self, job: ClaimedJob, report: str, may_fail_instead: bool) -> None:
-        def on_result(result: dict[str, Any]) -> None:
-            if result["outcome"] == "invalid" and may_fail_instead:
-                refusal = ReportRefused(f"The server refused the job's ending: {result['error']}", result["code"])
-                self._finish(job, encode(job, failure_report(refusal)), may_fail_instead=False)
-                return
-            if result["outcome"] != "ok":
-                log.warning("The ending of job %s did not count: %s", job.job_id, result["error"] or result["outcome"])
+    def _on_result(self, sent: Unsent, result: Result) -> None:
+        job, outcome = sent.job, result["outcome"]
+        if isinstance(sent.purpose, asyncio.Future):
+            # In this order, so that the handler is stopped before it can go on.
+            self._leases.handle_outcome(job, outcome)
+            self._listener.calls.post(_give, sent.purpose, result)
+        elif sent.purpose == "progress":
+            if outcome == "invalid":
+                log.warning("The progress of job %s was refused: %s", job.job_id, result["error"])
+        elif sent.purpose == "ending" and outcome == "invalid":
+            refusal = ReportRefused(f"The server refused the job's ending: {result['error']}", result["code"])
+            self._reporter.send(Unsent(job, encode(job, failure_report(refusal)), "second ending"))
+        else:
+            if outcome != "ok":
+                log.warning("The ending of job %s did not count: %s", job.job_id, result["error"] or outcome)
             self._claims.free_slot(job)
-
-        # A refused ending has had its slot filled already.
-        self._reporter.send(job, report, on_result, frees_slot=may_fail_instead)
 
     def _tell_to_stop(self, job: ClaimedJob, reason: StopReason) -> None:
         self._listener.calls.post(self._listener.on_stop, job, reason)
+
+
+def _give(answer: asyncio.Future[Result], result: Result) -> None:
+    if not answer.cancelled():
+        answer.set_result(result)

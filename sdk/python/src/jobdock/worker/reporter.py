@@ -5,10 +5,9 @@ from collections import deque
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, Literal
 
-from ..api import Api, log, path
+from ..api import Api, path
 from ..errors import ApiError, ConnectionFailed, InvalidRequest, Unavailable
 from ..models import ClaimedJob
 from ..serialization import to_json
@@ -21,9 +20,9 @@ PROGRESS_SECONDS = 0.2
 # As much as the server keeps by default. Further lines are dropped while it is away.
 MOST_UNSENT_LOG_BYTES = 1 << 20
 
-OnResult = Callable[[dict[str, Any]], None]
+Result = dict[str, Any]
 # Takes a list of reports and the number of slots that they free. It gives their results if it has sent them in a claim.
-Carry = Callable[[str, int], Awaitable[list[dict[str, Any]] | None]]
+Carry = Callable[[str, int], Awaitable[list[Result] | None]]
 
 
 @dataclass
@@ -41,10 +40,12 @@ class ProgressUpdate:
             self.log_bytes += sum(len(line) + 1 for line in newer.lines)
 
 
-class Unsent(NamedTuple):
+@dataclass(slots=True)
+class Unsent:
+    job: ClaimedJob
     report: str
-    on_result: OnResult
-    frees_slot: bool = False
+    # Or the future on which a handler awaits the result. A second ending takes the place of one that was refused.
+    purpose: Literal["progress", "ending", "second ending"] | asyncio.Future[Result]
 
 
 def encode(job: ClaimedJob, fields: Mapping[str, Any]) -> str:
@@ -53,9 +54,10 @@ def encode(job: ClaimedJob, fields: Mapping[str, Any]) -> str:
 
 
 class Reporter:
-    def __init__(self, api: Api, carry: Carry) -> None:
+    def __init__(self, api: Api, carry: Carry, on_result: Callable[[Unsent, Result], None]) -> None:
         self._api = api
         self._carry = carry
+        self._on_result = on_result
         self._unsent: deque[Unsent] = deque()
         self._progress: dict[str, tuple[ClaimedJob, ProgressUpdate]] = {}
         self._has_work = asyncio.Event()
@@ -65,10 +67,10 @@ class Reporter:
             asyncio.get_running_loop().call_later(PROGRESS_SECONDS, self._has_work.set)
         self._progress.setdefault(job.lease, (job, ProgressUpdate()))[1].add(update)
 
-    def send(self, job: ClaimedJob, report: str, on_result: OnResult, frees_slot: bool = False) -> None:
-        if job.lease in self._progress:
-            self._queue_progress(job.lease)
-        self._unsent.append(Unsent(report, on_result, frees_slot))
+    def send(self, unsent: Unsent) -> None:
+        if unsent.job.lease in self._progress:
+            self._queue_progress(unsent.job.lease)
+        self._unsent.append(unsent)
         self._has_work.set()
 
     async def run(self) -> None:
@@ -83,7 +85,7 @@ class Reporter:
     def _queue_progress(self, lease: str) -> None:
         job, update = self._progress.pop(lease)
         report = encode(job, {"action": "heartbeat", "logs": update.lines, **update.fields})
-        self._unsent.append(Unsent(report, partial(_warn_if_refused, job)))
+        self._unsent.append(Unsent(job, report, "progress"))
 
     def _next_batch(self) -> list[Unsent]:
         batch = [self._unsent.popleft()]
@@ -97,7 +99,7 @@ class Reporter:
 
     async def _deliver(self, batch: list[Unsent]) -> None:
         reports = "[" + ",".join([unsent.report for unsent in batch]) + "]"
-        endings = sum(unsent.frees_slot for unsent in batch) if len(reports) <= MOST_BYTES else 0
+        endings = sum(unsent.purpose == "ending" for unsent in batch) if len(reports) <= MOST_BYTES else 0
         try:
             results = await self._carry(reports, endings) or (await self._post(f'{{"reports":{reports}}}'))["results"]
         except ApiError as refusal:
@@ -108,7 +110,7 @@ class Reporter:
                 return
             results = [{"outcome": "invalid", "error": str(refusal), "code": refusal.code}] * len(batch)
         for unsent, result in zip(batch, results, strict=True):
-            unsent.on_result(result)
+            self._on_result(unsent, result)
 
     async def _post(self, body: str) -> Any:
         """A proxy may just hang up on a request that is too large. Trying for ever would block all other reports."""
@@ -121,8 +123,3 @@ class Reporter:
         raise InvalidRequest(
             413, {"code": "too_large", "detail": f"A report of {len(body)} bytes does not get through."}
         )
-
-
-def _warn_if_refused(job: ClaimedJob, result: dict[str, Any]) -> None:
-    if result["outcome"] == "invalid":
-        log.warning("The progress of job %s was refused: %s", job.job_id, result["error"])

@@ -29,7 +29,7 @@ class Run:
         self.commit: Literal["sent", "accepted"] | None = None
         # What the report that ends the run carries besides.
         self.annotations: dict[str, Any] = {}
-        self.setbacks = Setbacks(self)
+        self.setbacks = Setbacks(self.details)
         self.began_at = time.monotonic()
         # Whether it has saved or started anything, and so has done more than replay.
         self.has_gone_on = False
@@ -38,8 +38,8 @@ class Run:
         self._names: set[str] = set()
         self._when_over: set[Callable[[], object]] = set()
         self._task: asyncio.Task[Any] | None = None
-        # Each is done when its step has ended.
-        self._steps_under_way: set[asyncio.Future[None]] = set()
+        self._steps_under_way = 0
+        self._last_step_ended: asyncio.Event | None = None
 
     @property
     def has_ending(self) -> bool:
@@ -61,8 +61,9 @@ class Run:
             self._ending = self._ending or self._failure(error)
         # A step that was left behind must not run beside its copy in the next attempt.
         while self._steps_under_way:
+            self._last_step_ended = asyncio.Event()
             with suppress(asyncio.CancelledError):
-                await asyncio.wait(self._steps_under_way)
+                await self._last_step_ended.wait()
         self._close()
         try:
             return encode(self.job, self._last_report(self._ending))
@@ -120,25 +121,22 @@ class Run:
         finally:
             self._when_over.discard(task.cancel)
 
-    @contextmanager
-    def step_under_way(self) -> Iterator[None]:
+    def begin_step(self) -> None:
         self.require_going()
-        ended: asyncio.Future[None] = asyncio.get_running_loop().create_future()
-        self._steps_under_way.add(ended)
-        try:
-            with self.cancelling_this_task():
-                yield
-        finally:
-            self._steps_under_way.remove(ended)
-            ended.set_result(None)
-            if self._ending:
-                self.wind_down(self._ending)
+        self._steps_under_way += 1
+
+    def end_step(self) -> None:
+        self._steps_under_way -= 1
+        if self._last_step_ended and not self._steps_under_way:
+            self._last_step_ended.set()
+        if self._ending:
+            self.wind_down(self._ending)
 
     def is_in_handlers_task(self) -> bool:
         return asyncio.current_task() is self._task
 
     async def begin_something_new(self) -> None:
-        if not await self.setbacks.go_on():
+        if not await self.setbacks.go_on(self):
             raise asyncio.CancelledError
 
     def require_going(self) -> None:

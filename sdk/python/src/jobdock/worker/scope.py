@@ -1,8 +1,6 @@
 """Where in a handler a call of the context is made."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from contextvars import ContextVar
+from contextvars import ContextVar, Token
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -16,15 +14,27 @@ class Branch:
     has_lost: bool = False
 
 
-@dataclass
+@dataclass(slots=True)
 class Step:
-    """What has come of a step so far."""
+    """What has come of a step so far. Its work runs inside `with step`, where an exception becomes its `error`."""
 
     name: str
     value: Any = None
     error: Exception | None = None
     annotations: dict[str, Any] = field(default_factory=dict)
+    _token: Token["Step | None"] = field(init=False, repr=False)
     is_working: bool = False
+
+    def __enter__(self) -> None:
+        self.is_working = True
+        self._token = _step.set(self)
+
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> bool:
+        self.is_working = False
+        _step.reset(self._token)
+        if isinstance(error, Exception):
+            self.error = error
+        return isinstance(error, Exception)
 
     def result(self) -> Any:
         if self.error is not None:
@@ -34,20 +44,6 @@ class Step:
 
 _step: ContextVar[Step | None] = ContextVar("step", default=None)
 _branches: ContextVar[tuple[Branch, ...]] = ContextVar("branches", default=())
-
-
-@contextmanager
-def working_on(step: Step) -> Iterator[None]:
-    """An exception becomes the step's `error`."""
-    step.is_working = True
-    token = _step.set(step)
-    try:
-        yield
-    except Exception as error:
-        step.error = error
-    finally:
-        step.is_working = False
-        _step.reset(token)
 
 
 def current_step() -> Step | None:

@@ -5,10 +5,12 @@ next attempt or retry may do better.
 """
 
 import asyncio
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+from ..openapi import SavedStepDetails
 from .saved_errors import describe_failure
 
 if TYPE_CHECKING:
@@ -34,23 +36,28 @@ class Setback:
 
 
 class Setbacks:
-    def __init__(self, run: "Run") -> None:
-        self._run = run
+    """It does not hold on to its run, as every job would then be left for the collector of cycles."""
+
+    def __init__(self, saved: Mapping[str, SavedStepDetails]) -> None:
+        self._saved = saved
         self._by_error: dict[int, Setback] = {}
-        self._saving = asyncio.Lock()
         self.unhandled: dict[str, Setback] = {}
 
+    @cached_property
+    def _saving(self) -> asyncio.Lock:
+        return asyncio.Lock()
+
     def add(self, setback: Setback) -> None:
-        saved = self._run.details.get(setback.name)
+        saved = self._saved.get(setback.name)
         setback.is_handled = bool(saved and saved.handled)
         self._by_error |= {id(error): setback for error in setback.errors}
         if not setback.is_handled:
             self.unhandled[setback.name] = setback
 
-    async def go_on(self) -> bool:
+    async def go_on(self, run: "Run") -> bool:
         """Call this before anything new, which may be the handler's answer to a failure. It says whether to begin."""
         if not (setbacks := list(self.unhandled.values())):
-            return not self._run.has_ending
+            return not run.has_ending
 
         # The caller may be another branch, which only took over the failed one's place in a semaphore.
         await asyncio.sleep(UNWINDING_SECONDS)
@@ -58,14 +65,14 @@ class Setbacks:
             await asyncio.sleep(0)
         async with self._saving:
             setbacks = [each for each in setbacks if not each.is_handled]
-            if setbacks and not self._run.has_ending:
+            if setbacks and not run.has_ending:
                 details = {each.name: {**each.unsaved_details(), "handled": True} for each in setbacks}
                 # Even if the caller is cancelled, the server stores what has been sent.
-                await asyncio.shield(self._save(setbacks, details))
-        return not self._run.has_ending
+                await asyncio.shield(self._save(run, setbacks, details))
+        return not run.has_ending
 
-    async def _save(self, setbacks: list[Setback], details: dict[str, Any]) -> None:
-        await self._run.report({"stepDetails": details})
+    async def _save(self, run: "Run", setbacks: list[Setback], details: dict[str, Any]) -> None:
+        await run.report({"stepDetails": details})
         for setback in setbacks:
             setback.is_saved = setback.is_handled = True
             self.unhandled.pop(setback.name, None)

@@ -2,15 +2,15 @@
 
 import asyncio
 import inspect
-from collections.abc import Callable, Coroutine
-from typing import Any
+from collections.abc import Awaitable, Callable, Coroutine
+from typing import Any, TypeGuard
 
 from ..errors import InvalidValue, PermanentError
 from ..serialization import as_json_has_it
-from ..values.codec import Codec
+from ..values.codec import SCALARS, Codec
 from .run import Run
 from .saved_errors import rebuild_error
-from .scope import Step, current_branches, has_lost, working_on
+from .scope import Step, current_branches, has_lost
 from .setbacks import Setback
 from .waits import Waits
 
@@ -38,28 +38,36 @@ class Steps:
 
     async def perform(self, name: str, work: Callable[[], object], codec: Codec | None) -> Step:
         step = Step(name)
-        with self._waits.busy() as is_alone:
+        call = self._waits.begin_call()
+        try:
             if self._run.setbacks.unhandled:
                 await self._run.begin_something_new()
             if self._run.is_in_handlers_task():
-                await self._work(step, work, codec, is_alone)
+                await self._work(step, work, codec, call)
             else:
-                # The task's siblings may not have begun yet.
-                await self._beside_siblings(self._work(step, work, codec, is_alone=lambda: False))
+                await self._beside_siblings(self._work_in_own_task(step, work, codec))
+        finally:
+            self._waits.end_call()
         return step
 
-    async def _work(
-        self, step: Step, work: Callable[[], object], codec: Codec | None, is_alone: Callable[[], bool]
-    ) -> None:
-        with self._run.step_under_way():
+    async def _work(self, step: Step, work: Callable[[], object], codec: Codec | None, call: int | None) -> None:
+        self._run.begin_step()
+        try:
             try:
-                with working_on(step):
+                with step:
                     value = work()
-                    step.value = await value if inspect.isawaitable(value) else value
+                    step.value = await value if _is_awaitable(value) else value
             except asyncio.CancelledError:
                 self._note_cancel(step)
                 raise
-            await self.end(step, codec, None if is_alone() else self._waits.next_order())
+            await self.end(step, codec, None if self._waits.is_alone(call) else self._waits.next_order())
+        finally:
+            self._run.end_step()
+
+    async def _work_in_own_task(self, step: Step, work: Callable[[], object], codec: Codec | None) -> None:
+        with self._run.cancelling_this_task():
+            # It never counts as alone, since the caller's siblings may not have begun yet.
+            await self._work(step, work, codec, call=None)
 
     async def _beside_siblings(self, working: Coroutine[Any, Any, None]) -> None:
         """A TaskGroup cancels the others when one fails. As in a gather, their steps are first finished and saved."""
@@ -98,6 +106,10 @@ class Steps:
             error = TimeoutError(f"The handler cancelled the step {step.name!r}.")
             details = {"order": self._waits.next_order()}
             self._run.setbacks.add(Setback(step.name, [error], is_saved=False, details=details))
+
+
+def _is_awaitable(value: object) -> TypeGuard[Awaitable[Any]]:
+    return type(value) not in SCALARS and inspect.isawaitable(value)
 
 
 def _as_step_value(step: Step, codec: Codec | None) -> Any:

@@ -7,10 +7,8 @@ unless it is worth lingering.
 
 import asyncio
 import heapq
-import itertools
 import time
-from collections.abc import Awaitable, Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Awaitable
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
@@ -51,7 +49,6 @@ class Waits:
         orders += [details.order for details in run.details.values()]
         self._last_order: float = max(filter(None, orders), default=0)
         self._turns: list[Turn] = []
-        self._turn_numbers = itertools.count()
         self._open: dict[str, OpenWait] = {}
         self._unsent: dict[str, OpenWait] = {}
         self._ended_waits = 0
@@ -62,29 +59,30 @@ class Waits:
         self._driver: asyncio.Task[None] | None = None
         run.when_over(self._abandon)
 
-    @contextmanager
-    def busy(self) -> Iterator[Callable[[], bool]]:
-        """The job does not suspend during this. It gives a way to ask whether no other call has overlapped."""
-        began_alone = not self._busy and not self._open
+    def begin_call(self) -> int | None:
+        """The job does not suspend until `end_call`. If no other call is under way, it gives a number for `is_alone`."""
+        is_first = not self._busy and not self._open
         self._busy += 1
-        self._calls_begun = number = self._calls_begun + 1
-        try:
-            yield lambda: began_alone and self._calls_begun == number
-        finally:
-            self._busy -= 1
-            self._changed.set()
+        self._calls_begun += 1
+        return self._calls_begun if is_first else None
+
+    def is_alone(self, call: int | None) -> bool:
+        """Whether no other call has overlapped with this one."""
+        return call == self._calls_begun
+
+    def end_call(self) -> None:
+        self._busy -= 1
+        self._changed.set()
 
     async def held(self, work: Awaitable[T]) -> T:
         """Nothing else returns during this, as that could overtake the caller in one run and not in the next."""
         self._holds += 1
-        self._busy += 1
-        self._calls_begun += 1
+        self.begin_call()
         try:
             return await work
         finally:
             self._holds -= 1
-            self._busy -= 1
-            self._changed.set()
+            self.end_call()
 
     def next_order(self) -> float:
         self._last_order += ORDER_GAP
@@ -95,16 +93,17 @@ class Waits:
         # A race waits for its losers to clean up, and holds the others back meanwhile.
         if order is None or has_lost(current_branches()):
             return await self.held(work) if work else None
-        turn = Turn(order, next(self._turn_numbers), asyncio.get_running_loop().create_future())
+        turn = Turn(order, self._calls_begun, asyncio.get_running_loop().create_future())
         heapq.heappush(self._turns, turn)
+        self.begin_call()
         try:
-            with self.busy():
-                if work:
-                    await work
-                turn.is_ready = True
-                self._wake_driver()
-                await turn.future
+            if work:
+                await work
+            turn.is_ready = True
+            self._wake_driver()
+            await turn.future
         finally:
+            self.end_call()
             turn.future.cancel()
 
     def require_none_open(self) -> None:
@@ -238,7 +237,7 @@ class Waits:
         """In one report, so that children start side by side. If it is refused, all of its waits raise."""
         waits, self._unsent = self._unsent, {}
         try:
-            if await self._run.setbacks.go_on():
+            if await self._run.setbacks.go_on(self._run):
                 unsent = {name: wait.unsent for name, wait in waits.items() if not wait.future.done()}
                 self._started.update(name for name, parts in unsent.items() if "child" in parts)
                 self._child_ids |= (await self._run.report(_report_of(unsent))).get("children", {})
