@@ -1,33 +1,26 @@
 // What the network thread runs. It claims jobs, and passes on what the handlers' thread has to report.
 import { parentPort, workerData } from "node:worker_threads";
-import { Api, path } from "../api.js";
-import { ApiError, ReportRefused } from "../errors.js";
+import { Api } from "../api.js";
+import { ReportRefused } from "../errors.js";
 import { log } from "../log.js";
-import { now, sleep } from "../time.js";
+import type { ReportResult } from "../models.js";
+import { Claims } from "./claims.js";
 import { failureReport } from "./failures.js";
 import { relayedFetch } from "./fetch-relay.js";
-import { Flag } from "./flag.js";
 import { Leases } from "./leases.js";
 import { encode, type FromNetworkThread, type JobLease, type ThreadData, type ToNetworkThread } from "./messages.js";
 import { Reporter } from "./reporter.js";
 
-const CLAIM_WAIT = 20;
-/** A worker with more room claims again while it runs these. */
-const LARGEST_CLAIM = 500;
-/** A claim that has gone unanswered for this long is only waiting, and can be dropped without losing a job. */
-const CLAIM_ANSWER_SECONDS = 1;
-
 const { settings, relay }: ThreadData = workerData;
 const api = new Api(settings.address, Infinity, relay && relayedFetch(relay));
-const reporter = new Reporter(api);
 const leases = new Leases(api, settings.leaseSeconds, (lease, reason) => post({ kind: "stop", lease, reason }));
-const slotFreed = new Flag();
-const dropClaim = new AbortController();
-let isDraining = false;
-let claimedAt = -Infinity;
+const claims = new Claims(api, settings, leases, (json) => post({ kind: "jobs", json }));
+const reporter = new Reporter(api, (reports, endings) => claims.carry(reports, endings));
+const unposted: FromNetworkThread[] = [];
 
+/** The results of one request go in one message, since each message costs both threads a call. */
 function post(message: FromNetworkThread): void {
-  parentPort?.postMessage(message);
+  if (unposted.push(message) === 1) queueMicrotask(() => parentPort?.postMessage(unposted.splice(0)));
 }
 
 function receive(message: ToNetworkThread): void {
@@ -46,66 +39,28 @@ function receive(message: ToNetworkThread): void {
       finish(message.job, message.report, true);
       break;
     case "drain":
-      isDraining = true;
-      slotFreed.raise();
-      setTimeout(() => dropClaim.abort(), Math.max(claimedAt + CLAIM_ANSWER_SECONDS - now(), 0) * 1000);
+      claims.drain();
   }
 }
 
 function finish(job: JobLease, report: string, mayFailInstead: boolean): void {
-  reporter.send(job, report, ({ outcome, error, code }) => {
+  function onResult({ outcome, error, code }: ReportResult): void {
     if (outcome === "invalid" && mayFailInstead) {
       const refusal = new ReportRefused(`The server refused the job's ending: ${error}`, code);
       finish(job, encode(job, failureReport(refusal)), false);
       return;
     }
     if (outcome !== "ok") log.warn(`The ending of job ${job.jobId} did not count: ${error ?? outcome}`);
-    leases.remove(job);
-    slotFreed.raise();
-  });
-}
-
-async function claimUntilDraining(): Promise<void> {
-  while (!isDraining) {
-    const room = Math.min(settings.concurrency - leases.size, LARGEST_CLAIM);
-    if (room === 0) {
-      await untilASlotIsFreed();
-      continue;
-    }
-    try {
-      await claim(room);
-    } catch (error) {
-      if (dropClaim.signal.aborted) return;
-      if (!(error instanceof ApiError)) throw error;
-      if (error.status < 500) {
-        post({ kind: "refusal", status: error.status, problem: { ...error, detail: error.message } });
-        return;
-      }
-      log.warn(`A claim failed: ${error.message}`);
-      await sleep(1);
-    }
+    claims.freeSlot(job);
   }
-}
-
-async function claim(max: number): Promise<void> {
-  claimedAt = now();
-  const { types, name, leaseSeconds } = settings;
-  const body = { types, worker: name, leaseSeconds, max, wait: CLAIM_WAIT };
-  const call = { body, wait: CLAIM_WAIT, signal: dropClaim.signal, isUnparsed: true };
-  const json = await api.call<string>("POST", path("workers", "claim"), call);
-  const { jobs }: { jobs: JobLease[] } = JSON.parse(json);
-  for (const job of jobs) leases.add(job);
-  post({ kind: "jobs", json });
-}
-
-function untilASlotIsFreed(): Promise<void> {
-  slotFreed.lower();
-  return slotFreed.raised();
+  // A refused ending has had its slot filled already.
+  reporter.send(job, report, onResult, mayFailInstead);
 }
 
 async function main(): Promise<void> {
-  await claimUntilDraining();
-  while (leases.size > 0) await untilASlotIsFreed();
+  await claims.untilDrained((refusal) => {
+    post({ kind: "refusal", status: refusal.status, problem: { ...refusal, detail: refusal.message } });
+  });
   post({ kind: "drained" });
 }
 

@@ -43,7 +43,9 @@ export class NetworkThread {
       // The program's own flags are not meant for this thread.
       execArgv: settings.networkSetup ? ["--import", settings.networkSetup] : [],
     });
-    this.#thread.on("message", (message: FromNetworkThread) => this.#receive(message));
+    this.#thread.on("message", (messages: FromNetworkThread[]) => {
+      for (const message of messages) this.#receive(message);
+    });
     this.ended = once(this.#thread, "exit");
   }
 

@@ -17,16 +17,22 @@ const MOST_UNSENT_LOG_BYTES = 1 << 20;
 interface Unsent {
   report: string;
   onResult(result: ReportResult): void;
+  freesSlot?: boolean;
 }
+
+/** Takes a list of reports and the number of slots that they free. It gives their results if it sent them in a claim. */
+type Carry = (reports: string, endings: number) => Promise<ReportResult[] | undefined>;
 
 export class Reporter {
   readonly #api: Api;
+  readonly #carry: Carry;
   readonly #unsent: Unsent[] = [];
   readonly #progress = new Map<string, ProgressUpdate & { job: JobLease; logBytes: number }>();
   #isSending = false;
 
-  constructor(api: Api) {
+  constructor(api: Api, carry: Carry) {
     this.#api = api;
+    this.#carry = carry;
   }
 
   sendProgress(job: JobLease, { fields, lines }: ProgressUpdate): void {
@@ -40,9 +46,9 @@ export class Reporter {
     }
   }
 
-  send(job: JobLease, report: string, onResult: Unsent["onResult"]): void {
+  send(job: JobLease, report: string, onResult: Unsent["onResult"], freesSlot = false): void {
     this.#queueProgress(job.lease);
-    this.#unsent.push({ report, onResult });
+    this.#unsent.push({ report, onResult, freesSlot });
     this.#sendAll();
   }
 
@@ -80,10 +86,11 @@ export class Reporter {
   }
 
   async #deliver(batch: Unsent[]): Promise<void> {
-    const body = `{"reports":[${batch.map(({ report }) => report).join(",")}]}`;
+    const reports = `[${batch.map(({ report }) => report).join(",")}]`;
+    const endings = reports.length <= MOST_BYTES ? batch.filter(({ freesSlot }) => freesSlot).length : 0;
     let results: ReportResult[];
     try {
-      ({ results } = await this.#post(body));
+      results = (await this.#carry(reports, endings)) ?? (await this.#post(`{"reports":${reports}}`)).results;
     } catch (refusal) {
       if (!(refusal instanceof ApiError)) throw refusal;
       // One report may have spoiled the request, and the others should not suffer for it.

@@ -29,7 +29,7 @@ export class Run {
   #ending?: Fields;
   #hasHandlerEnded = false;
   readonly #names = new Set<string>();
-  readonly #abort = new AbortController();
+  #abort?: AbortController;
   readonly #suspended = Promise.withResolvers<void>();
   readonly #unsettled = new Set<(stopped: Stopped) => void>();
   readonly #stepsUnderWay = new Set<Step>();
@@ -43,7 +43,12 @@ export class Run {
     this.details = new Map(Object.entries(job.stepDetails ?? {}));
   }
 
+  /** It is made at its first use, since aborting it would be much of what a short job costs. */
   get signal(): AbortSignal {
+    if (!this.#abort) {
+      this.#abort = new AbortController();
+      if (this.isOver) this.#abort.abort(new Stopped());
+    }
     return this.#abort.signal;
   }
 
@@ -215,7 +220,7 @@ export class Run {
 
   #close(): void {
     this.isOver = true;
-    this.#abort.abort(new Stopped());
+    this.#abort?.abort(new Stopped());
   }
 
   #failure(error: unknown): Fields {
