@@ -170,20 +170,56 @@ scenario("a handler runs in the trace of its submit", async ({ sdk, env, startWo
   assert.equal((await ended(jobId)).result, traceId);
 });
 
+async function forward(url, request, response, signal) {
+  const { method, headers } = request;
+  const sent = { method, headers: { authorization: headers.authorization }, body: await text(request) };
+  const answer = await fetch(url + request.url, { ...sent, signal }).catch(() => Response.error());
+  response.writeHead(answer.status || 502).end(await answer.text());
+}
+
 scenario("a proxy's error page loses no result", async ({ startWorker, run, url }, t) => {
   const refusals = [500, 524, 408];
   const proxy = await listen(async (request, response) => {
     if (request.url.includes("report") && refusals.length > 0) return response.writeHead(refusals.pop()).end("<html>");
-    const { method, headers } = request;
-    const sent = { method, headers: { authorization: headers.authorization }, body: await text(request) };
-    const answer = await fetch(url + request.url, { ...sent, signal: t.signal }).catch(() => Response.error());
-    response.writeHead(answer.status || 502).end(await answer.text());
+    await forward(url, request, response, t.signal);
   });
   t.after(proxy.stop);
   startWorker({}, { JOBDOCK_URL: proxy.url });
   const job = await run("square", 6);
   assert.deepEqual([job.result, job.attempt, refusals], [36, 1, []]);
 });
+
+scenario("a full worker sends its results with its next claim", async (scene, t) => {
+  const cable = await layCable(t, scene.url);
+  const { jobId } = await scene.rest("POST", "/v1/batches", { type: "square", items: Array(30).fill({ input: 2 }) });
+  scene.startWorker({ concurrency: 1 }, { JOBDOCK_URL: cable.url });
+  assert.equal((await scene.ended(jobId)).successItems, 30);
+  // Two for each job, if the results went by themselves.
+  assert.ok(cable.requests.length < 45, cable.requests.join("\n"));
+});
+
+scenario("a result is stored although the claim that should carry it is refused", async (scene, t) => {
+  let claims = 0;
+  const proxy = await listen(async (request, response) => {
+    if (request.url.includes("claim") && claims++ > 0) return response.writeHead(429).end();
+    await forward(scene.url, request, response, t.signal);
+  });
+  t.after(proxy.stop);
+  const jobId = await scene.submit("square", 6);
+  scene.startWorker({ concurrency: 1 }, { JOBDOCK_URL: proxy.url });
+  assert.equal((await scene.ended(jobId)).result, 36);
+});
+
+scenario(
+  "a result is stored while the next handler blocks",
+  async ({ startWorker, submit, ended }) => {
+    const jobId = await submit("square", 6, { priority: 1 });
+    await submit("block", { seconds: 600 });
+    startWorker();
+    assert.equal((await ended(jobId)).result, 36);
+  },
+  ["Python"],
+);
 
 for (const rests of [false, true]) {
   scenario(

@@ -19,6 +19,8 @@ from .leases import Leases, StopReason
 from .reporter import ProgressUpdate, Reporter, Result, Unsent, encode
 from .settings import Settings
 
+LONGEST_HOLD_UP = 0.25
+
 
 @dataclass(frozen=True)
 class Listener:
@@ -63,12 +65,12 @@ class NetworkThread:
 
     def report(self, job: ClaimedJob, report: str) -> asyncio.Future[Result]:
         answer: asyncio.Future[Result] = asyncio.get_running_loop().create_future()
-        self._calls.post(self._reporter.send, Unsent(job, report, answer))
+        self._calls.post_with_others(self._reporter.send, Unsent(job, report, answer))
         return answer
 
     def finish(self, job: ClaimedJob, report: str) -> None:
         """Sends the report that ends a run. The job keeps its slot until the server has that."""
-        self._calls.post(self._reporter.send, Unsent(job, report, "ending"))
+        self._calls.post_with_others(self._reporter.send, Unsent(job, report, "ending"))
 
     def drain(self) -> None:
         self._calls.post(self._claims.drain)
@@ -79,7 +81,7 @@ class NetworkThread:
 
     async def _serve(self) -> None:
         async with asyncio.TaskGroup() as group:
-            jobs = (self._reporter.run(), self._leases.run(), self._claim_until_drained())
+            jobs = (self._reporter.run(), self._leases.run(), self._claim_until_drained(), self._take_held_up_calls())
             tasks = [group.create_task(job) for job in jobs]
             await self._abandoned.wait()
             for task in tasks:
@@ -89,6 +91,12 @@ class NetworkThread:
     async def _claim_until_drained(self) -> None:
         await self._claims.until_drained(partial(self._listener.calls.post, self._listener.on_refusal))
         self._abandoned.set()
+
+    async def _take_held_up_calls(self) -> None:
+        """A report waits for the handlers that are ready to run, and one of those may block."""
+        while True:
+            await asyncio.sleep(LONGEST_HOLD_UP)
+            self._calls.wake()
 
     def _on_result(self, sent: Unsent, result: Result) -> None:
         job, outcome = sent.job, result["outcome"]
