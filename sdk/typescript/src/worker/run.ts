@@ -2,6 +2,7 @@
 import { HandlerError, PermanentError, ReportRefused, Stopped } from "../errors.js";
 import { log } from "../log.js";
 import type { ClaimedJob, ReportResult, StepDetails, Untyped } from "../models.js";
+import { now } from "../time.js";
 import { inSpanOfRun } from "../tracing.js";
 import type { Backend } from "./backend.js";
 import { failureReport } from "./failures.js";
@@ -21,11 +22,14 @@ export class Run {
   /** What the report that ends the run carries besides. */
   readonly annotations: Fields = {};
   commit?: "sent" | "accepted";
+  readonly beganAt = now();
+  /** Whether it has saved or started anything, and so has done more than replay. */
+  hasGoneOn = false;
   isOver = false;
   #ending?: Fields;
   #hasHandlerEnded = false;
   readonly #names = new Set<string>();
-  readonly #abort = new AbortController();
+  #abort?: AbortController;
   readonly #suspended = Promise.withResolvers<void>();
   readonly #unsettled = new Set<(stopped: Stopped) => void>();
   readonly #stepsUnderWay = new Set<Step>();
@@ -39,13 +43,22 @@ export class Run {
     this.details = new Map(Object.entries(job.stepDetails ?? {}));
   }
 
+  /** It is made at its first use, since aborting it would be much of what a short job costs. */
   get signal(): AbortSignal {
+    if (!this.#abort) {
+      this.#abort = new AbortController();
+      if (this.isOver) this.#abort.abort(new Stopped());
+    }
     return this.#abort.signal;
   }
 
   /** Before the handler and its hooks have returned, this means that the run was suspended or stopped. */
   get hasEnding(): boolean {
     return this.#ending !== undefined;
+  }
+
+  get isSuspended(): boolean {
+    return this.#ending?.action === "suspend";
   }
 
   get isHandlerGoing(): boolean {
@@ -181,6 +194,9 @@ export class Run {
     this.requireGoing();
     if (result.outcome === "invalid") throw new ReportRefused(String(result.error), result.code);
     for (const [name, value] of Object.entries(fields.steps ?? {})) this.steps.set(name, value);
+    this.hasGoneOn ||= [fields.steps, fields.children, fields.stepDetails].some(
+      (part) => Object.keys(part ?? {}).length,
+    );
     return result;
   }
 
@@ -204,7 +220,7 @@ export class Run {
 
   #close(): void {
     this.isOver = true;
-    this.#abort.abort(new Stopped());
+    this.#abort?.abort(new Stopped());
   }
 
   #failure(error: unknown): Fields {

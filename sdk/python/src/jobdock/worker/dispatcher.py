@@ -16,11 +16,14 @@ from .backend import ServerBackend
 from .call_queue import CallQueue
 from .handlers import call_handler
 from .leases import StopReason
-from .network_thread import Listener, NetworkThread, Settings
+from .network_thread import Listener, NetworkThread
 from .run import CANCELLED, HANDED_BACK, Run
+from .settings import Settings
 
 # For handlers to stop and for their reports to arrive, once the time for draining is up.
 LAST_SECONDS = 4
+# Short jobs then end before the next begin, so that the garbage collector never has to look at them.
+STARTS_AT_ONCE = 16
 
 
 class Dispatcher:
@@ -32,12 +35,12 @@ class Dispatcher:
         self._drain_seconds = drain_seconds
         self._loop = asyncio.get_running_loop()
         self._context = contextvars.copy_context()
-        self._calls = CallQueue(self._loop)
+        self._calls = CallQueue(self._loop, STARTS_AT_ONCE)
         self._network = NetworkThread(
             settings, Listener(self._calls, self._start, self._stop_run, self._stop_on_refusal)
         )
         self._api = Api(settings.address, AsyncTransport(), retry_seconds=math.inf)
-        self._backend = ServerBackend(self._api, self._network)
+        self._backend = ServerBackend(self._api, self._network, settings)
         self._runs: dict[str, tuple[Run, asyncio.Task[None]]] = {}
         self._timer: asyncio.TimerHandle | None = None
         self._refusal: ApiError | None = None
@@ -67,6 +70,7 @@ class Dispatcher:
         self._calls.post(self._drain)
 
     def _drain(self) -> None:
+        self._backend.stop_lingering()
         if self._timer:
             self._timer.cancel()
             self._hand_back()
@@ -103,6 +107,7 @@ class Dispatcher:
     async def _execute(self, run: Run) -> None:
         report = await run.execute(partial(call_handler, self._definitions[run.job.type]))
         del self._runs[run.job.lease]
+        self._backend.end_run(run.job, run.is_suspended)
         self._network.finish(run.job, report)
 
     def _stop_run(self, job: ClaimedJob, reason: StopReason) -> None:

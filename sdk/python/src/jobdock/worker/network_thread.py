@@ -3,37 +3,23 @@
 import asyncio
 import math
 import threading
-import time
 from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
-from ..api import ANSWER_SECONDS, Address, Api, log, path
+from ..api import Api, log
 from ..errors import ApiError, ReportRefused
-from ..models import Claimed, ClaimedJob
-from ..serialization import to_json
+from ..models import ClaimedJob
 from ..transport import AsyncTransport
 from .call_queue import CallQueue
+from .claims import Claims
 from .failures import failure_report
 from .leases import Leases, StopReason
-from .reporter import OnResult, ProgressUpdate, Reporter, encode
+from .reporter import ProgressUpdate, Reporter, Result, Unsent, encode
+from .settings import Settings
 
-CLAIM_WAIT = 20
-# A worker with more room claims again while it runs these.
-LARGEST_CLAIM = 500
-# A claim that has gone unanswered for this long is only waiting, and can be dropped without losing a job.
-CLAIM_ANSWER_SECONDS = 1.0
-
-
-@dataclass(frozen=True)
-class Settings:
-    address: Address
-    types: list[str]
-    name: str
-    concurrency: int
-    lease_seconds: int
+LONGEST_HOLD_UP = 0.25
 
 
 @dataclass(frozen=True)
@@ -48,17 +34,14 @@ class Listener:
 
 class NetworkThread:
     def __init__(self, settings: Settings, listener: Listener) -> None:
-        self._settings = settings
         self._listener = listener
         self._loop = asyncio.new_event_loop()
         self._calls = CallQueue(self._loop)
         self._api = Api(settings.address, AsyncTransport(), retry_seconds=math.inf)
-        self._reporter = Reporter(self._api)
         self._leases = Leases(self._api, settings.lease_seconds, self._tell_to_stop)
-        self._slot_freed = asyncio.Event()
-        self._draining = asyncio.Event()
+        self._claims = Claims(self._api, settings, self._leases, partial(listener.calls.post, listener.on_job))
+        self._reporter = Reporter(self._api, self._claims.carry, self._on_result)
         self._abandoned = asyncio.Event()
-        self._claimed_at = -math.inf
 
     def start(self) -> Future[None]:
         """The future is done once the thread has drained and its last job has been reported."""
@@ -80,20 +63,17 @@ class NetworkThread:
     def send_progress(self, job: ClaimedJob, update: ProgressUpdate) -> None:
         self._calls.post(self._reporter.send_progress, job, update)
 
-    def report(self, job: ClaimedJob, report: str, on_result: OnResult) -> None:
-        def answer(result: dict[str, Any]) -> None:
-            # In this order, so that the handler is stopped before it can go on.
-            self._leases.handle_outcome(job, result["outcome"])
-            self._listener.calls.post(on_result, result)
-
-        self._calls.post(self._reporter.send, job, report, answer)
+    def report(self, job: ClaimedJob, report: str) -> asyncio.Future[Result]:
+        answer: asyncio.Future[Result] = asyncio.get_running_loop().create_future()
+        self._calls.post_with_others(self._reporter.send, Unsent(job, report, answer))
+        return answer
 
     def finish(self, job: ClaimedJob, report: str) -> None:
         """Sends the report that ends a run. The job keeps its slot until the server has that."""
-        self._calls.post(self._finish, job, report, True)
+        self._calls.post_with_others(self._reporter.send, Unsent(job, report, "ending"))
 
     def drain(self) -> None:
-        self._calls.post(self._draining.set)
+        self._calls.post(self._claims.drain)
 
     def abandon(self) -> None:
         """Ends at once. The leases that are left will lapse."""
@@ -101,7 +81,7 @@ class NetworkThread:
 
     async def _serve(self) -> None:
         async with asyncio.TaskGroup() as group:
-            jobs = (self._reporter.run(), self._leases.run(), self._claim_until_drained())
+            jobs = (self._reporter.run(), self._leases.run(), self._claim_until_drained(), self._take_held_up_calls())
             tasks = [group.create_task(job) for job in jobs]
             await self._abandoned.wait()
             for task in tasks:
@@ -109,58 +89,36 @@ class NetworkThread:
         await self._api.transport.close()
 
     async def _claim_until_drained(self) -> None:
-        async with asyncio.TaskGroup() as group:
-            claiming = group.create_task(self._claim())
-            await self._draining.wait()
-            self._slot_freed.set()
-            await asyncio.wait([claiming], timeout=max(self._claimed_at + CLAIM_ANSWER_SECONDS - time.monotonic(), 0))
-            claiming.cancel()
-        while self._leases:
-            await self._until_a_slot_is_freed()
+        await self._claims.until_drained(partial(self._listener.calls.post, self._listener.on_refusal))
         self._abandoned.set()
 
-    async def _claim(self) -> None:
-        settings = self._settings
-        claim = {"types": settings.types, "worker": settings.name, "leaseSeconds": settings.lease_seconds}
-        while not self._draining.is_set():
-            room = min(settings.concurrency - len(self._leases), LARGEST_CLAIM)
-            if room == 0:
-                await self._until_a_slot_is_freed()
-                continue
-            self._claimed_at = time.monotonic()
-            try:
-                jobs = await self._post_claim(to_json({**claim, "max": room, "wait": CLAIM_WAIT}))
-            except ApiError as refusal:
-                if refusal.status < 500:
-                    self._listener.calls.post(self._listener.on_refusal, refusal)
-                    return
-                log.warning("A claim failed: %s", refusal)
-                await asyncio.sleep(1)
-                continue
-            for job in jobs:
-                self._leases.add(job)
-                self._listener.calls.post(self._listener.on_job, job)
+    async def _take_held_up_calls(self) -> None:
+        """A report waits for the handlers that are ready to run, and one of those may block."""
+        while True:
+            await asyncio.sleep(LONGEST_HOLD_UP)
+            self._calls.wake()
 
-    async def _post_claim(self, body: str) -> list[ClaimedJob]:
-        send = partial(self._api.send, "POST", path("workers", "claim"), body, timeout=CLAIM_WAIT + ANSWER_SECONDS)
-        return Claimed.model_validate_json((await self._api.retrying(send)).content).jobs
-
-    async def _until_a_slot_is_freed(self) -> None:
-        self._slot_freed.clear()
-        await self._slot_freed.wait()
-
-    def _finish(self, job: ClaimedJob, report: str, may_fail_instead: bool) -> None:
-        def on_result(result: dict[str, Any]) -> None:
-            if result["outcome"] == "invalid" and may_fail_instead:
-                refusal = ReportRefused(f"The server refused the job's ending: {result['error']}", result["code"])
-                self._finish(job, encode(job, failure_report(refusal)), may_fail_instead=False)
-                return
-            if result["outcome"] != "ok":
-                log.warning("The ending of job %s did not count: %s", job.job_id, result["error"] or result["outcome"])
-            self._leases.remove(job)
-            self._slot_freed.set()
-
-        self._reporter.send(job, report, on_result)
+    def _on_result(self, sent: Unsent, result: Result) -> None:
+        job, outcome = sent.job, result["outcome"]
+        if isinstance(sent.purpose, asyncio.Future):
+            # In this order, so that the handler is stopped before it can go on.
+            self._leases.handle_outcome(job, outcome)
+            self._listener.calls.post(_give, sent.purpose, result)
+        elif sent.purpose == "progress":
+            if outcome == "invalid":
+                log.warning("The progress of job %s was refused: %s", job.job_id, result["error"])
+        elif sent.purpose == "ending" and outcome == "invalid":
+            refusal = ReportRefused(f"The server refused the job's ending: {result['error']}", result["code"])
+            self._reporter.send(Unsent(job, encode(job, failure_report(refusal)), "second ending"))
+        else:
+            if outcome != "ok":
+                log.warning("The ending of job %s did not count: %s", job.job_id, result["error"] or outcome)
+            self._claims.free_slot(job)
 
     def _tell_to_stop(self, job: ClaimedJob, reason: StopReason) -> None:
         self._listener.calls.post(self._listener.on_stop, job, reason)
+
+
+def _give(answer: asyncio.Future[Result], result: Result) -> None:
+    if not answer.cancelled():
+        answer.set_result(result)
