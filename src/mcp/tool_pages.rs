@@ -11,6 +11,8 @@ use crate::{
 
 /// It holds hundreds of tools, which is more than a model can choose from, since some hosts ask for no second page.
 const PAGE_BYTES: usize = 2 << 20;
+/// To make a whole page in one go would hold up the other requests on this thread.
+const TOOLS_PER_TURN: usize = 32;
 
 /// The cursor is the name of the last job type on the page before.
 pub async fn page(agent: &Agent, cursor: Option<String>) -> Result<ListToolsResult> {
@@ -34,8 +36,9 @@ pub async fn page(agent: &Agent, cursor: Option<String>) -> Result<ListToolsResu
             page.next_cursor = Some(known.job_type.name.clone());
             break;
         }
-        // A page takes long enough to make that it would hold up the other requests on this thread.
-        yield_now().await;
+        if (place + 1).is_multiple_of(TOOLS_PER_TURN) {
+            yield_now().await;
+        }
     }
     Ok(page)
 }
