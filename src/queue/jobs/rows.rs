@@ -54,11 +54,6 @@ impl JobRows {
         Arc::new(Self { reads: Coalescer::new(database, read_together), database: database.clone() })
     }
 
-    /// Of any workspace, unless it is large.
-    pub async fn small_job(&self, id: JobId) -> Result<Option<JobRow>> {
-        self.reads.read((id, Detail::Whole)).await
-    }
-
     pub async fn job(&self, reach: &Reach, id: JobId) -> Result<Option<JobRow>> {
         self.job_in(Detail::Whole, reach, id).await
     }
