@@ -14,7 +14,7 @@ const FUNCTIONS: &str = "select json_build_object(
     from pg_proc where pronamespace = 'jobdock'::regnamespace and prokind <> 'a'";
 const TABLES_OF_WORKSPACES: &str = "select relname from pg_class join pg_attribute on attrelid = pg_class.oid
     where relnamespace = 'jobdock'::regnamespace and attname = 'workspace_id'
-        and ((relkind = 'r' and attnotnull) or relname = 'job_details')";
+        and ((relkind = 'r' and attnotnull) or relname in ('job_details', 'job_ranges'))";
 
 const WORDS_AFTER_A_TABLE: [&str; 8] = ["where", "set", "on", "join", "cross", "left", "for", "using"];
 const ENDS_OF_CONDITIONS: [&str; 6] = [";", "returning", "union", "order", "group", "loop"];
@@ -47,8 +47,13 @@ fn own_words(words: &[String]) -> Vec<&str> {
 /// `words` begin with the table's name.
 fn is_filtered(words: &[String]) -> bool {
     let alias = if WORDS_AFTER_A_TABLE.contains(&&*words[1]) { &words[0] } else { &words[1] };
-    let mut conditions = own_words(words).into_iter().skip_while(|word| !["where", "on"].contains(word));
-    conditions.any(|word| word == "workspace_id" || word == format!("{alias}.workspace_id"))
+    let own = own_words(words);
+    let conditions = Vec::from_iter(own.into_iter().skip_while(|word| !["where", "on"].contains(word)));
+    // In `a.workspace_id = b.workspace_id`, only the first is filtered.
+    conditions.windows(2).any(|pair| {
+        (pair[1] == "workspace_id" || pair[1] == format!("{alias}.workspace_id"))
+            && !pair[0].ends_with(".workspace_id")
+    })
 }
 
 fn changes_jobs(words: &[String]) -> bool {

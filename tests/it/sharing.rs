@@ -6,20 +6,24 @@ use crate::support::*;
 
 const BACKENDS: &str = "pg_stat_activity where datname = current_database() and application_name = 'jobdock'";
 
-/// Keeps the statements that need this table waiting until all the calls have arrived, so that they go together.
-async fn behind_a_lock<T>(world: &World, table: &str, calls: impl Future<Output = T>) -> T {
-    let hold = format!("begin; lock jobdock.{table}; select pg_sleep(0.5); commit");
-    let call = async {
-        let is_held = "pg_stat_activity where datname = current_database() and wait_event = 'PgSleep'";
-        eventually("the table is locked", async || world.count(is_held).await == 1).await;
-        calls.await
-    };
-    tokio::join!(world.execute(&hold), call).1
+/// Makes the next statement that writes to this table slow, so that the calls which arrive meanwhile go together.
+async fn behind_a_slow_statement<T>(world: &World, table: &str, calls: impl Future<Output = T>) -> T {
+    let slow_once = format!(
+        "create sequence public.statements;
+        create function public.be_slow_once() returns trigger language plpgsql as $$
+        begin
+            perform pg_sleep(0.5) where nextval('public.statements') = 1;
+            return null;
+        end $$;
+        create trigger slow before insert on jobdock.{table} execute function public.be_slow_once()"
+    );
+    world.execute(&slow_once).await;
+    calls.await
 }
 
 async fn submit_together(world: &World, requests: &[(&Api, Value)]) -> Vec<Reply> {
     let submits = join_all(requests.iter().map(|(api, request)| api.post("/v1/jobs", request.clone())));
-    behind_a_lock(world, "open_counts", submits).await
+    behind_a_slow_statement(world, "jobs", submits).await
 }
 
 #[tokio::test]
@@ -47,6 +51,18 @@ async fn submits_that_share_a_statement_each_get_their_own_answer() {
             assert_eq!(api.related(&job, "releaseJobId").await["sourceJobId"], job["jobId"]);
         }
     }
+}
+
+#[tokio::test]
+async fn a_submit_outwaits_a_lock_on_a_table() {
+    let world = World::new().await;
+    let submit = async {
+        let is_held = "pg_stat_activity where datname = current_database() and wait_event = 'PgSleep'";
+        eventually("the table is locked", async || world.count(is_held).await == 1).await;
+        world.post("/v1/jobs", json!({"type": "echo"})).await
+    };
+    let hold = world.execute("begin; lock jobdock.open_counts; select pg_sleep(3.5); commit");
+    assert_eq!(tokio::join!(hold, submit).1.status, 202);
 }
 
 #[tokio::test]
@@ -101,7 +117,7 @@ async fn claims_that_share_a_statement_each_get_their_own_jobs_name_and_lease() 
     let request =
         |n: usize| json!({"max": 1 + n % 3, "worker": format!("w{n}"), "leaseSeconds": 100 + n % 5 / 4});
     let claims = join_all((0..24).map(|n| [&world.api, &other][n % 2].claim_with(request(n))));
-    let answers = behind_a_lock(&world, "last_served_workspaces", claims).await;
+    let answers = behind_a_slow_statement(&world, "running_jobs", claims).await;
     for (n, claimed) in answers.iter().enumerate() {
         assert_eq!(claimed.len(), 1 + n % 3);
         for job in claimed {

@@ -150,7 +150,8 @@ impl Upgrade {
         require_owner(connection).await?;
         let servers = self.sessions.servers(connection).await?.join("; ");
         if servers.is_empty() {
-            return Ok(None);
+            let was_needed = routines::make_calls_wait_early(connection).await?;
+            return Ok(was_needed.then(|| "calls in SQL that are under way".into()));
         }
         if self.running_servers == RunningServers::LeaveAlone {
             ensure!(

@@ -69,6 +69,19 @@ impl Routines {
     }
 }
 
+/// A call of a documented function must wait for an upgrade before it enters an internal one, which may be gone by
+/// then. Those of 0.2.0 wait later. True if it has changed that, which must be committed before the upgrade begins.
+pub async fn make_calls_wait_early(connection: &mut PgConnection) -> sqlx::Result<bool> {
+    let query = sqlx::query_scalar(
+        "select replace(pg_get_functiondef(oid), 'end $function$', 'perform from workspaces limit 0; end $function$')
+        from pg_proc where oid = to_regprocedure('begin_operation(name)') and prosrc not like '%from workspaces%'",
+    );
+    let Some(definition): Option<String> = query.fetch_optional(&mut *connection).await? else {
+        return Ok(false);
+    };
+    sqlx::raw_sql(sqlx::AssertSqlSafe(definition)).execute(connection).await.map(|_| true)
+}
+
 /// What the grants on the internal functions say, which must be read before those are dropped.
 #[derive(Default, sqlx::FromRow)]
 pub struct Grants {

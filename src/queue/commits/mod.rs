@@ -30,6 +30,8 @@ use crate::{
 pub const LARGEST_SHARED_CLAIM: usize = 50;
 /// How long a shared statement waits for a lock. Then each of its calls goes alone.
 const SHARED_PATIENCE: &str = "50ms";
+/// The same for a call that goes alone. An operator's open transaction would otherwise hold its connection without end.
+pub const PATIENCE: &str = "10s";
 /// Of the jobs that one statement answers, so that they still fit in memory.
 const MOST_BYTES: usize = 16 << 20;
 /// The same for a shared statement, which large jobs would hold up.

@@ -6,10 +6,20 @@ language sql immutable
 return (wanted_type is null or type = wanted_type)
     and (allowed_types is null or type = 'batch' or regexp_replace(type, '_release$', '') = any (allowed_types));
 
+-- The primary keys of the three narrow tables keep a workspace's jobs in ranges: one for each type and status, and one
+-- for all that are running.
+create view job_ranges as
+select workspace_id, job_id, type, type as range_type, status from ended_jobs
+union all
+select workspace_id, job_id, type, type, text 'pending' collate "C" from pending_jobs
+union all
+select workspace_id, job_id, type, text '' collate "C", text 'processing' collate "C" from running_jobs;
+
+comment on view job_ranges is 'Internal: every job, with the range of a primary key in which it lies.';
+
 -- At least the `most` newest or oldest between the two ids, in no order. A null `most` gives all.
 --
--- The primary keys of the three narrow tables keep jobs in ranges: one for each type and status, and one for all that
--- are running. This reads one end of each range, so the cost grows only with the number of jobs that are running.
+-- This reads one end of each range, so the cost grows only with the number of jobs that are running.
 -- Sorting is off, or the planner might read the whole of a range that it believes to be short.
 create function find_candidates(workspace uuid, filter jsonb, after uuid, before uuid, most int, newest_first boolean)
 returns table (id uuid, job_type text, job_status text)
@@ -48,17 +58,8 @@ begin
     cross join lateral (
         with in_range as not materialized (
             select job_id, type
-            from (
-                select job_id, type, type as range_type, status from ended_jobs
-                where workspace_id = workspace
-                union all
-                select job_id, type, type, text 'pending' collate "C" from pending_jobs
-                where workspace_id = workspace
-                union all
-                select job_id, type, every_type, text 'processing' collate "C" from running_jobs
-                where workspace_id = workspace
-            ) job
-            where range_type = wanted.type and job.status = wanted.status
+            from job_ranges job
+            where workspace_id = workspace and range_type = wanted.type and job.status = wanted.status
                 and job_id > low and job_id < high and may_match_type(type, wanted_type, allowed_types)
                 and (allowed_types is null or type <> 'batch' or id_matches_filter(workspace, job_id, filter))
         )

@@ -165,6 +165,11 @@ impl NewJob {
         &mut self.options.get_or_insert_default().0
     }
 
+    /// Whether another transaction's submit can hold this one up.
+    pub fn has_a_key(&self) -> bool {
+        self.idempotency_key.is_some() || self.options().is_some_and(|options| options.dedupe.is_some())
+    }
+
     pub fn asks_for_approval(&self) -> bool {
         self.options().is_some_and(|options| options.asked.requires_approval.is_some())
     }

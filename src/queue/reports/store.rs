@@ -4,7 +4,7 @@ use crate::{
     database::{Query, TransitionRow, locked},
     model::worker::Action,
     queue::{
-        commits::{Call, CheckedReport, ClaimRequest, Commits, ReportVerdict, Taken},
+        commits::{Call, CheckedReport, ClaimRequest, Commits, PATIENCE, ReportVerdict, Taken},
         prelude::*,
     },
 };
@@ -17,8 +17,6 @@ const MOST_SHARED_BYTES: usize = 16 << 10;
 /// Another server's reports on the same batch hold its lock for a millisecond or two.
 const SHARED_TRIES: usize = 5;
 const PAUSE_FOR_A_LOCK: Duration = Duration::from_millis(1);
-/// It frees the connections that an operator's open transaction would hold up without end.
-const PATIENCE: &str = "10s";
 
 #[derive(Default, sqlx::FromRow)]
 pub struct Applied {

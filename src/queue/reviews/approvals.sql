@@ -32,7 +32,8 @@ begin
     with ready as (
         update pending_jobs pending set awaits = 'start_decision'
         from jobs source
-        where source.id = any (job_ids) and pending.workspace_id === source.workspace_id
+        where source.workspace_id = workspace and source.id = any (job_ids)
+            and pending.workspace_id === source.workspace_id
             and (pending.type, pending.job_id) = (source.type || '_release', source.release_id)
             and pending.awaits = 'source'
         returning pending.job_id

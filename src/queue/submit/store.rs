@@ -4,11 +4,14 @@ use std::time::Instant;
 
 use sqlx::{FromRow, Row, postgres::PgRow};
 
-use crate::queue::{
-    commits::{Call, Commits},
-    jobs::{JobRow, JobRows, select_job},
-    new_jobs::{Admission, NewJob, Receipt},
-    prelude::*,
+use crate::{
+    database::locked,
+    queue::{
+        commits::{Call, Commits, PATIENCE},
+        jobs::{JobRow, JobRows, select_job},
+        new_jobs::{Admission, NewJob, Receipt},
+        prelude::*,
+    },
 };
 
 pub struct Store {
@@ -76,6 +79,10 @@ impl Store {
     }
 
     async fn submit_alone(&self, tenant: Tenant, call: &Call) -> Result<Receipt> {
+        if !call.submit.as_ref().is_some_and(NewJob::has_a_key) {
+            let permit = self.database.pool().permit().await?;
+            return self.commits.alone(permit, call, PATIENCE).await?.receipt.ok_or_else(locked);
+        }
         let deadline = Instant::now() + WHOLE_PATIENCE;
         while Instant::now() < deadline {
             let permit = self.database.pool().permit().await?;

@@ -116,7 +116,7 @@ async fn assert_flat(fill: &str, statements: &[&'static str]) {
 
 #[tokio::test]
 async fn an_inbox_costs_the_same_beside_the_decisions_of_another_gate_or_type() {
-    let fill = r#"select count(*) from jobdock.create_jobs(checked => true, requests => array(
+    let fill = r#"select count(*) from jobdock.create_jobs(main(), checked => true, requests => array(
         select request('{"options": {"requiresApproval": true}}') from generate_series(1, COUNT)))"#;
     let statements = [
         "select jobdock.undecided_jobs(null, null, '{decision}', jobdock.nil_id(), 2)",
@@ -128,9 +128,9 @@ async fn an_inbox_costs_the_same_beside_the_decisions_of_another_gate_or_type() 
 
 #[tokio::test]
 async fn a_token_with_types_pays_nothing_for_the_jobs_of_other_types() {
-    let fill = "select count(*) from jobdock.create_jobs(checked => true, requests => array(
+    let fill = "select count(*) from jobdock.create_jobs(main(), checked => true, requests => array(
             select request() from generate_series(1, 2 * COUNT)));
-        select jobdock.apply_reports(array_agg(report(job_id, lease, 'complete')), null)
+        select jobdock.apply_reports(main(), array_agg(report(job_id, lease, 'complete')))
         from claim('{echo}', null, COUNT, 600, 'worker') having count(*) > 0";
     let statements = [
         r#"select jobdock.count_jobs(null, '{"status": ["pending", "completed"], "allowedTypes": ["flow"]}', '{}')"#,
