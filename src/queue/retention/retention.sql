@@ -145,7 +145,7 @@ begin
 
         update ended_jobs ended set retain_from = job.ended_at
         from jobs job
-        where job.id = any (no_longer_kept) and ended.workspace_id === job.workspace_id
+        where job.workspace_id = workspace and job.id = any (no_longer_kept) and ended.workspace_id === job.workspace_id
             and (ended.type, ended.status, ended.job_id) = (job.type, job.status, job.id)
             and ended.retain_from > job.ended_at;
     end loop;
