@@ -17,10 +17,12 @@ test("nothing acknowledged is lost or done twice while servers, workers and the 
 
 test("the ledger catches a stale worker once the fence is taken away", async (t) => {
   async function removeFence({ sql }) {
-    const [{ fenced }] = await sql("select pg_get_functiondef('jobdock.judge_reports'::regproc) as fenced");
-    const unfenced = fenced.replace("job.lease = report.lease", "true");
-    assert.notEqual(unfenced, fenced, "judge_reports compares leases in another way now");
-    await sql(unfenced);
+    for (const [name, given] of Object.entries({ judge_reports: "report", write_endings: "ending" })) {
+      const [{ fenced }] = await sql(`select pg_get_functiondef('jobdock.${name}'::regproc) as fenced`);
+      const unfenced = fenced.replace(`job.lease = ${given}.lease`, "true");
+      assert.notEqual(unfenced, fenced, `${name} compares leases in another way now`);
+      await sql(unfenced);
+    }
   }
   const { breaches } = await ordeal(t, { seed, seconds: 3, faults: {}, tamper: removeFence });
 

@@ -17,9 +17,12 @@ pub(super) struct IdleWorker {
     pub jobs: oneshot::Sender<Taken>,
 }
 
-/// By the workspace that they serve, or under `None` if they serve several. The longest idle is first.
+/// Each with the id of its [`Standby`]. The longest idle is first.
+type Line = Vec<(Uuid, IdleWorker)>;
+
+/// By the workspace that they serve, or under `None` if they serve several.
 #[derive(Default)]
-pub(super) struct IdleWorkers(Mutex<foldhash::HashMap<Option<WorkspaceId>, Vec<(Uuid, IdleWorker)>>>);
+pub(super) struct IdleWorkers(Mutex<foldhash::HashMap<Option<WorkspaceId>, Line>>);
 
 impl IdleWorkers {
     pub fn add(&self, caller: &Caller, claim: ClaimRequest) -> Standby<'_> {

@@ -4,8 +4,11 @@ import type { Scope } from "./scope.js";
 
 export type Kind = "child" | "callback" | "sleep";
 
-/** Its promise resolves only if the run lingers until the wait ends. */
-export interface OpenWait extends PromiseWithResolvers<boolean> {
+export interface OpenWait {
+  /** Resolves only if the run lingers until the wait ends. */
+  promise: Promise<boolean>;
+  resolve: (value: boolean) => void;
+  reject: (reason: unknown) => void;
   name: string;
   kind: Kind;
   scope: Scope;

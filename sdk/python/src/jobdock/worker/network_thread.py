@@ -6,7 +6,6 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import dataclass
-from functools import partial
 
 from ..api import Api, log
 from ..errors import ApiError, ReportRefused
@@ -39,7 +38,7 @@ class NetworkThread:
         self._calls = CallQueue(self._loop)
         self._api = Api(settings.address, AsyncTransport(), retry_seconds=math.inf)
         self._leases = Leases(self._api, settings.lease_seconds, self._tell_to_stop)
-        self._claims = Claims(self._api, settings, self._leases, partial(listener.calls.post, listener.on_job))
+        self._claims = Claims(self._api, settings, self._leases, self._hand_over)
         self._reporter = Reporter(self._api, self._claims.carry, self._on_result)
         self._abandoned = asyncio.Event()
 
@@ -89,7 +88,7 @@ class NetworkThread:
         await self._api.transport.close()
 
     async def _claim_until_drained(self) -> None:
-        await self._claims.until_drained(partial(self._listener.calls.post, self._listener.on_refusal))
+        await self._claims.until_drained(lambda error: self._listener.calls.post(self._listener.on_refusal, error))
         self._abandoned.set()
 
     async def _take_held_up_calls(self) -> None:
@@ -114,6 +113,9 @@ class NetworkThread:
             if outcome != "ok":
                 log.warning("The ending of job %s did not count: %s", job.job_id, result["error"] or outcome)
             self._claims.free_slot(job)
+
+    def _hand_over(self, job: ClaimedJob) -> None:
+        self._listener.calls.post(self._listener.on_job, job)
 
     def _tell_to_stop(self, job: ClaimedJob, reason: StopReason) -> None:
         self._listener.calls.post(self._listener.on_stop, job, reason)
