@@ -21,9 +21,9 @@ pub fn return_freed_memory() {
     }
     thread::spawn(|| {
         loop {
-            thread::sleep(PAUSE);
             // SAFETY: As above.
             unsafe { malloc_trim(0) };
+            thread::sleep(PAUSE);
         }
     });
 }

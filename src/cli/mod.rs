@@ -130,7 +130,7 @@ pub fn run() -> ExitCode {
     let exit = read_env_file().and_then(|()| {
         let command = Cli::parse().command;
         start_logging(matches!(command, Command::Serve(_) | Command::Work(_)));
-        let runtime = tokio::runtime::Runtime::new()?;
+        let runtime = runtime()?;
         let exit = runtime.block_on(command.run());
         // A thread that is reading stdin, or parsing for a job that has been handed back, is not waited for.
         runtime.shutdown_background();
@@ -140,6 +140,13 @@ pub fn run() -> ExitCode {
         eprintln!("error: {}", render::plain_lines(&remote::explain(&error)));
         ExitCode::FAILURE
     })
+}
+
+/// A thread for every two cores, since more spend their time on waking each other. Heavy requests and files get threads
+/// of their own.
+fn runtime() -> std::io::Result<tokio::runtime::Runtime> {
+    let threads = std::thread::available_parallelism().map_or(1, |cores| cores.get().div_ceil(2));
+    tokio::runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build()
 }
 
 impl Command {

@@ -35,17 +35,28 @@ struct ChargedText {
     refusal: Option<Error>,
 }
 
+impl ChargedText {
+    #[cold]
+    fn charge_up_to(&mut self, length: usize) -> io::Result<()> {
+        self.refusal = budget::charge_up_to(length).err();
+        if self.refusal.is_some() { Err(io::ErrorKind::OutOfMemory.into()) } else { Ok(()) }
+    }
+}
+
 impl io::Write for ChargedText {
-    fn write(&mut self, piece: &[u8]) -> io::Result<usize> {
+    /// Most pieces are a comma or a quote, for which a call would cost more than the copy.
+    #[inline(always)]
+    fn write_all(&mut self, piece: &[u8]) -> io::Result<()> {
         let length = self.text.len() + piece.len();
-        if length / STEP_BYTES > self.text.len() / STEP_BYTES
-            && let Err(refusal) = budget::charge_up_to(length)
-        {
-            self.refusal = Some(refusal);
-            return Err(io::ErrorKind::OutOfMemory.into());
+        if length / STEP_BYTES > self.text.len() / STEP_BYTES {
+            self.charge_up_to(length)?;
         }
         self.text.extend_from_slice(piece);
-        Ok(piece.len())
+        Ok(())
+    }
+
+    fn write(&mut self, piece: &[u8]) -> io::Result<usize> {
+        self.write_all(piece).map(|()| piece.len())
     }
 
     fn flush(&mut self) -> io::Result<()> {

@@ -83,7 +83,6 @@ impl Server {
         secret: &Secret,
         config: Config,
     ) -> anyhow::Result<Self> {
-        budget::return_freed_memory();
         let cannot_listen = || format!("cannot listen on {} (JOBDOCK_LISTEN)", config.listen);
         let socket = http::bind(&config.listen).await.with_context(cannot_listen)?;
         let local_url = local_url(&socket)?;
@@ -122,6 +121,7 @@ impl Server {
         data.register_job_types().await?;
 
         let router = router(&service, &data, &public_url, &config.cors_origins)?;
+        budget::return_freed_memory();
         // Only now: a worker whose connection stayed silent through a long upgrade would think itself cut off.
         let listener = socket.listen(http::BACKLOG).with_context(cannot_listen)?;
         service.start_background_tasks(config.webhook_retry_seconds);
