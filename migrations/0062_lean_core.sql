@@ -19,3 +19,6 @@ alter table jobdock.workspaces add column oldest_kept_at timestamp not null defa
 create index workspaces_by_expiry on jobdock.workspaces ((oldest_kept_at + retention_days * interval '1 day'));
 create index deleted_workspaces on jobdock.workspaces (id) where deleted_at is not null;
 create index dropped_files on jobdock.files (workspace_id) where job_id is null and idle_since = '-infinity';
+
+-- Tells at once that no type has a price.
+create index priced_types on jobdock.job_types (name) where credits <> 0;

@@ -28,7 +28,7 @@ async function submitItems(queue, count, item) {
 /** The buffers that a claim of one job touches, as the median of 21. @param {Side} side */
 async function claimCost({ queue, database }) {
   const claim = `select jobdock.write_together('{}',
-    array[('{noop}', null, '{}', 1, 1000, 3600, '{bench}', false)::jobdock.claim], true, '1s')`;
+    array[('{noop}', null, '{}', 1, 1000, 3600, array[gen_random_uuid()], '{bench}', false)::jobdock.claim], true, '1s')`;
   const costs = [];
   while (costs.length < 21) {
     await queue.add({});

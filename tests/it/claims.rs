@@ -156,7 +156,7 @@ async fn a_claim_that_finds_its_job_locked_says_so_and_a_waiting_worker_gets_it_
     let mut holder = world.pool.begin().await.unwrap();
     execute(&mut holder, "select from jobdock.jobs for no key update").await;
     let shortfall = "select (summaries[1]).shortfall from jobdock.write_together('{}',
-        array[('{echo}', null, '{}', 1, 1000, 600, '{worker}', false)::jobdock.claim], true, '1s')";
+        array[('{echo}', null, '{}', 1, 1000, 600, array[gen_random_uuid()], '{worker}', false)::jobdock.claim], true, '1s')";
     assert_eq!(world.sql(shortfall).await, ["out_of_reach"]);
     let release = async {
         eventually("the worker has asked", async || world.count("jobdock.workers").await == 1).await;

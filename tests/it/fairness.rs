@@ -9,7 +9,7 @@ use crate::support::*;
 /// The buffers that a claim over all workspaces touches to take this job, whose turn it must be.
 async fn cost_of_claiming(job: &Value, connection: &mut PgConnection) -> u64 {
     const CLAIM: &str = "select (jobs[1]).job_id from jobdock.write_together('{}',
-            array[('{echo}', null, '{}', 1, 1000, 30, '{worker}', false)::jobdock.claim], true, '1s')";
+            array[('{echo}', null, '{}', 1, 1000, 30, array[gen_random_uuid()], '{worker}', false)::jobdock.claim], true, '1s')";
 
     // This also warms the connection, whose first claim reads the catalogue to make its plans.
     let mut transaction = connection.begin().await.unwrap();

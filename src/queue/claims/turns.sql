@@ -33,8 +33,8 @@ begin
         foreach workspace in array workspaces loop
             turn := claim_in(
                 workspace, types, wanted / cardinality(workspaces), claim.most_bytes - summary.bytes,
-                claim.lease_seconds, claim.workers[least(summary.given + 1, cardinality(claim.workers)):],
-                times_held_back);
+                claim.lease_seconds, claim.leases[summary.given + 1:],
+                claim.workers[least(summary.given + 1, cardinality(claim.workers)):], times_held_back);
             changes := changes || turn.changes;
             untidy := untidy || array_fill(workspace, array[turn.idle_bookmarks]);
             times_held_back := times_held_back + turn.has_held_back::int;

@@ -9,6 +9,8 @@ create type claim as (
     -- Of input and context, so that the answer still fits in memory.
     most_bytes bigint,
     lease_seconds int,
+    -- One for each job. PostgreSQL would spend a sixth of a large claim on making them.
+    leases uuid[],
     -- A name for each job in turn, or one for all.
     workers text[],
     -- It came with reports, and is left out if one of those has to wait.

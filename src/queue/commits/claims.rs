@@ -99,6 +99,7 @@ pub(super) struct JointClaim {
     most: i32,
     most_bytes: i64,
     lease_seconds: i32,
+    leases: Vec<Uuid>,
     workers: Vec<String>,
     follows_reports: bool,
 }
@@ -135,13 +136,15 @@ pub(super) fn join(members: &[Member], most_bytes: usize) -> JointClaim {
     let names = |Member { request, .. }: &Member| {
         std::iter::repeat_n(request.worker.clone(), if members.len() == 1 { 1 } else { request.most })
     };
+    let most: usize = members.iter().map(|member| member.request.most).sum();
     JointClaim {
         types: filter.types.clone(),
         allowed: filter.reach.ids().map(Vec::from),
         excepted: except.clone(),
-        most: members.iter().map(|member| member.request.most as i32).sum(),
+        most: most as i32,
         most_bytes: most_bytes.max(1) as i64,
         lease_seconds: *lease_seconds,
+        leases: std::iter::repeat_with(Uuid::new_v4).take(most).collect(),
         workers: members.iter().flat_map(names).collect(),
         follows_reports: members[0].follows_reports,
     }

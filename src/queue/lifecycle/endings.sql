@@ -36,8 +36,12 @@ begin
             error_details = ending.error_details,
             failed_ids = coalesce(ending.failed_ids, job.failed_ids),
             credits = case when ending.status = 'completed' and job.kind = 'work'
-                then coalesce(job.credits, 0)
-                    + coalesce(ending.credits, (select credits from job_types where name = job.type), 0)
+                then coalesce(job.credits, 0) + coalesce(
+                    ending.credits,
+                    -- The test is made once, and the lookup for each job.
+                    case when exists (select from job_types where credits <> 0)
+                        then (select credits from job_types where name = job.type) end,
+                    0)
                 else job.credits end,
             release_status = case when job.release_status = 'pending' and ending.status <> 'completed'
                 then 'withdrawn' else job.release_status end

@@ -92,6 +92,7 @@ returns table (job_id uuid, lease uuid, type text)
 begin atomic
     select job.job_id, job.lease, job.type
     from jobdock.write_together('{}', array[
-            (types, allowed, '{}', most, 16777216, seconds, array[worker], false)::jobdock.claim], true, '1s') written,
+            (types, allowed, '{}', most, 16777216, seconds, array_fill(gen_random_uuid(), array[most]),
+                array[worker], false)::jobdock.claim], true, '1s') written,
         unnest(written.jobs) job;
 end;
