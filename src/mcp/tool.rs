@@ -88,8 +88,13 @@ impl Tool {
                     Arguments::from_json(long_numbers::text_of(&arguments).as_bytes())?;
                 let Agent { service, data, caller, .. } = agent.clone();
                 let (caller, is_brief) = (caller.within(workspace)?, agent.preferences.is_brief);
-                // Keys that were asked for by name are all answered.
-                agent.preferences.is_brief &= !arguments.contains_key(FIELDS_KEY);
+                if arguments.contains_key(FIELDS_KEY) {
+                    if !is_brief {
+                        return Err(Error::invalid(FIELDS_KEY, "needs brief=true in the server's address"));
+                    }
+                    // Keys that were asked for by name are all answered.
+                    agent.preferences.is_brief = false;
+                }
                 let answer = run(Call { service, data, caller, is_brief, request, id }).await?;
                 agent.document(&answer)
             }

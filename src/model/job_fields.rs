@@ -54,9 +54,11 @@ impl Fields {
 impl<'de> Deserialize<'de> for Fields {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let mut keys = vec!["jobId"];
-        for name in comma_separated(deserializer)?.split(',').map(str::trim) {
+        for name in comma_separated(deserializer)?.split_terminator(',').map(str::trim) {
             let Some(key) = KEYS_OF_A_JOB.iter().map(String::as_str).find(|key| *key == name) else {
-                return Err(de::Error::custom(format!("must be keys of a job, and {name:?} is not one")));
+                return Err(de::Error::custom(format!(
+                    "must be keys of a job, spelled like \"createdAt\", and {name:?} is not one"
+                )));
             };
             if !keys.contains(&key) {
                 keys.push(key);

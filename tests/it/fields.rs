@@ -152,6 +152,17 @@ async fn a_brief_agent_gets_every_field_that_it_names() {
     // The other list has output schemas, which such answers would not fit.
     assert!(world.tools("?brief=true").await.to_string().contains(r#""fields":"#));
     assert!(!world.tools("").await.to_string().contains(r#""fields":"#));
+    let refusal =
+        world.tool_at("/mcp", "get_job", json!({"jobId": id, "fields": "status"})).await.unwrap_err();
+    assert!(refusal.to_string().contains("fields needs brief=true"), "{refusal}");
+}
+
+#[tokio::test]
+async fn an_empty_list_of_fields_gives_only_the_id() {
+    let world = World::new().await;
+    let id = world.submit(json!({})).await["jobId"].take();
+    let answer = world.post("/v1/jobs/wait", json!({"jobIds": [id], "fields": [], "wait": 0})).await.ok();
+    assert_eq!(answer["items"], json!([{"jobId": id}]));
 }
 
 #[tokio::test]
