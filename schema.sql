@@ -316,6 +316,8 @@ CREATE TABLE job_types (
     CONSTRAINT job_types_spec_access_check CHECK (spec_access = ANY (ARRAY['read', 'write'])),
     CONSTRAINT only_built_in_types_have_hooks CHECK (built_in OR end_hook IS NULL)
 );
+CREATE INDEX priced_types ON job_types (name)
+    WHERE credits <> 0::double precision;
 
 CREATE TABLE jobs (
     id uuid NOT NULL,

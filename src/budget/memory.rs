@@ -1,5 +1,7 @@
 //! Counting memory before it is used.
 
+use std::time::Duration;
+
 use bytes::Bytes;
 
 use super::{Account, Budget, Payer, Share, Shortage};
@@ -71,14 +73,15 @@ pub fn room() -> Result<usize> {
 }
 
 /// Charges for all that `work` will read, so that nothing refuses it halfway. Without room it is charged all the same,
-/// which keeps the payer from asking for more, but `work` waits for an overdraft.
-pub async fn prepay<T>(bytes: usize, work: impl Future<Output = T>) -> T {
+/// which keeps the payer from asking for more, but `work` waits for an overdraft, as long as it has `patience`.
+pub async fn prepay<T>(bytes: usize, patience: Duration, work: impl Future<Output = T>) -> T {
     if let Some(account) = Account::current().filter(|_| bytes > FREE_BYTES)
         && account.state().memory.try_grow(bytes).is_err()
     {
         account.state().memory.grow_regardless(bytes);
-        let overdraft = account.budget().overdrafts.take_one(account.payer()).await;
-        account.state().overdraft = Some(overdraft);
+        let overdraft = account.budget().overdrafts.take_one(account.payer());
+        let overdraft = tokio::time::timeout(patience, overdraft).await.ok();
+        account.state().overdraft = overdraft;
     }
     Payer::current().run(work).await
 }

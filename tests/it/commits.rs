@@ -97,6 +97,37 @@ async fn a_claim_takes_no_job_while_its_report_waits_for_a_lock() {
 }
 
 #[tokio::test]
+async fn a_report_under_the_lease_of_another_workspace_shifts_no_other_outcome() {
+    let world = World::new().await;
+    let other = world.workspace("other").await;
+    other.submit(json!({})).await;
+    let foreign = other.claim().await;
+    world.submit_batch(2, json!({})).await;
+    world.submit(json!({})).await;
+    let jobs = world.claim_with(json!({"max": 3})).await;
+    let under = |job: &Value, lender: &Value| json!({"jobId": job["jobId"], "lease": lender["lease"], "action": "complete"});
+
+    let reports =
+        [under(&jobs[1], &foreign), completion(&jobs[0]), under(&jobs[2], &jobs[0]), completion(&foreign)];
+    let worker = world.token_in(&["main", "other"], &["work"]).await;
+    let answer = worker.post("/v1/workers/report", json!({"reports": reports})).await.ok();
+    assert_eq!(pluck(&answer["results"], "outcome"), json!(["lease_lost", "ok", "lease_lost", "ok"]));
+}
+
+#[tokio::test]
+async fn a_claim_gives_plain_jobs_and_the_items_of_batches_best_first() {
+    let world = World::new().await;
+    world.submit_batch(1, json!({"priority": 1})).await;
+    world.submit_batch(1, json!({"priority": 2})).await;
+    world.submit(json!({"priority": 3})).await;
+    let mut priorities = Vec::new();
+    for job in world.claim_with(json!({"max": 3})).await {
+        priorities.push(world.job(&job).await["priority"].take());
+    }
+    assert_eq!(priorities, [3, 2, 1]);
+}
+
+#[tokio::test]
 async fn a_server_that_freezes_during_a_large_claim_keeps_no_lock() {
     let world = World::new().await;
     let (mut frozen, there) = world.replica();

@@ -96,13 +96,15 @@ begin
     end loop;
 end $$;
 
--- Retries in one go those that are no workflow and have not committed, as far as the workspace has room. The `rest` are
--- for `act_in_bulk`.
+-- Retries in one go those that are small, are no workflow and have not committed, as far as the workspace has room. The
+-- `rest` are for `act_in_bulk`.
 create function retry_in_bulk(
     workspace uuid, job_ids uuid[], actor text, may_release boolean, filter jsonb,
     out changed int, out rest uuid[], out refusal text, out changes change[])
 language plpgsql set search_path = jobdock, pg_temp as $$
 declare
+    -- All their inputs are in memory at once.
+    largest_input constant int := 16384;
     requests requested_job[];
     made record;
     new_ids uuid[];
@@ -114,6 +116,7 @@ begin
     from jobs job
     cross join lateral (
         select kind = 'work' and not (has_context or committed)
+            and case when input_file_ids is null then size else octet_length(input::text) end <= largest_input
             and (select made_by from job_types where name = type) is null
     ) plain(is_plain)
     where workspace_id = workspace and id = any (job_ids) and not is_open(status)

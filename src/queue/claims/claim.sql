@@ -99,7 +99,8 @@ begin
             id, workspace, type, input, input_file_ids, attempt, lease, expires_at,
             ref, metadata, max_attempts, times_out_at, concurrency_key, traceparent, has_context)::claimed_job),
         array_agg(id),
-        array_agg(distinct parent_id) filter (where parent_id is not null)
+        -- As an aggregate, this would make PostgreSQL 16 and later sort the jobs by it.
+        nullif(array(select distinct parent_id from started where parent_id is not null), '{}')
     into jobs, job_ids, batch_ids
     from started;
 end $$;

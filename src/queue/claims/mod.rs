@@ -136,8 +136,9 @@ impl Claims {
                 taken = self.look(claim).await?;
             }
         }
-        // To refuse them now would cost each job an attempt.
-        budget::prepay(taken.bytes, self.with_contexts(claim, taken.rows)).await
+        // To refuse them now would cost each job an attempt, and so would a wait that outlasts their leases.
+        let patience = Duration::from_secs(claim.lease_seconds as u64) / 3;
+        budget::prepay(taken.bytes, patience, self.with_contexts(claim, taken.rows)).await
     }
 
     async fn look(&self, claim: &ClaimRequest) -> Result<Taken> {

@@ -13,7 +13,7 @@ create type claim as (
     leases uuid[],
     -- A name for each job in turn, or one for all.
     workers text[],
-    -- It came with reports, and is left out if one of those has to wait.
+    -- It came with reports, and is left out if any report in the statement has to wait.
     follows_reports boolean
 );
 

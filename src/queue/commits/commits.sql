@@ -15,7 +15,7 @@ create type workspace_work as (
 -- would keep its locks.
 create procedure commit_together(
     work workspace_work[], claims claim[], is_shared boolean, patience text,
-    inout receipts receipt[] default null, inout busy_roots uuid[] default null, inout verdicts text[] default null,
+    inout receipts receipt[] default null, inout verdicts text[] default null,
     inout jobs claimed_job[] default null, inout summaries claim_summary[] default null,
     inout changes change[] default null)
 language plpgsql as $$
@@ -23,7 +23,6 @@ declare
     written record := jobdock.write_together(work, claims, is_shared, patience);
 begin
     receipts := written.receipts;
-    busy_roots := written.busy_roots;
     verdicts := written.verdicts;
     jobs := written.jobs;
     summaries := written.summaries;
@@ -34,7 +33,7 @@ end $$;
 -- `work` is in the order of its workspaces. A wait for a lock that outlasts `patience` fails the whole statement.
 create function write_together(
     work workspace_work[], claims claim[], is_shared boolean, patience text,
-    out receipts receipt[], out busy_roots uuid[], out verdicts text[],
+    out receipts receipt[], out verdicts text[],
     out jobs claimed_job[], out summaries claim_summary[], out changes change[])
 language plpgsql set search_path = jobdock, pg_temp as $$
 declare
@@ -51,13 +50,12 @@ begin
         end if;
         if cardinality(own.root_ids) > 0 then
             done := take_reports(own.workspace_id, own.root_ids, own.completions, own.reports, waits => not is_shared);
-            busy_roots := busy_roots || done.busy_roots;
             verdicts := verdicts || done.verdicts;
             changes := changes || done.changes;
         end if;
     end loop;
     foreach claim in array claims loop
-        if claim.follows_reports and busy_roots is not null then
+        if claim.follows_reports and array_position(verdicts, null) is not null then
             summaries := array_append(summaries, null);
             continue;
         end if;

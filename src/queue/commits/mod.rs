@@ -9,6 +9,7 @@ mod statement;
 use futures_util::future::BoxFuture;
 use sqlx::PgConnection;
 use tokio::sync::oneshot;
+use tracing::Instrument;
 
 use self::{claims::COPIES, idle_workers::IdleWorkers, statement::Statement};
 pub use self::{
@@ -80,7 +81,10 @@ impl Commits {
         let Some(idle) = call.submit.as_ref().and_then(|job| self.idle_workers.take_for(job)) else {
             return self.shared.write(call).await;
         };
-        if Box::pin(self.access.reconfirm(&idle.caller)).await.is_ok() {
+        // In a span of its own, or the log would blame a revoked token on this submit.
+        let confirming =
+            self.access.reconfirm(&idle.caller).instrument(tracing::info_span!(parent: None, "idle claim"));
+        if Box::pin(confirming).await.is_ok() {
             (call.claim, call.idle_worker) = (Some(idle.claim), Some(idle.jobs));
         }
         let (call, answer) = self.shared.write(call).await?;
@@ -113,9 +117,13 @@ impl Commits {
 fn commit_together<'a>(
     connection: &'a mut PgConnection,
     announcer: &'a Announcer,
-    calls: Vec<Call>,
+    mut calls: Vec<Call>,
 ) -> BoxFuture<'a, Result<Vec<(Call, Answer)>>> {
     Box::pin(async move {
+        for call in &mut calls {
+            // The worker has hung up since the submit took its claim along.
+            call.claim.take_if(|_| call.idle_worker.as_ref().is_some_and(oneshot::Sender::is_closed));
+        }
         let statement = Statement::of(&calls);
         let query = statement.query(true, SHARED_PATIENCE, MOST_SHARED_BYTES);
         let answers =

@@ -67,8 +67,7 @@ impl PgHasArrayType for WorkspaceWork<'_> {
 /// The row that `commit_together` answers.
 pub(super) struct Written {
     receipts: Vec<Receipt>,
-    busy_roots: Vec<JobId>,
-    verdicts: Vec<ReportVerdict>,
+    verdicts: Vec<Option<ReportVerdict>>,
     jobs: Vec<ClaimedRow>,
     summaries: Vec<Option<ClaimSummary>>,
 }
@@ -84,7 +83,6 @@ impl FromRow<'_, PgRow> for Written {
         }
         Ok(Self {
             receipts: list(row, "receipts")?,
-            busy_roots: list(row, "busy_roots")?,
             verdicts: list(row, "verdicts")?,
             jobs: list(row, "jobs")?,
             summaries: list(row, "summaries")?,
@@ -159,11 +157,9 @@ impl<'a> Statement<'a> {
         for (&place, receipt) in self.work.iter().flat_map(|own| &own.submitters).zip(written.receipts) {
             answers[place].receipt = Some(receipt);
         }
-        let busy = HashSet::from_iter(written.busy_roots);
-        let judged = (self.work.iter().flat_map(|own| own.completers.iter().chain(&own.reporters)))
-            .filter(|(place, index)| !busy.contains(&self.calls[*place].reports[*index].1.job_id.root()));
-        for (&(place, index), verdict) in judged.zip(written.verdicts) {
-            answers[place].verdicts[index] = Some(verdict);
+        let reporters = self.work.iter().flat_map(|own| own.completers.iter().chain(&own.reporters));
+        for (&(place, index), verdict) in reporters.zip(written.verdicts) {
+            answers[place].verdicts[index] = verdict;
         }
         let mut jobs = written.jobs.into_iter();
         for (members, summary) in self.claims.iter().zip(&written.summaries) {

@@ -3,6 +3,7 @@
 --   1. the roots of the families that it touches, by workspace and then by id (lock_families)
 --   2. the other members of those families, in any order
 --   3. whatever an end hook locks
+--   4. the lock on caps (lock_caps), for the claims at the end of a shared commit
 --
 -- A job's row in pending_jobs, running_jobs or ended_jobs belongs to whoever has locked its row in jobs. A claim stands
 -- outside the order, because it never waits for a row. Counters are kept for each backend, so nobody waits for them.

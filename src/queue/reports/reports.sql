@@ -13,19 +13,21 @@ begin
 end $$;
 
 -- The same for reports that name no child or callback. Those that only complete their job come apart, and their
--- verdicts come first. Unless it `waits`, a family that is locked is among the `busy_roots`, and gets no verdicts.
+-- verdicts come first. Unless it `waits`, the verdict is null if the job's family is locked, or is not there.
 create function take_reports(
     workspace uuid, root_ids uuid[], completions ending[], reports report[], waits boolean,
-    out busy_roots uuid[], out verdicts text[], out changes change[])
+    out verdicts text[], out changes change[])
 language plpgsql as $$
 declare
     locked uuid[] := case when not waits then lock_free_roots(workspace, root_ids) end;
+    is_judged boolean[];
     applied record;
 begin
     if waits then
         perform lock_families(workspace, root_ids);
     elsif cardinality(locked) < cardinality(root_ids) then
-        busy_roots := array(select unnest(root_ids) except select unnest(locked));
+        is_judged := array(select root_of(job_id) = any (locked) from unnest(completions))
+            || array(select root_of(job_id) = any (locked) from unnest(reports));
         completions := array(select given from unnest(completions) given where root_of(given.job_id) = any (locked));
         reports := array(select given from unnest(reports) given where root_of(given.job_id) = any (locked));
     end if;
@@ -39,6 +41,12 @@ begin
         applied := apply_locked_reports(workspace, reports);
         verdicts := verdicts || applied.verdicts;
         changes := changes || applied.changes;
+    end if;
+    if is_judged is not null then
+        verdicts := array(
+            select case when has_verdict then verdicts[count(*) filter (where has_verdict) over (order by place)] end
+            from unnest(is_judged) with ordinality report(has_verdict, place)
+            order by place);
     end if;
 end $$;
 

@@ -216,7 +216,7 @@ fn check_options(job_type: &JobType, job: &NewJob) -> Result<()> {
     Ok(())
 }
 
-/// Checks the input of jobs that were submitted in SQL, which has no JSON Schema.
+/// Checks the input of retries and of jobs that were submitted in SQL, which has no JSON Schema.
 pub struct InputChecker(pub Arc<Submits>);
 
 impl BackgroundTask for InputChecker {

@@ -130,6 +130,17 @@ async fn a_bulk_retry_leaves_the_items_of_a_child_to_the_workflow_that_is_still_
 }
 
 #[tokio::test]
+async fn a_bulk_retry_takes_large_jobs_as_well_as_small_ones() {
+    let world = World::new().await;
+    let inputs = [json!("small"), json!("large".repeat(10_000))];
+    for input in &inputs {
+        world.act(&world.submit(json!({"input": input})).await, "cancel", json!({})).await.ok();
+    }
+    assert_eq!(bulk(&world, json!({"action": "retry", "filter": {"type": "echo"}})).await["changed"], 2);
+    assert_eq!([world.claim().await["input"].take(), world.claim().await["input"].take()], inputs);
+}
+
+#[tokio::test]
 async fn a_bulk_retry_stops_at_a_full_workspace_instead_of_skipping() {
     let world = World::new().await;
     failed(&world, json!({}), "slow").await;
