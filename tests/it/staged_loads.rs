@@ -99,6 +99,24 @@ async fn a_job_that_waits_for_its_turn_at_a_table_holds_no_snapshot() {
 }
 
 #[tokio::test]
+async fn the_table_of_a_deleted_spec_stays_until_the_job_whose_turn_it_is_has_stopped() {
+    let world = World::new().await;
+    let spec = world.loaded("n,word\n0,first\n").await;
+    let mut job = world.pool.begin().await.unwrap();
+    let turn =
+        sqlx::query("select pg_advisory_xact_lock(hashtextextended($1, 0))").bind(text(&spec["specId"]));
+    turn.execute(&mut *job).await.unwrap();
+    world.spec("DELETE", &spec, "", None).await.ok();
+    let is_dropped = async || {
+        world.execute("select jobdock.clean_up_specs()").await;
+        world.sql(&format!("select to_regclass('{}')", text(&spec["table"]))).await == [Value::Null]
+    };
+    assert!(!is_dropped().await);
+    job.rollback().await.unwrap();
+    eventually("it is dropped", is_dropped).await;
+}
+
+#[tokio::test]
 async fn a_staged_load_happens_once_if_its_server_is_killed_and_leaves_nothing_if_it_is_cancelled() {
     let mut world = World::new().await;
     let spec = world.loaded("n,word\n0,first\n").await;

@@ -79,6 +79,9 @@ begin
     insert into orphan_tables (name) select * from abandoned_staged_tables() on conflict do nothing;
     perform set_config('lock_timeout', '100ms', true);
     for orphan in select name from orphan_tables order by random() limit 20 for update skip locked loop
+        -- A spec's own table ends in its id, by which a job that is still running has locked it (`TableWriter::take`).
+        continue when not pg_try_advisory_xact_lock(hashtextextended(
+            substring(orphan from '[0-9a-f]{32}$')::uuid::text, 0));
         begin
             -- The rows of a deleted workspace must go, but what the operator has built on its table stays.
             execute format(

@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use sqlx::{AssertSqlSafe, types::Json};
 
-use super::{SpecRow, Store};
+use super::{SpecRow, Store, tables::altered};
 use crate::{
     model::{error::Result, id::FileId},
     tabular::model::table::OnBadRow,
@@ -36,7 +36,8 @@ impl Store {
         );
         let (_turn, mut transaction) = self.begin_reading().await?;
         let query = sqlx::query_as::<_, (i64, Option<Json<SoleLoad>>)>(AssertSqlSafe(sql)).persistent(false);
-        Ok(match query.bind(spec.workspace_id).bind(spec.id).fetch_optional(&mut *transaction).await? {
+        let query = query.bind(spec.workspace_id).bind(spec.id);
+        Ok(match query.fetch_optional(&mut *transaction).await.map_err(altered)? {
             None | Some((0, _)) => RowOrigin::NoRows,
             // The trigger misses the load if it runs under an older snapshot, which can then only have added rows.
             Some((rows, Some(Json(load)))) if load.row_count == rows as u64 => RowOrigin::OneFile(load),

@@ -147,7 +147,7 @@ pub(super) async fn read_page(
     Ok((rows, usize::MAX))
 }
 
-fn altered(error: sqlx::Error) -> Error {
+pub(super) fn altered(error: sqlx::Error) -> Error {
     match has_state(&error, &ALTERED) {
         true => Error::new(Code::SpecChanged, "The spec's table has just changed. Try again."),
         false => error.into(),
