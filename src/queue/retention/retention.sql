@@ -52,18 +52,21 @@ end $$;
 -- Whatever comes later is newer, so the workspace need not be visited until this has expired.
 create function note_oldest_kept(workspace uuid) returns void
 language plpgsql as $$
-declare
-    oldest timestamptz := least(
+begin
+    -- First, so that whoever sets the time back is either seen below, or comes afterwards.
+    perform from workspaces where id = workspace and deleted_at is null for no key update skip locked;
+    if not found then
+        return;
+    end if;
+    update workspaces set oldest_kept_at = least(
         statement_timestamp(),
         (select min(retain_from) from ended_jobs where workspace_id = workspace and retain_from is not null),
         (select min(idle_since) from files where workspace_id = workspace and job_id is null),
-        (select time_of_id(id) from deliveries where workspace_id = workspace order by id limit 1));
-    -- The audit log is kept for longer, and is looked at each day.
-    at_most_a_day_off timestamptz := (
-        select cutoff + interval '1 day' from retention_cutoffs where workspace_id = workspace);
-begin
-    update workspaces set oldest_kept_at = least(oldest, at_most_a_day_off) at time zone 'UTC'
-    where id = (select id from workspaces where id = workspace and deleted_at is null for no key update skip locked);
+        (select time_of_id(id) from deliveries where workspace_id = workspace order by id limit 1),
+        -- The audit log is kept for longer, and is looked at each day.
+        (select cutoff + interval '1 day' from retention_cutoffs where workspace_id = workspace)
+    ) at time zone 'UTC'
+    where id = workspace;
 end $$;
 
 -- What belongs to no one workspace's retention.
