@@ -35,6 +35,13 @@ def before_call(context, case, kwargs):
         path.update({name: SPARE[name] for name in path.keys() & SPARE.keys()})
 
 
+@schemathesis.hook
+def filter_failure(context, failure, case, response):
+    """The schema is that of the whole job, and `fields` asks to leave keys out."""
+    names_fields = any(isinstance(part, dict) and part.get("fields") is not None for part in (case.query, case.body))
+    return not (names_fields and "is a required property" in failure.message)
+
+
 def is_long_wait(value):
     try:
         return 0 < float(value) <= 50
