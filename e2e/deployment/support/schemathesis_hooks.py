@@ -39,7 +39,8 @@ def before_call(context, case, kwargs):
 def filter_failure(context, failure, case, response):
     """The schema is that of the whole job, and `fields` asks to leave keys out."""
     names_fields = any(isinstance(part, dict) and part.get("fields") is not None for part in (case.query, case.body))
-    return not (names_fields and "is a required property" in failure.message)
+    misses_key = "is a required property" in failure.message
+    return not (names_fields and misses_key and "jobId" in failure.instance)
 
 
 def is_long_wait(value):
