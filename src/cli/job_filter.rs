@@ -39,6 +39,18 @@ pub struct JobFilter {
     /// Only jobs created before this time
     #[arg(long, value_name = "TIME", value_parser = time_or_date)]
     created_before: Option<DateTime<Utc>>,
+    /// Only jobs that ended at or after this time
+    #[arg(long, value_name = "TIME", value_parser = time_or_date)]
+    ended_after: Option<DateTime<Utc>>,
+    /// Only jobs that ended before this time
+    #[arg(long, value_name = "TIME", value_parser = time_or_date)]
+    ended_before: Option<DateTime<Utc>>,
+    /// batch, release, or work for all other jobs; commas join several
+    #[arg(long)]
+    kind: Option<String>,
+    /// Only pending jobs that are runnable, limited or not_due
+    #[arg(long, value_name = "STATE")]
+    queue_state: Option<String>,
     /// Only jobs whose error has this code
     #[arg(long, value_name = "CODE")]
     error_code: Option<String>,

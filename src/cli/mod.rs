@@ -23,6 +23,7 @@ mod serve;
 mod settings;
 mod status;
 mod submit;
+mod timeline;
 mod token;
 mod tree;
 mod wait;

@@ -1,12 +1,15 @@
 use super::{
     prelude::*,
     render::{JobFields, exit_code, say_fields, say_job, say_spec},
+    timeline::say_timeline,
     tree::say_tree,
 };
 
+const LATEST_ENTRIES: u16 = 50;
+
 #[derive(clap::Args)]
 #[command(
-    after_help = "Shows a job with its dependencies, and the tree of jobs that it has started. For a job that has ended, exits as `jobdock wait` does.
+    after_help = "Shows a job with its timeline, its dependencies and the tree of jobs that it has started. For a job that has ended, exits as `jobdock wait` does.
 
 Example:
   jobdock status $JOB --json | jq .result"
@@ -18,6 +21,9 @@ pub struct Args {
     /// Show only these keys of a job, such as status,progress, and exit with 0 however it has ended
     #[arg(long, value_name = "KEYS")]
     fields: Option<String>,
+    /// Show the whole timeline, and not only its last 50 entries
+    #[arg(long, conflicts_with_all = ["fields", "json"])]
+    all_steps: bool,
     #[command(flatten)]
     remote: Remote,
 }
@@ -48,6 +54,7 @@ pub async fn run(args: Args) -> Exit {
             let job = job?;
             say_job(&job, args.remote.json);
             if !args.remote.json {
+                say_timeline(&client, &job, (!args.all_steps).then_some(LATEST_ENTRIES)).await?;
                 say_tree(&client, &job).await?;
             }
             if job.terminal { Ok(exit_code(&job)) } else { DONE }

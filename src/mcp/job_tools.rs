@@ -16,6 +16,7 @@ use crate::{
         job_filter::ListJobs,
         job_request::{GetJob, ListItems, RetryJob, SubmitBatch, SubmitJob, WaitForJobs},
         page::PageRequest,
+        workflow::ListSteps,
     },
 };
 
@@ -128,7 +129,7 @@ pub fn following() -> Vec<Tool> {
                 description: "Use this to see what a workflow has saved so far. Stop when there is no nextCursor. \
                     Next, list_jobs with spawnedByJobId shows its children.",
             },
-            |call: Call<PageRequest>| async move {
+            |call: Call<ListSteps>| async move {
                 call.service.workflows.steps(&call.caller, call.id()?, call.request).await
             },
         ),

@@ -14,6 +14,7 @@ use super::{
 };
 
 pub const MOST_IN_ONE_CALL: usize = 1_000;
+pub const MOST_LISTED: usize = 10_000;
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize, ToSchema, strum::Display, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
@@ -48,6 +49,8 @@ pub struct ActInBulk {
     pub note: Option<Note>,
     /// Changes nothing, and counts all the jobs that match.
     pub dry_run: Option<bool>,
+    /// With `dryRun`: lists the jobs that match, 10,000 at a time. Send those as `jobIds` to act on no others.
+    pub list_ids: Option<bool>,
     /// The `nextCursor` of the call before.
     pub cursor: Option<Name>,
 }
@@ -56,6 +59,9 @@ impl ActInBulk {
     pub fn check(&self) -> Result<()> {
         let has_filter = self.filter.as_ref().is_some_and(|filter| !filter.given().is_empty());
         match &self.job_ids {
+            _ if self.list_ids == Some(true) && self.dry_run != Some(true) => {
+                Err(Error::invalid("listIds", "goes only with dryRun"))
+            }
             Some(ids) if !(1..=MOST_IN_ONE_CALL).contains(&ids.len()) => {
                 Err(Error::invalid("jobIds", format!("must name from 1 to {MOST_IN_ONE_CALL} jobs")))
             }
@@ -78,11 +84,18 @@ impl ActInBulk {
 #[derive(Default, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct BulkOutcome {
-    /// The jobs that this call took up. In a dry run, all that match.
+    /// The jobs that this call took up. In a dry run without `listIds`, all that match.
     pub matched: i64,
     pub changed: i64,
     /// Those that the action does not apply to, such as a job that has ended before its cancel.
     pub skipped: i64,
+    /// With `jobIds`: how many of those stand as the action leaves them, whether by this call, an earlier one or the
+    /// same action on their batch or parent. Unlike `changed`, it is right after a lost answer too.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub done: Option<i64>,
+    /// With `listIds`, oldest first.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub job_ids: Option<Vec<JobId>>,
     /// Send the same request again with this as `cursor`. Null once all are done.
     pub next_cursor: Option<String>,
 }

@@ -116,6 +116,9 @@ pub struct JobSummary {
     /// Why a pending job has not started: `worker`, `no_worker`, `paused`, `time`, `dependencies`, `children`,
     /// `callback`, `approval`, `spec`, `key`, `rate`, `items`, `source` or `decision`. Later versions may add values.
     pub waiting_for: Option<String>,
+    /// It is pending because its handler has suspended it, and not because an attempt has failed.
+    #[serde(default)]
+    pub suspended: bool,
     /// Grows with every change.
     pub version: i64,
     pub created_by: String,

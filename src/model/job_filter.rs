@@ -9,10 +9,12 @@ use utoipa::{IntoParams, ToSchema};
 
 use super::{
     access::AllowedTypes,
+    arguments::comma_separated,
     id::{JobId, SpecId, WorkspaceId},
     job::JobStatus,
     job_fields::Fields,
     job_request::Statuses,
+    job_state::{JobKind, QueueState},
     scalar::{Limit, Name, Note, Time},
 };
 
@@ -46,6 +48,17 @@ macro_rules! with_filters {
             pub created_after: Option<Time>,
             /// Only jobs created before this time.
             pub created_before: Option<Time>,
+            /// Only jobs that ended at or after this time.
+            pub ended_after: Option<Time>,
+            /// Only jobs that ended before this time.
+            pub ended_before: Option<Time>,
+            /// `batch`, `release`, or `work` for all other jobs; commas join several.
+            #[schema(value_type = Option<String>)]
+            #[param(value_type = Option<String>)]
+            pub kind: Option<Kinds>,
+            /// Only the pending jobs that a queue counts as `runnable`, `limited` or `not_due`.
+            #[param(inline)]
+            pub queue_state: Option<QueueState>,
             /// Only jobs whose `errorDetails` has this `code`.
             pub error_code: Option<Note>,
             /// Only jobs that this subject submitted.
@@ -75,6 +88,10 @@ macro_rules! with_filters {
                     ("spawnedByJobId", json!(self.spawned_by_job_id)),
                     ("createdAfter", json!(self.created_after.map(readable_in_sql))),
                     ("createdBefore", json!(self.created_before.map(readable_in_sql))),
+                    ("endedAfter", json!(self.ended_after.map(readable_in_sql))),
+                    ("endedBefore", json!(self.ended_before.map(readable_in_sql))),
+                    ("kind", json!(self.kind)),
+                    ("queueState", json!(self.queue_state)),
                     ("errorCode", json!(self.error_code)),
                     ("createdBy", json!(self.created_by)),
                     ("retried", json!(self.retried)),
@@ -142,6 +159,17 @@ impl Conditions {
     pub fn among(mut self, ids: Option<&[JobId]>) -> Self {
         self.0.extend(ids.map(|ids| ("jobIds".into(), json!(ids))));
         self
+    }
+}
+
+#[derive(Serialize)]
+pub struct Kinds(Vec<JobKind>);
+
+impl<'de> Deserialize<'de> for Kinds {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let kinds: Result<_, _> =
+            comma_separated(deserializer)?.split(',').map(|kind| kind.trim().parse()).collect();
+        kinds.map(Self).map_err(|_| D::Error::custom("must be among work, batch and release"))
     }
 }
 

@@ -1,6 +1,11 @@
-//! The parts of a job's state that its document does not show. Each has a CHECK constraint with the same values.
+//! The parts of a job's state that its document does not show.
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, sqlx::Type)]
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, strum::EnumString, sqlx::Type)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 #[sqlx(type_name = "text", rename_all = "lowercase")]
 pub enum JobKind {
     /// A worker runs it, unless its type is manual.
@@ -10,6 +15,16 @@ pub enum JobKind {
     Batch,
     /// It stands for a person's decision on a held job, its source.
     Release,
+}
+
+/// `runnable` lacks only a worker. `limited` is held back by a key, a rate limit, its spec's earlier jobs or a pause.
+/// `not_due` waits for a time, other jobs, a callback or a person.
+#[derive(Clone, Copy, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum QueueState {
+    Runnable,
+    Limited,
+    NotDue,
 }
 
 /// What a pending job waits for. `wait_reasons.sql` says what ends each wait.

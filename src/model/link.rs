@@ -10,6 +10,7 @@ use super::{
     differences::Differences,
     id::JobId,
     job::{Job, JobStatus, JobSummary, OutputFile, ReleaseStatus},
+    json::Json,
     markdown::MarkdownPiece,
     scalar::{LinkSeconds, Name},
     workflow::{Feedback, JobOutcome},
@@ -43,12 +44,16 @@ pub struct ReviewLink {
 pub struct Review {
     /// In whose name a decision is made.
     pub subject: String,
+    /// Who made the review link. Null without one.
+    pub via: Option<String>,
     /// The job under review, with its input and its held result.
     pub job: Job,
     /// False once it has been decided, and while its job is not ready.
     pub can_decide: bool,
     /// False for the input of a built-in job.
     pub can_edit: bool,
+    /// The JSON Schema that an edit must fit, if there is one.
+    pub schema: Option<Json>,
     pub input_files: Vec<OutputFile>,
     pub dependencies: Vec<JobOutcome>,
     /// The earlier rounds' requests for changes, oldest first.

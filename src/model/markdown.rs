@@ -1,8 +1,11 @@
 //! Finding Markdown in a result, and reading it into pieces from which a page can build elements.
 
-use std::collections::{BTreeMap, HashMap};
+use std::{
+    collections::{BTreeMap, HashMap},
+    ops::Range,
+};
 
-use pulldown_cmark::{CodeBlockKind, Event, Options, Parser, Tag};
+use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
 use serde::Serialize;
 use utoipa::ToSchema;
 
@@ -10,13 +13,14 @@ use super::json::{Json, Parts};
 
 /// Of all the texts of one value. Those beyond it are shown as they are.
 const MOST_BYTES: usize = 200 << 10;
+const SIGNS: &str = "mark";
 
 /// One with `open` begins an element, one with `text` is text, and one with neither ends the latest open element.
 #[derive(Default, Serialize, ToSchema)]
 pub struct MarkdownPiece {
-    /// The name of an HTML element.
+    /// The name of an HTML element. `mark` holds Markdown's own signs, such as a list's `-` or `1.`.
     pub open: Option<String>,
-    /// A link's or an image's address, or the first number of a list.
+    /// A link's or an image's address.
     pub target: Option<String>,
     pub text: Option<String>,
 }
@@ -52,52 +56,96 @@ fn read(text: &str) -> Option<Vec<MarkdownPiece>> {
     if !text.trim().contains('\n') || parser.reference_definitions().iter().next().is_some() {
         return None;
     }
-    let open = |name: &str| MarkdownPiece { open: Some(name.into()), ..Default::default() };
-    let words = |text: &str| MarkdownPiece { text: Some(text.into()), ..Default::default() };
-    let close = MarkdownPiece::default;
-
-    let mut pieces = Vec::new();
-    for event in parser {
-        match event {
-            Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(language))) if !language.is_empty() => {
-                pieces.extend([open("p"), open("code"), words(&language), close(), close(), open("pre")]);
-            }
-            Event::Start(tag) => pieces.push(opening(tag)),
-            Event::End(_) => pieces.push(close()),
-            Event::Code(code) => pieces.extend([open("code"), words(&code), close()]),
-            Event::Text(text) | Event::Html(text) | Event::InlineHtml(text) => pieces.push(words(&text)),
-            Event::SoftBreak | Event::HardBreak => pieces.extend([open("br"), close()]),
-            Event::Rule => pieces.extend([open("hr"), close()]),
-            _ => return None,
-        }
+    let mut writer = Writer { source: text, written_to: 0, pieces: Vec::new() };
+    for (event, range) in parser.into_offset_iter() {
+        writer.write(event, range);
     }
-    shows_all_of(text, &pieces).then_some(pieces)
+    writer.write_signs(text.len());
+    shows_all_of(text, &writer.pieces).then_some(writer.pieces)
 }
 
-/// Markdown drops a link's title, a row's extra cells and a list's own numbers, among others.
-fn shows_all_of(source: &str, pieces: &[MarkdownPiece]) -> bool {
-    let mut shown = HashMap::<char, usize>::new();
-    let mut show = |text: &str| text.chars().for_each(|c| *shown.entry(c).or_default() += 1);
-    // For each open element: the number of its next item, if it is a numbered list.
-    let mut numbers: Vec<Option<u64>> = Vec::new();
-    for MarkdownPiece { open, target, text } in pieces {
-        match (open.as_deref(), text, numbers.last_mut()) {
-            (Some("ol"), ..) => numbers.push(target.as_ref().and_then(|first| first.parse().ok())),
-            (Some("li"), _, Some(Some(number))) => {
-                show(&number.to_string());
-                *number += 1;
-                numbers.push(None);
+/// Keeps the signs that Markdown would drop, since a `-` or a `>` may be meant as itself. Only those of tables, links
+/// and images give way to what is drawn for them.
+struct Writer<'a> {
+    source: &'a str,
+    written_to: usize,
+    pieces: Vec<MarkdownPiece>,
+}
+
+impl Writer<'_> {
+    fn write(&mut self, event: Event, range: Range<usize>) {
+        match event {
+            Event::Start(tag) => {
+                match tag {
+                    Tag::Link { .. } => self.skip_from(range.start, range.start + "[".len()),
+                    Tag::Image { .. } => self.skip_from(range.start, range.start + "![".len()),
+                    Tag::Table(_) | Tag::Emphasis | Tag::Strong | Tag::Strikethrough => {
+                        self.write_signs(range.start)
+                    }
+                    Tag::TableCell => self.written_to = self.written_to.max(range.start),
+                    _ => {}
+                }
+                self.pieces.push(opening(tag));
             }
-            (Some(_), ..) => {
-                show(target.as_deref().unwrap_or_default());
-                numbers.push(None);
+            Event::End(tag) => {
+                match tag {
+                    TagEnd::Link | TagEnd::Image | TagEnd::Table | TagEnd::TableHead | TagEnd::TableRow => {
+                        self.written_to = self.written_to.max(range.end);
+                    }
+                    _ => self.write_signs(range.end),
+                }
+                self.pieces.push(MarkdownPiece::default());
             }
-            (None, Some(text), _) => show(text),
-            (None, None, _) => drop(numbers.pop()),
+            Event::SoftBreak | Event::HardBreak => {
+                self.write_signs(range.end);
+                self.write_element("br", "");
+            }
+            Event::Code(_) => self.write_as_typed("code", range),
+            Event::Rule => self.write_as_typed("p", range),
+            _ => self.write_as_typed("", range),
         }
     }
-    source.chars().filter(|c| c.is_alphanumeric()).all(|c| {
-        let left = shown.entry(c).or_default();
+
+    /// Writes what lies between the last piece and this place.
+    fn write_signs(&mut self, until: usize) {
+        let signs = self.source.get(self.written_to..until).unwrap_or_default();
+        if !signs.trim().is_empty() {
+            self.write_element(SIGNS, signs.trim_start_matches(['\r', '\n']));
+        }
+        self.written_to = self.written_to.max(until);
+    }
+
+    fn skip_from(&mut self, start: usize, end: usize) {
+        self.write_signs(start);
+        self.written_to = self.written_to.max(end);
+    }
+
+    fn write_as_typed(&mut self, element: &str, range: Range<usize>) {
+        self.skip_from(range.start, range.end);
+        let text = &self.source[range];
+        match element {
+            "" => self.pieces.push(MarkdownPiece { text: Some(text.into()), ..Default::default() }),
+            _ => self.write_element(element, text),
+        }
+    }
+
+    fn write_element(&mut self, name: &str, text: &str) {
+        self.pieces.push(MarkdownPiece { open: Some(name.into()), ..Default::default() });
+        self.pieces.extend(
+            (!text.is_empty()).then(|| MarkdownPiece { text: Some(text.into()), ..Default::default() }),
+        );
+        self.pieces.push(MarkdownPiece::default());
+    }
+}
+
+/// A link's title and a row's extra cells, among others, are in no piece.
+fn shows_all_of(source: &str, pieces: &[MarkdownPiece]) -> bool {
+    const DRAWN: &str = "|:-![]()<>";
+    let mut shown = HashMap::<char, usize>::new();
+    let texts = pieces.iter().flat_map(|piece| [&piece.text, &piece.target]).flatten();
+    texts.flat_map(|text| text.chars()).for_each(|letter| *shown.entry(letter).or_default() += 1);
+    source.chars().filter(|letter| !letter.is_whitespace() && !DRAWN.contains(*letter)).all(|letter| {
+        let left = shown.entry(letter).or_default();
         left.checked_sub(1).map(|fewer| *left = fewer).is_some()
     })
 }
@@ -109,7 +157,7 @@ fn opening(tag: Tag) -> MarkdownPiece {
         }
         Tag::Link { dest_url, .. } => ("a", Some(dest_url.to_string())),
         Tag::Image { dest_url, .. } => ("img", Some(dest_url.to_string())),
-        Tag::List(Some(first)) => ("ol", Some(first.to_string())),
+        Tag::List(Some(_)) => ("ol", None),
         Tag::List(None) => ("ul", None),
         Tag::Item => ("li", None),
         Tag::Paragraph => ("p", None),

@@ -33,6 +33,7 @@ pub mod scalar;
 pub mod schedule;
 pub mod schema;
 pub mod step_details;
+pub mod timeline;
 pub mod usage;
 pub mod webhook;
 pub mod webhook_headers;

@@ -50,6 +50,10 @@ impl<K: FromStr + ToString> Window<K> {
         Ok(Self { after, limit: limit.map_or(50, |limit| limit.0) })
     }
 
+    pub fn limit(&self) -> i32 {
+        self.limit
+    }
+
     /// One more than the page holds, to learn whether another follows.
     pub fn fetch(&self) -> i32 {
         self.limit + 1

@@ -156,6 +156,7 @@ number!(LeaseSeconds(i32), Integer, 1..=86_400);
 number!(TimeoutSeconds(i32), Integer, 1..=31_536_000);
 number!(Seconds(f64), Number, 0..=31_536_000);
 number!(LongSeconds(f64), Number, 0..=3_153_600_000_i64);
+number!(Milliseconds(f64), Number, 0..=31_536_000_000_i64);
 number!(LinkSeconds(i32), Integer, 1..=2_592_000);
 number!(Days(f64), Number, 0..=36_500);
 number!(Percent(f64), Number, 0..=100);

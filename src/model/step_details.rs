@@ -6,7 +6,7 @@ use utoipa::ToSchema;
 
 use super::{
     json::{Json, with_storable_text},
-    scalar::{Credits, LongSeconds, Note},
+    scalar::{Credits, LongSeconds, Milliseconds, Note},
 };
 
 /// Each keeps its first value, apart from `handled`.
@@ -24,6 +24,25 @@ pub struct StepDetails {
     pub handled: Option<bool>,
     /// They are stored on the job at once, and only once.
     pub annotations: Option<Annotations>,
+    /// How long the step's work took. It goes with the step's value or its `failure`.
+    pub duration_ms: Option<Milliseconds>,
+}
+
+impl StepDetails {
+    /// Rounded down, so that a step never seems to have begun before the one that came before it was saved.
+    pub fn whole_milliseconds(&self) -> Option<i64> {
+        self.duration_ms.map(|duration| duration.0 as i64)
+    }
+
+    /// Whether a replay needs any of it.
+    pub fn steers_replay(&self) -> bool {
+        let Self { timeout_seconds, order, failure, handled, annotations, duration_ms: _ } = self;
+        timeout_seconds.is_some()
+            || order.is_some()
+            || failure.is_some()
+            || handled.is_some()
+            || annotations.is_some()
+    }
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]

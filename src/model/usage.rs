@@ -14,14 +14,25 @@ pub struct Totals {
     pub failed: i64,
     pub cancelled: i64,
     pub interrupted: i64,
+    /// The four statuses together.
+    pub ended: i64,
+    /// Failed or interrupted.
+    pub failures: i64,
     pub credits_charged: f64,
     pub input_bytes: i64,
     /// Those that ended before any worker had them.
     pub never_started: i64,
-    /// Summed time from when a job was due to its first start.
+    /// Summed time from when a job was due to its first start. It is due once its time has come, its dependencies have
+    /// settled and it is approved. A job that never started adds nothing.
     pub wait_ms: i64,
     /// Summed time that workers had the jobs, without the pauses between attempts.
     pub run_ms: i64,
+    /// `waitMs` for each job that started. Null if none did.
+    pub average_wait_ms: Option<f64>,
+    /// `runMs` for each job that started.
+    pub average_run_ms: Option<f64>,
+    /// The average `durationMs` of the completed jobs alone.
+    pub average_completion_ms: Option<f64>,
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -54,16 +65,22 @@ impl<'de> Deserialize<'de> for Day {
     }
 }
 
-#[derive(Serialize, ToSchema, sqlx::FromRow)]
+#[derive(Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct DailyUsage {
     pub workspace_id: WorkspaceId,
     pub day: NaiveDate,
     #[serde(rename = "type")]
-    #[sqlx(rename = "type")]
     pub job_type: String,
     #[serde(flatten)]
-    #[sqlx(flatten)]
+    pub totals: Totals,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct Subtotal {
+    /// A day, a type or a workspace's id.
+    pub key: String,
+    #[serde(flatten)]
     pub totals: Totals,
 }
 
@@ -78,6 +95,10 @@ pub struct Usage {
     pub stored_bytes: i64,
     /// By UTC day, workspace and type.
     pub items: Vec<DailyUsage>,
+    /// The same, added up by one of the three. A key with no jobs is left out.
+    pub by_day: Vec<Subtotal>,
+    pub by_workspace: Vec<Subtotal>,
+    pub by_type: Vec<Subtotal>,
 }
 
 /// The span to cover. A bucket is a minute for `hour`, 30 minutes for `day`, and a day for `month`.
@@ -116,11 +137,26 @@ pub struct Queue {
     #[serde(rename = "type")]
     #[sqlx(rename = "type")]
     pub job_type: String,
+    #[serde(flatten)]
+    #[sqlx(flatten)]
+    pub jobs: OpenJobs,
+}
+
+/// Batches and release jobs are not counted.
+#[derive(Clone, Default, Serialize, ToSchema, sqlx::FromRow)]
+#[serde(rename_all = "camelCase")]
+pub struct OpenJobs {
+    /// `runnable`, `limited` and `notDue` together.
+    pub pending: i64,
     /// Waiting only for a worker.
     pub runnable: i64,
-    /// Waiting for their time.
+    /// Held back by a key, a rate limit, their spec's earlier jobs or a pause.
+    pub limited: i64,
+    /// Waiting for a time, other jobs, a callback or a person.
+    pub not_due: i64,
+    /// Those of `notDue` that wait for their time.
     pub scheduled: i64,
-    /// Waiting for other jobs, a callback or approval.
+    /// The pending ones that are neither `runnable` nor `scheduled`.
     pub waiting: i64,
     pub running: i64,
     /// How long the oldest runnable job has waited.
@@ -141,9 +177,28 @@ pub struct Stats {
     pub workspace_id: WorkspaceId,
     /// Each type with open jobs.
     pub queues: Vec<Queue>,
+    /// The queues together.
+    pub open: OpenJobs,
     /// Release jobs that can be decided now.
     pub pending_releases: i64,
     pub bucket_seconds: i32,
     /// Oldest first, empty buckets included.
     pub series: Vec<Bucket>,
+    /// The whole period, as one bucket.
+    pub totals: Bucket,
+}
+
+/// The release jobs that can be decided now, at either gate.
+#[derive(Serialize, ToSchema)]
+pub struct InboxCounts {
+    pub count: i64,
+    /// Each workspace that has some.
+    pub items: Vec<InboxCount>,
+}
+
+#[derive(Serialize, ToSchema, sqlx::FromRow)]
+#[serde(rename_all = "camelCase")]
+pub struct InboxCount {
+    pub workspace_id: WorkspaceId,
+    pub count: i64,
 }

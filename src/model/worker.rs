@@ -140,10 +140,13 @@ pub struct Report {
     /// With `fail`: a sentence.
     #[serde(default, deserialize_with = "with_storable_text")]
     pub error: Option<Note>,
-    /// With `fail`. Its `code` is `worker_failed` by default.
+    /// With `fail`. Its `code` is `worker_failed` by default, and `step` names the step that failed.
     #[schema(value_type = Option<Object>)]
     #[serde(default, deserialize_with = "with_storable_text")]
     pub error_details: Option<Json>,
+    /// With `fail`: where in the handler's own code it failed, for the job's timeline. The first 8,000 characters are kept.
+    #[serde(default, deserialize_with = "with_storable_text")]
+    pub traceback: Option<Note>,
     /// With `complete` or `fail`. The first 1,000 are kept.
     #[serde(default, deserialize_with = "with_storable_text")]
     pub failed_ids: Option<Vec<Name>>,

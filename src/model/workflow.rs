@@ -101,6 +101,18 @@ pub struct Step {
     pub place: i32,
 }
 
+#[derive(Deserialize, ToSchema, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct ListSteps {
+    /// Only the step of this name.
+    pub name: Option<Name>,
+    /// The most items to answer; 50 by default.
+    pub limit: Option<Limit>,
+    /// The `nextCursor` of the page before.
+    pub cursor: Option<Name>,
+}
+
 #[derive(Deserialize, IntoParams)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 #[into_params(parameter_in = Query)]

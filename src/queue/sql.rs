@@ -17,6 +17,7 @@ pub const SQL: &[Script] = scripts![
     "claims/types.sql",
     "webhooks/subscriptions.sql",
     "jobs/job_details.sql",
+    "jobs/queue_states.sql",
     "workflows/contexts.sql",
     // Functions in PL/pgSQL can call each other in any order.
     "access/members.sql",
@@ -87,6 +88,8 @@ pub const SQL: &[Script] = scripts![
     "workflows/steps.sql",
     "workflows/stop_children.sql",
     "workflows/suspend.sql",
+    "workflows/timeline_entries.sql",
+    "workflows/timeline.sql",
     "workflows/timeouts.sql",
     "workflows/waiters.sql",
 ];

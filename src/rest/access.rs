@@ -57,10 +57,12 @@ async fn list_members(
 }
 
 /// Add a member
+///
+/// It is refused with `already_exists` for a subject who is one.
 #[utoipa::path(post, path = "/v1/members", tag = "Access", security(("token" = ["admin"])), request_body = AddMember,
     responses((status = 201, body = Member)))]
 async fn add_member(State(service): Api, Body(caller, request): Body<AddMember>) -> Created<Member> {
-    created(service.access.put_member(&caller, &request.subject, request.scopes).await?)
+    created(service.access.add_member(&caller, request).await?)
 }
 
 /// Set a member's scopes

@@ -1,8 +1,8 @@
 use super::prelude::*;
-use crate::model::usage::{GetStats, GetUsage, Stats, Usage};
+use crate::model::usage::{GetStats, GetUsage, InboxCounts, Stats, Usage};
 
 pub fn routes() -> Routes {
-    Routes::new().routes(routes!(get_usage)).routes(routes!(get_stats))
+    Routes::new().routes(routes!(get_usage)).routes(routes!(get_stats)).routes(routes!(count_releases))
 }
 
 /// Get a workspace's usage and credits
@@ -19,4 +19,13 @@ async fn get_usage(State(service): Api, Query(caller, request): Query<GetUsage>)
     responses((status = 200, body = Stats)))]
 async fn get_stats(State(service): Api, Query(caller, request): Query<GetStats>) -> Answer<Stats> {
     service.usage.stats(&caller, request).await.map(Json)
+}
+
+/// Count the release jobs that can be decided now
+///
+/// `workspaceId=*` covers all of the caller's workspaces.
+#[utoipa::path(get, path = "/v1/releases/counts", tag = "Releases", security(("token" = ["release"])),
+    responses((status = 200, body = InboxCounts)))]
+async fn count_releases(State(service): Api, Query(caller, _): Query) -> Answer<InboxCounts> {
+    service.usage.inbox_counts(&caller).await.map(Json)
 }

@@ -2,12 +2,14 @@ use super::{extract::LinkBody, prelude::*};
 use crate::model::{
     job::Item,
     json,
-    workflow::{Dependencies, JobOutcome, ReadOutcome, ReadOutcomeItems, Step},
+    timeline::{ReadTimeline, Timeline},
+    workflow::{Dependencies, JobOutcome, ListSteps, ReadOutcome, ReadOutcomeItems, Step},
 };
 
 pub fn routes() -> Routes {
     Routes::new()
         .routes(routes!(get_job_steps))
+        .routes(routes!(get_job_timeline))
         .routes(routes!(get_job_dependencies))
         .routes(routes!(read_outcome))
         .routes(routes!(read_outcome_items))
@@ -17,14 +19,27 @@ pub fn routes() -> Routes {
 /// List a job's saved steps
 ///
 /// Those of a held job, or behind an edited result, need the `release` scope.
-#[utoipa::path(get, path = "/v1/jobs/{jobId}/steps", tag = "Jobs", security(("token" = ["read"])), params(PageRequest),
+#[utoipa::path(get, path = "/v1/jobs/{jobId}/steps", tag = "Jobs", security(("token" = ["read"])), params(ListSteps),
     responses((status = 200, body = Page<Step>)))]
 async fn get_job_steps(
     State(service): Api,
-    Query(caller, request): Query<PageRequest>,
+    Query(caller, request): Query<ListSteps>,
     Path(id): Path<JobId>,
 ) -> Answer<Page<Step>> {
     service.workflows.steps(&caller, id, request).await.map(Json)
+}
+
+/// Read a job's timeline
+///
+/// Its runs, steps, waits and children, in the order in which they began.
+#[utoipa::path(get, path = "/v1/jobs/{jobId}/timeline", tag = "Jobs", security(("token" = ["read"])), params(ReadTimeline),
+    responses((status = 200, body = Timeline)))]
+async fn get_job_timeline(
+    State(service): Api,
+    Query(caller, request): Query<ReadTimeline>,
+    Path(id): Path<JobId>,
+) -> Answer<Timeline> {
+    service.workflows.timeline(&caller, id, request).await.map(Json)
 }
 
 /// Read how a job's dependencies stand

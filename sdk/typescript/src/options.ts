@@ -59,6 +59,11 @@ export interface JobFilter {
   spawnedByJobId?: string;
   createdAfter?: Date | string;
   createdBefore?: Date | string;
+  endedAfter?: Date | string;
+  endedBefore?: Date | string;
+  /** `work`, `batch` or `release`; commas join several. */
+  kind?: string;
+  queueState?: Schemas["QueueState"];
   createdBy?: string;
   errorCode?: string;
   retried?: boolean;

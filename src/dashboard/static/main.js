@@ -82,6 +82,7 @@ function navigation(api, me, workspaces, signal) {
     const page = {
       api: shell.api,
       feed: shell.feed,
+      inboxCount: shell.inboxCount,
       me,
       workspace,
       workspaces: byId,

@@ -2,12 +2,15 @@
 import type { components } from "../../../target/openapi.js";
 import type { Api } from "./lib/api.js";
 import type { Feed } from "./lib/feed.js";
+import type { InboxCount } from "./ui/inbox-count.js";
 
 export type Schemas = components["schemas"];
 export type Job = Schemas["Job"];
 export type JobSummary = Schemas["JobSummary"];
 export type Review = Schemas["Review"];
 export type Spec = Schemas["Spec"];
+export type Timeline = Schemas["Timeline"];
+export type TimelineEntry = Schemas["TimelineEntry"];
 export type Workspace = Schemas["Workspace"];
 
 /** A spec, with the size of its table and its latest jobs. */
@@ -23,6 +26,7 @@ export type Child = Node | string | number | false | null | undefined | Child[];
 export interface Page {
   api: Api;
   feed: Feed;
+  inboxCount: InboxCount;
   me: Schemas["Identity"];
   workspace: Workspace;
   /** All that the user can read, by id. */

@@ -2,8 +2,8 @@
 -- without its privileges, as `pg_restore --no-acl` does.
 
 -- Runs at every start. An operator's function may have been granted to everyone on purpose, so it stays open if it is
--- among the `spared`. Whoever reads a documented view runs the first two functions named here, which read no
--- table. The third is a trigger, which whoever makes a spec's table attaches.
+-- among the `spared`. Whoever reads a documented view runs the first three functions named here, which read no
+-- table. The last is a trigger, which whoever makes a spec's table attaches.
 create function close_functions(spared oid[]) returns void
 language plpgsql as $$
 declare
@@ -14,7 +14,7 @@ begin
         where pronamespace = 'jobdock'::regnamespace and pg_has_role(proowner, 'usage')
             and has_function_privilege('public', oid, 'execute')
             and (not prosecdef or oid <> all (spared))
-            and proname not in ('may_reach', 'is_held', 'note_changed_rows')
+            and proname not in ('may_reach', 'is_held', 'queue_state', 'note_changed_rows')
     loop
         execute format('revoke execute on routine %s from public', routine);
     end loop;
@@ -41,4 +41,4 @@ begin
     end loop;
 end $$;
 
-grant execute on function may_reach, is_held to public;
+grant execute on function may_reach, is_held, queue_state to public;

@@ -1,7 +1,11 @@
 //! Members: what subjects of the OIDC issuer may do in a workspace.
 
 use super::{Access, caller::Caller, tokens::check_grant};
-use crate::{auth::Oidc, model::access::Member, queue::prelude::*};
+use crate::{
+    auth::Oidc,
+    model::access::{AddMember, Member},
+    queue::prelude::*,
+};
 
 impl Access {
     pub(super) fn issuer(&self) -> Option<&str> {
@@ -20,12 +24,31 @@ impl Access {
         Ok(window.page(self.store.members(tenant, &window).await?, |member| member.subject.clone()))
     }
 
-    pub async fn put_member(&self, caller: &Caller, subject: &str, mut scopes: Vec<Scope>) -> Result<Member> {
+    /// Spaces around the subject come from pasting, and would make a member as whom nobody can sign in.
+    pub async fn add_member(&self, caller: &Caller, request: AddMember) -> Result<Member> {
+        request.subject.require_visible("subject")?;
+        self.save_member(caller, request.subject.trim(), request.scopes, false).await
+    }
+
+    pub async fn put_member(&self, caller: &Caller, subject: &str, scopes: Vec<Scope>) -> Result<Member> {
+        self.save_member(caller, subject, scopes, true).await
+    }
+
+    async fn save_member(
+        &self,
+        caller: &Caller,
+        subject: &str,
+        mut scopes: Vec<Scope>,
+        may_replace: bool,
+    ) -> Result<Member> {
         let tenant = self.tenant(caller, Scope::Admin).await?;
         scopes.sort();
         scopes.dedup();
         check_grant(caller.scopes_in(tenant.id()), &scopes)?;
-        self.store.put_member(tenant, caller.subject(), self.issuer(), subject, &scopes).await
+        let saved =
+            self.store.put_member(tenant, caller.subject(), self.issuer(), subject, &scopes, may_replace);
+        let rule = "is a member already. Change that member's scopes instead";
+        saved.await?.ok_or_else(|| Error::on_field(Code::AlreadyExists, "subject", rule))
     }
 
     pub async fn remove_member(&self, caller: &Caller, subject: &str) -> Result<()> {

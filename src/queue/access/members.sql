@@ -1,6 +1,7 @@
 -- A member's tokens carry that member's rights, and so end with them.
 
-create function put_member(workspace uuid, member text, of_issuer text, granted text[]) returns members
+create function put_member(workspace uuid, member text, of_issuer text, granted text[], may_replace boolean)
+returns setof members
 language plpgsql set search_path = jobdock, pg_temp as $$
 declare
     earlier_issuer text := (select issuer from members where (workspace_id, subject) = (workspace, member));
@@ -9,11 +10,15 @@ begin
     insert into members (workspace_id, subject, issuer, scopes) values (workspace, member, of_issuer, granted)
     on conflict (workspace_id, subject) do update
     set scopes = excluded.scopes, issuer = coalesce(excluded.issuer, members.issuer)
+    where may_replace
     returning * into saved;
+    if not found then
+        return;
+    end if;
     -- Under another issuer, the same subject is another person.
     perform revoke_tokens_of_member(
         workspace, member, kept_scopes => case when earlier_issuer <> of_issuer then '{}' else granted end);
-    return saved;
+    return next saved;
 end $$;
 
 create function remove_member(workspace uuid, member text) returns boolean

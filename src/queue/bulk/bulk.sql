@@ -32,10 +32,27 @@ begin
             resume_after := job_ids[cardinality(job_ids)];
             return;
         end if;
-        job_ids := job_ids || job.id;
-        workspace_ids := workspace_ids || job.workspace_id;
+        job_ids := array_append(job_ids, job.id);
+        workspace_ids := array_append(workspace_ids, job.workspace_id);
         items := items + job.items;
     end loop;
+end $$;
+
+-- How many of the jobs stand as the action leaves them. A decision counts only for the one who made it.
+create function count_done_in_bulk(reach uuid[], allowed_types text[], job_ids uuid[], action text, actor text)
+returns bigint
+language plpgsql stable set search_path = jobdock, pg_temp as $$
+begin
+    return (
+        select count(*) from jobs
+        where id = any (job_ids) and may_reach(reach, workspace_id)
+            and may_use(allowed_types, counted_type(kind, type, input))
+            and case action
+                when 'cancel' then status = 'cancelled' or (is_open(status) and cancel_requested_at is not null)
+                when 'retry' then is_retried(retried_as, retried_items, failed_items)
+                when 'release' then release_status = 'released' and decided_by = actor
+                when 'reject' then release_status = 'rejected' and decided_by = actor
+            end);
 end $$;
 
 -- Cancelling a release job withdraws its result for good. That takes `may_release`, and a filter that asks for

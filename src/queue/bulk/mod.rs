@@ -8,7 +8,7 @@ use serde_json::json;
 
 use self::store::{BulkOrder, Store};
 use crate::{
-    model::bulk::{ActInBulk, BulkOutcome},
+    model::bulk::{ActInBulk, BulkOutcome, MOST_IN_ONE_CALL, MOST_LISTED},
     queue::{
         access::{Access, Caller},
         jobs::Jobs,
@@ -32,7 +32,7 @@ impl Bulk {
         let scope = request.action.scope();
         caller.require(scope)?;
         request.check()?;
-        let ActInBulk { action, filter, job_ids, note, dry_run, cursor } = request;
+        let ActInBulk { action, filter, job_ids, note, dry_run, list_ids, cursor } = request;
         let filter = filter.unwrap_or_default();
         let caller = &caller.clone().within(filter.workspace_id.clone())?;
         let reach = match job_ids {
@@ -41,12 +41,16 @@ impl Bulk {
         };
         let conditions = &filter.conditions(caller.types()).among(job_ids.as_deref());
         let cursor = Window::new(None, cursor.as_deref())?.after;
-        if dry_run == Some(true) {
+        if list_ids == Some(true) {
+            let part = self.store.next_in_bulk(&reach, conditions, cursor, MOST_LISTED).await?;
+            let outcome = part.outcome();
+            return Ok(BulkOutcome { job_ids: Some(part.job_ids), ..outcome });
+        } else if dry_run == Some(true) {
             let matched = self.jobs.counts(&reach, conditions, &[]).await?.iter().map(|all| all.count).sum();
             return Ok(BulkOutcome { matched, ..BulkOutcome::default() });
         }
 
-        let part = self.store.next_in_bulk(&reach, conditions, cursor).await?;
+        let part = self.store.next_in_bulk(&reach, conditions, cursor, MOST_IN_ONE_CALL).await?;
         let mut by_workspace: BTreeMap<_, Vec<_>> = BTreeMap::new();
         for (workspace, job) in part.workspace_ids.iter().zip(&part.job_ids) {
             by_workspace.entry(*workspace).or_default().push(*job);
@@ -64,8 +68,11 @@ impl Bulk {
             let order = BulkOrder { action, conditions, actor, note, may_release };
             changed += self.store.act_in_bulk(tenant, &jobs, &order).await?;
         }
-        let (matched, next_cursor) =
-            (part.job_ids.len() as i64, part.next_cursor().map(|next| next.to_string()));
-        Ok(BulkOutcome { matched, changed, skipped: matched - changed, next_cursor })
+        let done = match &job_ids {
+            Some(ids) => Some(self.store.count_done(&reach, caller, action, ids).await?),
+            None => None,
+        };
+        let outcome = part.outcome();
+        Ok(BulkOutcome { changed, skipped: outcome.matched - changed, done, ..outcome })
     }
 }

@@ -5,10 +5,10 @@ use sqlx::types::Json;
 use crate::{
     database::{Query, TransitionRow},
     model::{
-        bulk::{BulkAction, BulkCursor, MOST_IN_ONE_CALL},
+        bulk::{BulkAction, BulkCursor, BulkOutcome},
         job_filter::Conditions,
     },
-    queue::prelude::*,
+    queue::{access::Caller, prelude::*},
 };
 
 /// `act_in_bulk` says why these are few.
@@ -24,8 +24,11 @@ pub struct BulkPart {
 }
 
 impl BulkPart {
-    pub fn next_cursor(&self) -> Option<BulkCursor> {
-        self.resume_after.map(|after| BulkCursor { after, before: self.before })
+    /// As it is before any job has been changed.
+    pub fn outcome(&self) -> BulkOutcome {
+        let next_cursor =
+            self.resume_after.map(|after| BulkCursor { after, before: self.before }.to_string());
+        BulkOutcome { matched: self.job_ids.len() as i64, next_cursor, ..BulkOutcome::default() }
     }
 }
 
@@ -74,14 +77,27 @@ impl Store {
         reach: &Reach,
         conditions: &Conditions,
         cursor: Option<BulkCursor>,
+        most: usize,
     ) -> Result<BulkPart> {
         let query = sqlx::query_as("select * from jobdock.next_in_bulk($1, $2, $3, $4, $5)")
             .bind(reach.ids())
             .bind(Json(conditions))
             .bind(cursor.map(|cursor| cursor.after))
             .bind(cursor.map(|cursor| cursor.before))
-            .bind(MOST_IN_ONE_CALL as i32);
+            .bind(most as i32);
         Ok(query.fetch_one(self.database.pool()).await?)
+    }
+
+    pub async fn count_done(
+        &self,
+        reach: &Reach,
+        caller: &Caller,
+        action: BulkAction,
+        jobs: &[JobId],
+    ) -> Result<i64> {
+        let query = sqlx::query_scalar("select jobdock.count_done_in_bulk($1, $2, $3, $4, $5)");
+        let query = query.bind(reach.ids()).bind(caller.types().names()).bind(jobs);
+        Ok(query.bind(action.to_string()).bind(caller.subject()).fetch_one(self.database.pool()).await?)
     }
 
     /// Answers how many it changed. After an error, some may have been changed.

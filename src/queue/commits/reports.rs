@@ -39,6 +39,7 @@ pub struct CheckedReport {
     pub credits: Option<Credits>,
     pub error: Option<String>,
     pub error_details: Option<Json>,
+    pub traceback: Option<String>,
     pub failed_ids: Option<Vec<Name>>,
     pub retry: bool,
     pub workflow: Option<Box<WorkflowReport>>,
@@ -50,6 +51,7 @@ pub struct CheckedReport {
 pub struct WorkflowReport {
     pub step_names: Vec<Name>,
     pub step_values: Vec<Json>,
+    pub step_durations: Vec<Option<i64>>,
     pub step_details: Vec<CheckedDetails>,
     pub callbacks: Vec<Name>,
     pub children: Vec<NewJob>,
@@ -72,6 +74,7 @@ pub struct CheckedDetails {
     pub failure: Option<Json>,
     pub is_handled: Option<bool>,
     pub annotations: Option<Json>,
+    pub duration_ms: Option<i64>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, sqlx::Type)]

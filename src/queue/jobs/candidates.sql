@@ -1,9 +1,14 @@
 -- Finding a workspace's jobs by the keys of a filter that indexes serve. filters.sql says what a filter is.
 
+create function kind_of_type(type text) returns text
+language sql immutable
+return case when type = 'batch' then 'batch' when type like '%\_release' then 'release' else 'work' end;
+
 -- Whether a filter can match jobs of this type. Only a batch's row tells which type it counts as.
-create function may_match_type(type text, wanted_type text, allowed_types text[]) returns boolean
+create function may_match_type(type text, wanted_type text, allowed_types text[], kinds text[]) returns boolean
 language sql immutable
 return (wanted_type is null or type = wanted_type)
+    and (kinds is null or kind_of_type(type) = any (kinds))
     and (allowed_types is null or type = 'batch' or regexp_replace(type, '_release$', '') = any (allowed_types));
 
 -- The primary keys of the three narrow tables keep a workspace's jobs in ranges: one for each type and status, and one
@@ -31,6 +36,7 @@ declare
     statuses text[] := texts_of(filter -> 'status');
     wanted_type text := filter ->> 'type';
     allowed_types text[] := texts_of(filter -> 'allowedTypes');
+    kinds text[] := texts_of(filter -> 'kind');
     job_ids uuid[] := texts_of(filter -> 'jobIds');
     types text[];
 begin
@@ -46,10 +52,18 @@ begin
     end if;
 
     types := case when wanted_type is null then types_in_use(workspace) else array[wanted_type] end;
+    if filter ? 'queueState' then
+        return query
+        select job_id, type collate "default", text 'pending'
+        from unnest(types) type,
+            pending_in_state(workspace, type, filter ->> 'queueState', low, high, most, newest_first) job_id
+        where 'pending' = any (statuses) and type <> 'batch' and may_match_type(type, wanted_type, allowed_types, kinds);
+        return;
+    end if;
     return query
     with ranges as (
         select type, status from unnest(types) type, unnest(statuses) status
-        where status <> 'processing' and may_match_type(type, wanted_type, allowed_types)
+        where status <> 'processing' and may_match_type(type, wanted_type, allowed_types, kinds)
         union all
         select every_type, 'processing' where 'processing' = any (statuses)
     )
@@ -60,7 +74,7 @@ begin
             select job_id, type
             from job_ranges job
             where workspace_id = workspace and range_type = wanted.type and job.status = wanted.status
-                and job_id > low and job_id < high and may_match_type(type, wanted_type, allowed_types)
+                and job_id > low and job_id < high and may_match_type(type, wanted_type, allowed_types, kinds)
                 and (allowed_types is null or type <> 'batch' or id_matches_filter(workspace, job_id, filter))
         )
         (select * from in_range where newest_first order by job_id desc limit most)
@@ -75,6 +89,24 @@ language sql stable
 begin atomic
     select * from find_candidates(workspace, filter, after, before, most, newest_first => false);
 end;
+
+create function pending_in_state(
+    workspace uuid, of_type text, state text, low uuid, high uuid, most int, newest_first boolean)
+returns setof uuid
+language plpgsql stable as $$
+declare
+    is_held_back boolean := exists (select from held_back_types where name = of_type);
+begin
+    return query
+    with in_state as not materialized (
+        select job_id from pending_jobs
+        where workspace_id = workspace and type = of_type and job_id > low and job_id < high
+            and queue_state(awaits, is_held_back) = state
+    )
+    (select * from in_state where newest_first order by job_id desc limit most)
+    union all
+    (select * from in_state where not newest_first order by job_id limit most);
+end $$;
 
 -- Each branch has an index of its own.
 create function newest_by_key(workspace uuid, filter jsonb, low uuid, high uuid, most int) returns uuid[]

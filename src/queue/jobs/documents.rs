@@ -179,6 +179,7 @@ impl Jobs {
             settled: row.is_settled,
             succeeded: row.has_succeeded,
             waiting_for: waiting_for.map(|reason| reason.public_name().to_owned()),
+            suspended: row.is_suspended,
             version: row.version,
             created_by: row.created_by,
             reference: row.reference,

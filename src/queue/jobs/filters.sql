@@ -6,7 +6,7 @@
 
 create function indexed_part(filter jsonb) returns jsonb
 language sql immutable
-return filter - '{errorCode, createdBy, retried, metadata, jobIds}'::text[];
+return filter - '{endedAfter, endedBefore, errorCode, createdBy, retried, metadata, jobIds}'::text[];
 
 create function needs_job_rows(filter jsonb) returns boolean
 language sql immutable
@@ -33,6 +33,11 @@ return (
     and (not filter ? 'spawnedByJobId' or (job).spawned_by::text = filter ->> 'spawnedByJobId')
     and (not filter ? 'createdAfter' or (job).created_at >= (filter ->> 'createdAfter')::timestamptz)
     and (not filter ? 'createdBefore' or (job).created_at < (filter ->> 'createdBefore')::timestamptz)
+    and (not filter ? 'endedAfter' or (job).ended_at >= (filter ->> 'endedAfter')::timestamptz)
+    and (not filter ? 'endedBefore' or (job).ended_at < (filter ->> 'endedBefore')::timestamptz)
+    and (not filter ? 'kind' or filter -> 'kind' ? (job).kind)
+    and (not filter ? 'queueState'
+        or queue_state_of((job).workspace_id, (job).type, (job).id) = filter ->> 'queueState')
     and (not filter ? 'errorCode' or (job).error_details ->> 'code' = filter ->> 'errorCode')
     and (not filter ? 'createdBy' or (job).created_by = filter ->> 'createdBy')
     and (not filter ? 'retried'

@@ -41,13 +41,17 @@ begin
 end $$;
 
 -- The latest attempt is read from the job's row. Runs that were handed back or suspended are no attempts.
-create function read_attempts(workspace uuid, job uuid, after int, most int) returns setof job_attempts
+create function read_attempts(workspace uuid, job uuid, after int, most int)
+returns table (attempt int, worker text, started_at timestamptz, ended_at timestamptz, error text, error_details jsonb)
 language plpgsql stable set search_path = jobdock, pg_temp as $$
+#variable_conflict use_column
 begin
     return query
-    select * from job_attempts where job_id = job and workspace_id = workspace and attempt > after
+    select attempt, worker, started_at, ended_at, error, error_details
+    from job_attempts
+    where job_id = job and workspace_id = workspace and attempt > after and not is_free_attempt(closed_by)
     union all
-    select workspace_id, id, attempt, worker, attempt_started_at, ended_at, error, error_details
+    select attempt, worker, attempt_started_at, ended_at, error, error_details
     from jobs
     where id = job and workspace_id = workspace and attempt > after and attempt_entry is not null
     order by attempt

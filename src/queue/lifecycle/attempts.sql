@@ -37,7 +37,7 @@ begin
     ) fate(gets_another_attempt);
 
     if returning_to_queue is not null then
-        perform keep_attempts(workspace, returning_to_queue);
+        perform keep_runs(workspace, returning_to_queue);
         perform log_closed_attempts(workspace, returning_to_queue);
         changes := requeue_jobs(workspace, returning_to_queue);
     end if;
@@ -62,15 +62,17 @@ create function is_free_attempt(action text) returns boolean
 language sql immutable
 return action in ('requeue', 'suspend');
 
-create function keep_attempts(workspace uuid, closings ending[]) returns void
+-- A job can be handed back without end, so those runs are kept only while its log has room.
+create function keep_runs(workspace uuid, closings ending[]) returns void
 language plpgsql as $$
 begin
-    insert into job_attempts (workspace_id, job_id, attempt, worker, started_at, ended_at, error, error_details)
-    select workspace_id, id, attempt, worker, attempt_started_at,
-        greatest(clock_to_the_millisecond(), attempt_started_at), closing.error, closing.error_details
+    insert into job_attempts (
+        workspace_id, job_id, attempt, entry, closed_by, worker, started_at, ended_at, error, error_details, traceback)
+    select workspace_id, id, attempt, coalesce(attempt_entry, 0), closing.action, worker, attempt_started_at,
+        greatest(clock_to_the_millisecond(), attempt_started_at), closing.error, closing.error_details, traceback
     from unnest(closings) closing
     join jobs job on job.id === closing.job_id and belongs_to(job.workspace_id, workspace)
-    where not is_free_attempt(closing.action)
+    where closing.action <> 'requeue' or log_bytes <= (select max_log_bytes from settings)
     on conflict do nothing;
 end $$;
 
@@ -78,6 +80,11 @@ end $$;
 create function due_time(job jobs) returns timestamptz
 language sql immutable
 return coalesce((job).first_due_at, greatest((job).created_at, (job).run_at));
+
+-- Its wait for other jobs or for a person has just ended. That was no wait for a worker.
+create function due_time_once_freed(job jobs) returns timestamptz
+language sql volatile
+return case when (job).started_at is null then greatest((job).run_at, clock_timestamp()) else (job).first_due_at end;
 
 -- How long workers have had the job, without the pauses between its attempts.
 create function run_time(job jobs, now timestamptz) returns interval
@@ -135,7 +142,7 @@ begin
         ran_before = run_time(job, now),
         output_files = case when job.has_context
             then first_outputs(job.output_files, (context_of(job.workspace_id, job.id)).kept_outputs) end,
-        attempt_entry = null, stage = null, progress = 0, status_message = null,
+        attempt_entry = null, stage = null, progress = 0, status_message = null, traceback = null,
         total_items = null, processed_items = null, success_items = null, failed_items = null
     from unnest(closings) closing
     where job.id === closing.job_id and belongs_to(job.workspace_id, workspace);

@@ -98,6 +98,7 @@ begin
                 when context.awaited > 0 then least(job.run_at, end_of_awaited_sleeps(context))
                 when job.waits_for = 'dependencies' then job.run_at
             end,
+            first_due_at = due_time_once_freed(job),
             version = job.version + 1,
             updated_at = clock_timestamp()
         from job_contexts context
@@ -123,7 +124,11 @@ declare
 begin
     foreach batch in array batch_ids loop
         with item as (
-            update jobs set waits_for = null, version = version + 1, updated_at = clock_timestamp()
+            update jobs job set
+                waits_for = null,
+                first_due_at = due_time_once_freed(job),
+                version = version + 1,
+                updated_at = clock_timestamp()
             where workspace_id = workspace and is_in_family(id, batch) and parent_id = batch and status = 'pending'
             returning id
         )
@@ -143,7 +148,8 @@ declare
 begin
     for alike in
         with returned as materialized (
-            select workspace_id, id, type, priority, run_at,
+            -- Its wait for a worker is counted from here.
+            select workspace_id, id, type, priority, greatest(run_at, clock_timestamp()) as run_at,
                 wait_reason(job, checked => true, now => clock_timestamp()) as awaits
             from jobs job
             where workspace_id = workspace and id = any (job_ids)

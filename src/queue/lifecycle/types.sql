@@ -58,7 +58,10 @@ create type ended_group as (
     concurrency_keys text[],
     credits numeric,
     input_bytes bigint,
+    -- These two are null if no worker had the jobs.
     waited interval,
-    -- Null if they never started.
-    ran interval
+    ran interval,
+    -- From their first start to their end.
+    took interval,
+    ended_at timestamptz
 );

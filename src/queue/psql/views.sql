@@ -51,22 +51,24 @@ comment on view pending_releases is 'Undecided release jobs. Those that are read
 
 create or replace view queue_overview as
 select workspace.name as workspace, queue.workspace_id, queue.type,
-    count(*) filter (where state = 'worker') as runnable,
-    count(*) filter (where state in ('time', 'check')) as scheduled,
+    count(*) filter (where state = 'runnable') as runnable,
+    count(*) filter (where awaits = 'time') as scheduled,
     count(*) filter (where state = 'running') as running,
-    statement_timestamp() - min(since) filter (where state = 'worker') as oldest_wait,
-    count(*) filter (where state in ('dependencies', 'approval', 'children', 'callback', 'spec', 'key', 'rate'))
-        as waiting
+    statement_timestamp() - min(since) filter (where state = 'runnable') as oldest_wait,
+    count(*) filter (where state in ('limited', 'not_due') and awaits <> 'time') as waiting,
+    count(*) filter (where state = 'limited') as limited,
+    count(*) filter (where state = 'not_due') as not_due
 from (
-    select workspace_id, type, awaits as state,
+    select workspace_id, type, awaits, queue_state(awaits, type = any (held_back)) as state,
         -- An id begins with its job's creation time in milliseconds.
         greatest(
             run_at,
             to_timestamp(('x' || translate(left(job_id::text, 13), '-', ''))::bit(48)::bigint / 1000.0::float8)
         ) as since
-    from pending_jobs where awaits not in ('items', 'source', 'decision', 'start_decision')
+    from (select array(select name from held_back_types) offset 0) types(held_back), pending_jobs
+    where type <> 'batch' and awaits not in ('source', 'decision', 'start_decision')
     union all
-    select workspace_id, type, 'running', null from running_jobs where type <> 'batch'
+    select workspace_id, type, null, 'running', null from running_jobs where type <> 'batch'
 ) queue join workspaces workspace on workspace.id = queue.workspace_id
 where workspace.deleted_at is null
 group by workspace.name, queue.workspace_id, queue.type;

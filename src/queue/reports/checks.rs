@@ -16,6 +16,7 @@ use crate::{
 };
 
 const MOST_FAILED_IDS: usize = 1_000;
+const LONGEST_TRACEBACK: usize = 8_000;
 /// As in `append_log`.
 const OVERHEAD_OF_A_LINE: i64 = 16;
 
@@ -48,6 +49,9 @@ impl Reporting {
                 return Err(Error::invalid("result", "goes only with the action complete"));
             }
             result.check("result", self.common.limits().payload())?;
+        }
+        if report.traceback.is_some() && report.action != Action::Fail {
+            return Err(Error::invalid("traceback", "goes only with the action fail"));
         }
         if let Some(metrics) = &report.metrics {
             metrics.check_object("metrics", self.common.limits().annotation())?;
@@ -86,6 +90,7 @@ impl Reporting {
             credits: report.credits_charged,
             error,
             error_details,
+            traceback: report.traceback.map(|text| text.chars().take(LONGEST_TRACEBACK).collect()),
             failed_ids: report.failed_ids.map(|ids| ids.into_iter().take(MOST_FAILED_IDS).collect()),
             retry: report.retry.unwrap_or(true),
             workflow: None,

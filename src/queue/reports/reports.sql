@@ -114,7 +114,7 @@ begin
     with judged as materialized (
         select report.*, verdict_on(job, report.action) as verdict,
             report.action = 'commit' or 0 < num_nonnulls(
-                report.stage, report.progress, report.status_message, report.logs,
+                report.stage, report.progress, report.status_message, report.logs, report.traceback,
                 report.total_items, report.processed_items, report.success_items, report.failed_items,
                 credits_spent(report.action, report.credits)
             ) as has_progress
@@ -160,6 +160,7 @@ begin
             stage = coalesce(report.stage, job.stage),
             progress = coalesce(report.progress, job.progress),
             status_message = coalesce(report.status_message, job.status_message),
+            traceback = report.traceback,
             total_items = coalesce(report.total_items, job.total_items),
             processed_items = coalesce(report.processed_items, job.processed_items),
             success_items = coalesce(report.success_items, job.success_items),

@@ -7,12 +7,14 @@ create type step_details as (
     timeout_seconds float8,
     failure text,
     is_handled boolean,
-    annotations text
+    annotations text,
+    duration_ms bigint
 );
 
 create type workflow_report as (
     step_names text[],
     step_values text[],
+    step_durations bigint[],
     step_details step_details[],
     callbacks text[],
     children requested_job[],
@@ -43,6 +45,7 @@ create type report as (
     credits float8,
     error text,
     error_details text,
+    traceback text,
     failed_ids text[],
     retry boolean,
     -- Null for most reports.

@@ -65,14 +65,18 @@ impl Reporting {
         }
 
         self.check_workflow_limits(report)?;
-        let (step_names, step_values) = report.steps.take().into_iter().flatten().unzip();
-        let details = report.step_details.take().into_iter().flatten();
+        let (step_names, step_values): (Vec<_>, _) = report.steps.take().into_iter().flatten().unzip();
+        let details = report.step_details.take().unwrap_or_default();
+        // Most steps have no detail but their duration, which is stored with the value at no further cost.
+        let step_durations = step_names.iter().map(|name| details.get(name)?.whole_milliseconds()).collect();
+        let details = details.into_iter().filter(|(_, details)| details.steers_replay());
         let step_details =
             details.map(|(name, details)| self.check_details(name, details)).collect::<Result<_>>()?;
         let wait_for: BTreeSet<_> = report.wait_for.take().into_iter().flatten().collect();
         Ok(Some(Box::new(WorkflowReport {
             step_names,
             step_values,
+            step_durations,
             step_details,
             callbacks: Vec::new(),
             children: Vec::new(),
@@ -102,6 +106,7 @@ impl Reporting {
             failure,
             is_handled: details.handled,
             annotations: details.annotations.as_ref().map(Json::of),
+            duration_ms: details.whole_milliseconds(),
         })
     }
 

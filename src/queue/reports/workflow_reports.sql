@@ -19,10 +19,12 @@ declare
     job jobs;
     changes change[];
 begin
-    select array_agg(job_id) as job_ids, array_agg(step.name) as names, array_agg(step.value) as step_values into steps
+    select array_agg(job_id) as job_ids, array_agg(step.name) as names, array_agg(step.value) as step_values,
+        array_agg(step.duration_ms) as durations
+    into steps
     from accepted_workflow_reports(reports, verdicts),
-        unnest((workflow).step_names, (workflow).step_values) step(name, value);
-    perform save_steps(workspace, steps.job_ids, steps.names, steps.step_values);
+        unnest((workflow).step_names, (workflow).step_values, (workflow).step_durations) step(name, value, duration_ms);
+    perform save_steps(workspace, steps.job_ids, steps.names, steps.step_values, steps.durations);
 
     for report in
         select * from accepted_workflow_reports(reports, verdicts)

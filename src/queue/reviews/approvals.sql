@@ -66,5 +66,6 @@ begin
     into approved, refused
     from jobs
     where workspace_id = workspace and id = any (release_ids);
+    update jobs job set first_due_at = due_time_once_freed(job) where workspace_id = workspace and id = any (approved);
     return move_on(workspace, approved) || end_jobs(workspace, refused);
 end $$;

@@ -38,8 +38,7 @@ impl Reviews {
         let dependencies = self.workflows.dependencies_of(caller, tenant, source.id).await?;
         let input_files = self.files.input_files_of(caller, tenant, &source).await?;
         let feedback = self.workflows.feedback_on(tenant, source.id).await?;
-        let is_built_in =
-            self.job_types.known_type(&AllowedTypes::ALL, &source.job_type, "type").await?.job_type.built_in;
+        let known = self.job_types.known_type(&AllowedTypes::ALL, &source.job_type, "type").await?;
         let is_start = source.requires_approval;
         let job = self.jobs.document_for(caller, tenant, source).await?;
 
@@ -50,12 +49,14 @@ impl Reviews {
         let _copies = budget::reserve(COPIES * bytes)?;
         let markdown = reviewed.map(markdown::find_in).unwrap_or_default();
         let changes = earlier.map(|earlier| differences::between(earlier, reviewed));
-        let can_edit = !(is_start && is_built_in);
+        let can_edit = !(is_start && known.job_type.built_in);
         Ok(Review {
             subject,
+            via: None,
             job,
             can_decide,
             can_edit,
+            schema: known.job_type.input_schema.clone().filter(|_| is_start),
             input_files,
             dependencies,
             feedback,

@@ -47,7 +47,7 @@ impl Reviews {
         let mut review = self.review(&maker, tenant, source, subject).await?;
         // Those are for someone with a token.
         review.job.summary.next_steps.clear();
-        Ok(review)
+        Ok(Review { via: Some(maker.subject().into()), ..review })
     }
 
     /// Answers the review as it is afterwards.

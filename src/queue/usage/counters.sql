@@ -15,7 +15,7 @@ create function count_endings(workspace uuid, ended ended_group) returns void
 language plpgsql as $$
 declare
     jobs int := cardinality(ended.job_ids);
-    minute timestamptz := date_trunc('minute', clock_to_the_millisecond());
+    minute timestamptz := date_trunc('minute', ended.ended_at);
 begin
     perform add_open_jobs(workspace, -jobs);
     loop
@@ -26,9 +26,12 @@ begin
             interrupted = interrupted + case ended.status when 'interrupted' then jobs else 0 end,
             credits = credits + coalesce(ended.credits, 0),
             input_bytes = input_bytes + ended.input_bytes,
-            wait_ms = wait_ms + date_part('epoch', ended.waited) * 1000,
+            wait_ms = wait_ms + coalesce(date_part('epoch', ended.waited), 0) * 1000,
             run_ms = run_ms + coalesce(date_part('epoch', ended.ran), 0) * 1000,
-            never_started = never_started + case when ended.ran is null then jobs else 0 end
+            never_started = never_started + case when ended.ran is null then jobs else 0 end,
+            timed_completions = timed_completions + case ended.status when 'completed' then jobs else 0 end,
+            completion_ms = completion_ms
+                + case ended.status when 'completed' then date_part('epoch', ended.took) * 1000 else 0 end
         where (workspace_id, at, type, writer) = (workspace, minute, ended.type, pg_backend_pid());
         exit when found;
         insert into tallies (
@@ -81,10 +84,12 @@ begin
     )
     insert into tallies as tally (
         workspace_id, at, type, writer,
-        completed, failed, cancelled, interrupted, credits, input_bytes, wait_ms, run_ms, never_started)
+        completed, failed, cancelled, interrupted, credits, input_bytes, wait_ms, run_ms, never_started,
+        timed_completions, completion_ms)
     select workspace_id, folded_at, type, folded_writer,
         sum(completed), sum(failed), sum(cancelled), sum(interrupted),
-        sum(credits), sum(input_bytes), sum(wait_ms), sum(run_ms), sum(never_started)
+        sum(credits), sum(input_bytes), sum(wait_ms), sum(run_ms), sum(never_started),
+        sum(timed_completions), sum(completion_ms)
     from old
     where not forgets_workspace
     group by workspace_id, folded_at, type, folded_writer
@@ -97,7 +102,9 @@ begin
         input_bytes = tally.input_bytes + excluded.input_bytes,
         wait_ms = tally.wait_ms + excluded.wait_ms,
         run_ms = tally.run_ms + excluded.run_ms,
-        never_started = tally.never_started + excluded.never_started;
+        never_started = tally.never_started + excluded.never_started,
+        timed_completions = tally.timed_completions + excluded.timed_completions,
+        completion_ms = tally.completion_ms + excluded.completion_ms;
 end $$;
 
 -- Folds only the counts of backends that have gone, which nobody can be waiting for.

@@ -4,9 +4,9 @@ mod store;
 
 use metrics::{counter, gauge};
 
-use self::store::Store;
+use self::store::{Store, UsageRow};
 use crate::{
-    model::usage::{GetStats, GetUsage, Stats, Usage},
+    model::usage::{DailyUsage, GetStats, GetUsage, InboxCounts, Stats, Subtotal, Totals, Usage},
     queue::{
         access::{Access, Caller},
         files::Files,
@@ -42,22 +42,59 @@ impl Statistics {
         if request.from.zip(request.until).is_some_and(|(from, until)| until < from) {
             return Err(Error::invalid("until", "must not be before from"));
         }
-        let mut items = self.store.usage(&reach, caller.types(), &request).await?;
-        let totals = items.pop().map(|sum| sum.totals).unwrap_or_default();
-        let workspace_id = if let Some(&[only]) = reach.ids() { only } else { WorkspaceId::ALL };
-        Ok(Usage { workspace_id, totals, stored_bytes: self.files.stored_bytes(&reach).await?, items })
+        if request.from.zip(request.to).is_some_and(|(from, to)| to < from) {
+            return Err(Error::invalid("to", "must not be before from"));
+        }
+        let mut usage = Usage {
+            workspace_id: if let Some(&[only]) = reach.ids() { only } else { WorkspaceId::ALL },
+            totals: Totals::default(),
+            stored_bytes: self.files.stored_bytes(&reach).await?,
+            items: Vec::new(),
+            by_day: Vec::new(),
+            by_workspace: Vec::new(),
+            by_type: Vec::new(),
+        };
+        for UsageRow { day, workspace_id, job_type, totals } in
+            self.store.usage(&reach, caller.types(), &request).await?
+        {
+            match (day, workspace_id, job_type) {
+                (Some(day), Some(workspace_id), Some(job_type)) => {
+                    usage.items.push(DailyUsage { day, workspace_id, job_type, totals });
+                }
+                (Some(day), ..) => usage.by_day.push(Subtotal { key: day.to_string(), totals }),
+                (_, Some(id), _) => usage.by_workspace.push(Subtotal { key: id.to_string(), totals }),
+                (.., Some(key)) => usage.by_type.push(Subtotal { key, totals }),
+                (None, None, None) => usage.totals = totals,
+            }
+        }
+        Ok(usage)
     }
 
     pub async fn stats(&self, caller: &Caller, request: GetStats) -> Result<Stats> {
         let tenant = self.access.tenant(caller, Scope::Read).await?;
         let period = request.period.unwrap_or_default();
+        let mut queues = self.store.queues(tenant, caller.types()).await?;
+        let mut series = self.store.series(tenant, caller.types(), period).await?;
+        let (open, totals) =
+            queues.pop().zip(series.pop()).ok_or_else(|| Error::internal("a sum is missing"))?;
         Ok(Stats {
             workspace_id: tenant.id(),
-            queues: self.store.queues(tenant, caller.types()).await?,
-            pending_releases: self.store.count_undecided(tenant, caller.types()).await?,
+            queues,
+            open: open.jobs,
+            pending_releases: self.undecided(caller, &tenant.into()).await?.count,
             bucket_seconds: period.buckets().0,
-            series: self.store.series(tenant, caller.types(), period).await?,
+            series,
+            totals,
         })
+    }
+
+    pub async fn inbox_counts(&self, caller: &Caller) -> Result<InboxCounts> {
+        self.undecided(caller, &self.access.span(caller, Scope::Release).await?).await
+    }
+
+    async fn undecided(&self, caller: &Caller, reach: &Reach) -> Result<InboxCounts> {
+        let items = self.store.count_undecided(reach, caller.types()).await?;
+        Ok(InboxCounts { count: items.iter().map(|workspace| workspace.count).sum(), items })
     }
 
     pub fn measure_waiters(&self) {
@@ -68,7 +105,7 @@ impl Statistics {
     pub async fn measure(&self) -> Result<()> {
         let queues = self.store.all_queues().await?;
         for job_type in self.job_types.catalogue().await?.values().map(|known| &known.job_type) {
-            let queue = queues.iter().find(|queue| queue.job_type == job_type.name);
+            let queue = queues.iter().find(|queue| queue.job_type == job_type.name).map(|queue| &queue.jobs);
             let counts =
                 queue.map_or([0; 4], |queue| [queue.runnable, queue.scheduled, queue.waiting, queue.running]);
             for (state, count) in ["runnable", "scheduled", "waiting", "running"].into_iter().zip(counts) {

@@ -1,7 +1,9 @@
 //! Usage totals and queue figures.
 
+use chrono::NaiveDate;
+
 use crate::{
-    model::usage::{Bucket, DailyUsage, GetUsage, Period, Queue},
+    model::usage::{Bucket, GetUsage, InboxCount, Period, Queue, Totals},
     queue::prelude::*,
 };
 
@@ -11,21 +13,42 @@ macro_rules! totals {
         coalesce(sum(cancelled), 0)::bigint as cancelled, coalesce(sum(interrupted), 0)::bigint as interrupted,
         coalesce(sum(credits), 0)::float8 as credits_charged, coalesce(sum(input_bytes), 0)::bigint as input_bytes,
         coalesce(sum(wait_ms), 0)::bigint as wait_ms, coalesce(sum(run_ms), 0)::bigint as run_ms,
-        coalesce(sum(never_started), 0)::bigint as never_started"
+        coalesce(sum(never_started), 0)::bigint as never_started,
+        coalesce(sum(completed + failed + cancelled + interrupted), 0)::bigint as ended,
+        coalesce(sum(failed + interrupted), 0)::bigint as failures,
+        (sum(wait_ms) / nullif(sum(completed + failed + cancelled + interrupted - never_started), 0))::float8
+            as average_wait_ms,
+        (sum(run_ms) / nullif(sum(completed + failed + cancelled + interrupted - never_started), 0))::float8
+            as average_run_ms,
+        (sum(completion_ms) / nullif(sum(timed_completions), 0))::float8 as average_completion_ms"
     };
 }
 
+/// The queues by type, and last their sum.
 macro_rules! select_queues {
     ($filter:literal) => {
         concat!(
-            "select type, sum(runnable)::bigint as runnable, sum(scheduled)::bigint as scheduled,
-                sum(waiting)::bigint as waiting, sum(running)::bigint as running,
+            "select coalesce(type, '') as type, coalesce(sum(runnable + limited + not_due), 0)::bigint as pending,
+                coalesce(sum(runnable), 0)::bigint as runnable, coalesce(sum(limited), 0)::bigint as limited,
+                coalesce(sum(not_due), 0)::bigint as not_due, coalesce(sum(scheduled), 0)::bigint as scheduled,
+                coalesce(sum(waiting), 0)::bigint as waiting, coalesce(sum(running), 0)::bigint as running,
                 (extract(epoch from max(oldest_wait)) * 1000)::bigint as oldest_wait_ms
             from jobdock.queue_overview ",
             $filter,
-            " group by type order by type"
+            " group by rollup (type) order by queue_overview.type nulls last"
         )
     };
+}
+
+/// The keys that it is not grouped by are `None`.
+#[derive(sqlx::FromRow)]
+pub struct UsageRow {
+    pub day: Option<NaiveDate>,
+    pub workspace_id: Option<WorkspaceId>,
+    #[sqlx(rename = "type")]
+    pub job_type: Option<String>,
+    #[sqlx(flatten)]
+    pub totals: Totals,
 }
 
 /// In all workspaces, since the beginning.
@@ -46,16 +69,14 @@ pub struct Store {
 }
 
 impl Store {
-    /// The rows by day, workspace and type, and last their sum.
     pub async fn usage(
         &self,
         reach: &Reach,
         types: &AllowedTypes,
         range: &GetUsage,
-    ) -> Result<Vec<DailyUsage>> {
+    ) -> Result<Vec<UsageRow>> {
         let query = sqlx::query_as(concat!(
-            "select coalesce(day, current_date) as day, coalesce(workspace_id, jobdock.nil_id()) as workspace_id,
-                coalesce(type, '') as type, ",
+            "select day, workspace_id, type, ",
             totals!(),
             "
             from (
@@ -65,17 +86,18 @@ impl Store {
                     and at >= coalesce($2::date, today - 30)::timestamp at time zone 'UTC'
                     and at < coalesce($3::date, $4::date + 1, today + 1)::timestamp at time zone 'UTC'
             ) tally
-            group by grouping sets ((day, workspace_id, type), ())
-            order by tally.day nulls last, tally.workspace_id, tally.type"
+            group by grouping sets ((day, workspace_id, type), day, workspace_id, type, ())
+            order by day, workspace_id, type"
         ));
         let query = query.bind(reach.ids()).bind(range.from).bind(range.until).bind(range.to);
         Ok(query.bind(types.names()).fetch_all(self.database.pool()).await?)
     }
 
+    /// The buckets, and last the whole period.
     pub async fn series(&self, tenant: Tenant, types: &AllowedTypes, period: Period) -> Result<Vec<Bucket>> {
         let (seconds, count) = period.buckets();
         let query = sqlx::query_as(concat!(
-            "select start, ",
+            "select min(start) as start, ",
             totals!(),
             "
             from make_interval(secs => $2) width, generate_series($3 - 1, 0, -1) back,
@@ -84,7 +106,7 @@ impl Store {
                 select * from jobdock.tallies
                 where workspace_id = $1 and at >= start and at < start + width and jobdock.may_use($4, type)
             ) tally on true
-            group by start order by start"
+            group by rollup (bucket.start) order by bucket.start nulls last"
         ));
         let query = query.bind(tenant.id()).bind(seconds).bind(count).bind(types.names());
         Ok(query.fetch_all(self.database.pool()).await?)
@@ -98,13 +120,15 @@ impl Store {
             .await?)
     }
 
-    pub async fn count_undecided(&self, tenant: Tenant, types: &AllowedTypes) -> Result<i64> {
-        let query = sqlx::query_scalar(
-            "select count(*) from jobdock.pending_jobs
-            where awaits in ('decision', 'start_decision') and workspace_id = $1
-                and jobdock.may_use($2, jobdock.counted_type('release', type, input => null))",
+    pub async fn count_undecided(&self, reach: &Reach, types: &AllowedTypes) -> Result<Vec<InboxCount>> {
+        let query = sqlx::query_as(
+            "select workspace_id, count(*) from jobdock.pending_jobs
+            where awaits in ('decision', 'start_decision')
+                and workspace_id = any (array(select jobdock.workspaces_within($1)))
+                and jobdock.may_use($2, jobdock.counted_type('release', type, input => null))
+            group by workspace_id order by workspace_id",
         );
-        Ok(query.bind(tenant.id()).bind(types.names()).fetch_one(self.database.pool()).await?)
+        Ok(query.bind(reach.ids()).bind(types.names()).fetch_all(self.database.pool()).await?)
     }
 
     pub async fn all_queues(&self) -> Result<Vec<Queue>> {

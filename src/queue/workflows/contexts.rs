@@ -11,7 +11,7 @@ use crate::{
         job::Item,
         job_request::ListItems,
         worker::ClaimedJob,
-        workflow::{Dependencies, Feedback, JobOutcome, ReadOutcome, ReadOutcomeItems, Step},
+        workflow::{Dependencies, Feedback, JobOutcome, ListSteps, ReadOutcome, ReadOutcomeItems, Step},
     },
     queue::{access::Caller, jobs::Viewer, prelude::*},
 };
@@ -19,11 +19,12 @@ use crate::{
 const EVERY_ROLE: &[LinkRole] = &[LinkRole::Dependency, LinkRole::Child];
 
 impl Workflows {
-    pub async fn steps(&self, caller: &Caller, id: JobId, request: PageRequest) -> Result<Page<Step>> {
+    pub async fn steps(&self, caller: &Caller, id: JobId, request: ListSteps) -> Result<Page<Step>> {
         let (tenant, row) = self.jobs.find(caller, id, Scope::Read).await?;
         row.require_workings_visible(caller.scopes_in(tenant.id()), "steps")?;
-        let window = request.window()?;
-        Ok(window.page(self.store.steps(tenant, id, &window).await?, |step| step.place))
+        let window = Window::new(request.limit, request.cursor.as_deref())?;
+        let steps = self.store.steps(tenant, id, request.name.as_deref(), &window).await?;
+        Ok(window.page(steps, |step| step.place))
     }
 
     /// A release job answers its source's, for the reviewer.

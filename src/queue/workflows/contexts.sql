@@ -39,13 +39,14 @@ begin
     where job.id = any (job_ids) and may_reach(allowed, job.workspace_id);
 end $$;
 
-create function read_steps(workspace uuid, job uuid, after_place int, most int) returns setof job_steps
+create function read_steps(workspace uuid, job uuid, after_place int, most int, only_name text default null)
+returns setof job_steps
 language plpgsql stable set search_path = jobdock, pg_temp as $$
 begin
     return query
     select * from job_steps
     where workspace_id = workspace and job_id = job and place > after_place and place > 0
-        and (value is not null or failure is not null)
+        and (value is not null or failure is not null) and (only_name is null or name = only_name)
     order by place
     limit most;
 end $$;

@@ -6,6 +6,7 @@ mod contexts;
 mod graph;
 mod related_jobs;
 mod store;
+mod timeline;
 
 use std::sync::Arc;
 

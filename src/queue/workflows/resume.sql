@@ -37,9 +37,9 @@ declare
 begin
     with copied as (
         insert into job_steps (
-            workspace_id, job_id, name, place, is_callback, value, saved_at,
+            workspace_id, job_id, name, place, is_callback, value, began_at, saved_at,
             settled_order, failure, is_handled, annotations, deadline, timed_out)
-        select workspace_id, new.id, name, row_number() over (order by place), is_callback, value, saved_at,
+        select workspace_id, new.id, name, row_number() over (order by place), is_callback, value, began_at, saved_at,
             settled_before + settled_order, failure, is_handled, annotations, deadline, timed_out
         from job_steps
         where workspace_id = old.workspace_id and job_id = old.id and (

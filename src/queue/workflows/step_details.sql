@@ -6,6 +6,7 @@
 --   is_let_out      the job had gone on from it, and then failed with it after all
 --   annotations     the credits, metrics and `degraded` that go with the step
 --   deadline        timeouts.sql
+--   began_at        when its work or its wait began, for the timeline; `saved_at` is its end
 
 -- Each detail keeps its first value, apart from `is_handled`.
 create function save_step_details(job jobs, details step_details[]) returns change[]
@@ -17,7 +18,7 @@ declare
 begin
     perform reserve_steps(job.workspace_id, job.id, array(select name from unnest(details)));
     with news as materialized (
-        select given.name, given.settled_order, given.is_handled,
+        select given.name, given.settled_order, given.is_handled, given.duration_ms,
             case when step.failure is null and step.value is null then given.failure end as failure,
             case when step.annotations is null then given.annotations end as annotations,
             case when step.deadline is null and step.value is null and not step.timed_out
@@ -32,6 +33,11 @@ begin
             is_handled = coalesce(news.is_handled, step.is_handled),
             is_let_out = coalesce(not news.is_handled and (step.is_handled or step.is_let_out), step.is_let_out),
             failure = coalesce(step.failure, news.failure::json),
+            began_at = case
+                when news.failure is not null then now - news.duration_ms * interval '1 ms'
+                when news.deadline is not null then coalesce(step.began_at, now)
+                else step.began_at
+            end,
             saved_at = case when news.failure is null then step.saved_at else now end,
             annotations = coalesce(step.annotations, news.annotations::json),
             deadline = coalesce(step.deadline, news.deadline)
@@ -84,7 +90,7 @@ begin
             select coalesce(sum(octet_length(concat(failure, annotations))), 0) from job_steps
             where (workspace_id, job_id) = (job.workspace_id, job.id) and failure is not null and not is_handled)
         where (workspace_id, job_id) = (job.workspace_id, job.id);
-        update job_steps set failure = null, settled_order = null, annotations = null, saved_at = null
+        update job_steps set failure = null, settled_order = null, annotations = null, began_at = null, saved_at = null
         where (workspace_id, job_id) = (job.workspace_id, job.id) and failure is not null and not is_handled;
     end loop;
 end $$;

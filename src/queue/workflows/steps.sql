@@ -1,19 +1,23 @@
 -- Values that a job saves for its later runs. A callback is a step whose value an outside service supplies.
 
--- The three arrays go together, and name each step once. A step that has a value keeps it. A null value only
+-- The four arrays go together, and name each step once. A step that has a value keeps it. A null value only
 -- reserves the step.
-create function save_steps(workspace uuid, job_ids uuid[], names text[], step_values text[]) returns void
+create function save_steps(workspace uuid, job_ids uuid[], names text[], step_values text[], durations_ms bigint[])
+returns void
 language plpgsql strict as $$
 declare
+    now timestamptz := clock_to_the_millisecond();
     largest record;
 begin
     with step as materialized (
         select job.workspace_id, job.id as job_id, given.name, given.value, known.has_value is null as is_new,
+            now - given.duration_ms * interval '1 ms' as began_at,
             coalesce(context.steps, 0)
                 + count(*) filter (where known.has_value is null)
                     over (partition by given.job_id order by given.place) as place,
             job.attempt, job.has_context, coalesce(jsonb_array_length(job.output_files), 0) as outputs
-        from unnest(job_ids, names, step_values) with ordinality given(job_id, name, value, place)
+        from unnest(job_ids, names, step_values, durations_ms)
+            with ordinality given(job_id, name, value, duration_ms, place)
         join jobs job on job.id === given.job_id and belongs_to(job.workspace_id, workspace)
         left join lateral (
             select steps from job_contexts where (workspace_id, job_id) = (job.workspace_id, job.id) limit 1
@@ -25,12 +29,13 @@ begin
         ) known on true
         where given.value is null or known.has_value is not true
     ), stored as (
-        insert into job_steps as earlier (workspace_id, job_id, name, place, is_callback, value, saved_at)
-        select workspace_id, job_id, name, place, false, value::json,
-            case when value is not null then clock_to_the_millisecond() end
+        insert into job_steps as earlier (workspace_id, job_id, name, place, is_callback, value, began_at, saved_at)
+        select workspace_id, job_id, name, place, false, value::json, began_at,
+            case when value is not null then now end
         from step
         on conflict (workspace_id, job_id, name) do update set
             value = coalesce(earlier.value, excluded.value),
+            began_at = coalesce(earlier.began_at, excluded.began_at),
             saved_at = coalesce(earlier.saved_at, excluded.saved_at),
             deadline = case when excluded.value is null then earlier.deadline end
     ), counted as (
@@ -63,7 +68,7 @@ language plpgsql as $$
 begin
     perform save_steps(
         workspace, array_fill(job_id, array[cardinality(names)]), names,
-        array_fill(null::text, array[cardinality(names)]));
+        step_values => '{}', durations_ms => '{}');
 end $$;
 
 create function declare_callbacks(job jobs, names text[]) returns void
@@ -75,7 +80,7 @@ begin
         perform refuse('step_conflict', format('The step %s is a child, so it cannot be a callback.', to_json(clash)));
     end if;
     perform reserve_steps(job.workspace_id, job.id, names);
-    update job_steps set is_callback = true
+    update job_steps set is_callback = true, began_at = coalesce(began_at, clock_to_the_millisecond())
     where (workspace_id, job_id) = (job.workspace_id, job.id) and name = any (names) and not is_callback;
 end $$;
 

@@ -96,14 +96,20 @@ impl Store {
         Ok(query.bind(jobs).bind(reach.ids()).fetch_all(self.database.pool()).await?)
     }
 
-    pub async fn steps(&self, tenant: Tenant, job: JobId, window: &Window<i32>) -> Result<Vec<Step>> {
+    pub async fn steps(
+        &self,
+        tenant: Tenant,
+        job: JobId,
+        only: Option<&str>,
+        window: &Window<i32>,
+    ) -> Result<Vec<Step>> {
         let query = sqlx::query_as(
             "select name, coalesce(value, 'null') as value, saved_at, place,
                 case when value is null then failure ->> 'error' end as error
-            from jobdock.read_steps($1, $2, $3, $4)",
+            from jobdock.read_steps($1, $2, $3, $4, $5)",
         );
         let query = query.bind(tenant.id()).bind(job).bind(window.after.unwrap_or(0)).bind(window.fetch());
-        Ok(query.fetch_all(self.database.pool()).await?)
+        Ok(query.bind(only).fetch_all(self.database.pool()).await?)
     }
 
     pub async fn workflow(&self, tenant: Tenant, types: &AllowedTypes, job: JobId) -> Result<WorkflowRow> {

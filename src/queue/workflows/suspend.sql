@@ -5,6 +5,8 @@ create function suspend_job(job jobs, names text[], wakes_at_first boolean, wake
 returns change[]
 language plpgsql as $$
 declare
+    closing ending := ending(
+        job_id => job.id, status => 'pending', action => 'suspend', error => 'The job is suspended.');
     context job_contexts;
     open record;
     still_needed int;
@@ -34,8 +36,8 @@ begin
     update job_contexts set awaited = still_needed, awaited_links = cardinality(open.child_ids)
     where (workspace_id, job_id) = (job.workspace_id, job.id);
 
-    perform log_closed_attempts(job.workspace_id, array[
-        ending(job_id => job.id, status => 'pending', action => 'suspend', error => 'The job is suspended.')]);
+    perform keep_runs(job.workspace_id, array[closing]);
+    perform log_closed_attempts(job.workspace_id, array[closing]);
     update jobs set
         first_due_at = due_time(job),
         ran_before = run_time(job, clock_timestamp()),

@@ -240,6 +240,8 @@ class Job(Document):
     Why a pending job has not started: `worker`, `no_worker`, `paused`, `time`, `dependencies`, `children`,
     `callback`, `approval`, `spec`, `key`, `rate`, `items`, `source` or `decision`. Later versions may add values.
     """
+    suspended: bool
+    """It is pending because its handler has suspended it, and not because an attempt has failed."""
     version: int
     """Grows with every change."""
     created_by: str

@@ -67,6 +67,10 @@ class JobFilter(TypedDict, total=False):
     spawned_by_job_id: str
     created_after: datetime
     created_before: datetime
+    ended_after: datetime
+    ended_before: datetime
+    kind: str
+    queue_state: Literal["runnable", "limited", "not_due"]
     created_by: str
     error_code: str
     retried: bool

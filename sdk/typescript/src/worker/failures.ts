@@ -1,13 +1,26 @@
 // How an exception fails an attempt.
 import { inspect, types } from "node:util";
-import { HandlerError, RetryAfter } from "../errors.js";
+import { HandlerError, ReportRefused, RetryAfter } from "../errors.js";
 import { shortened } from "../serialization.js";
 import type { Fields } from "./messages.js";
+import type { Setback } from "./setbacks.js";
+import { ownPartOf } from "./tracebacks.js";
 
-export function failureReport(error: unknown): Fields {
+/** `cause` is the step, child or wait that the error came from. */
+export function failureReport(error: unknown, cause?: Setback): Fields {
+  const { errorDetails, ...account } = accountOf(error);
+  return {
+    action: "fail",
+    ...account,
+    errorDetails: { step: cause?.name, ...errorDetails },
+    traceback: isError(error) ? shortened(ownPartOf(traceOf(error))) : undefined,
+    stepDetails: cause && failedStep(cause),
+  };
+}
+
+function accountOf(error: unknown): Fields & { errorDetails?: object } {
   if (error instanceof HandlerError) {
     return {
-      action: "fail",
       error: shortened(error.message),
       errorDetails: { ...error.details, code: error.code },
       retry: error.retry,
@@ -15,15 +28,18 @@ export function failureReport(error: unknown): Fields {
       retryAfterSeconds: error instanceof RetryAfter && error.seconds >= 0 ? Number(error.seconds) : undefined,
     };
   }
-  if (!isError(error)) {
-    return { action: "fail", error: shortened(typeof error === "string" ? error : inspect(error)) };
-  }
+  if (!isError(error)) return { error: shortened(typeof error === "string" ? error : inspect(error)) };
   return {
-    action: "fail",
     error: shortened(String(error.message || error.name)),
     errorDetails: { exception: error.name },
     logs: [shortened(traceOf(error))],
   };
+}
+
+function failedStep({ name, errors: [error], unsaved, isHandled }: Setback): Fields | undefined {
+  // The server may have refused the step for being one too many.
+  if (!unsaved || isHandled || error instanceof ReportRefused) return undefined;
+  return { [name]: { failure: { error: accountOf(error).error }, durationMs: unsaved.durationMs } };
 }
 
 /** An error from another context, such as Node's own within Jest, is no instance of `Error`. */

@@ -226,8 +226,9 @@ export class Run {
   #failure(error: unknown): Fields {
     const cause = error instanceof HandlerError ? error.message : error;
     log.warn(`The ${this.job.type} job ${this.job.jobId} failed:`, cause);
-    const report = failureReport(error);
-    const names = this.setbacks.handledAmong(error);
+    const causes = this.setbacks.among(error);
+    const report = failureReport(error, causes[0]);
+    const names = causes.filter(({ isHandled }) => isHandled).map(({ name }) => name);
     if (names.length === 0) return report;
     // No attempt may run those steps again, but a retry by force does.
     const stepDetails = Object.fromEntries(names.map((name) => [name, { handled: false }]));

@@ -17,7 +17,7 @@ export interface Setback {
   /** What the handler was given. A rejected review gives none. */
   errors: unknown[];
   /** What is to be saved with a step's failure, if the server has not heard of that. */
-  unsaved?: { order?: number; annotations?: Fields };
+  unsaved?: { durationMs: number; order?: number; annotations?: Fields };
   isHandled?: boolean;
 }
 
@@ -61,18 +61,18 @@ export class Setbacks {
     }
   }
 
-  /** The steps whose failures the handler went on from, and has now let out as this error. */
-  handledAmong(error: unknown): string[] {
-    const names = [];
+  /** The failures that the handler has let out as this error. */
+  among(error: unknown): Setback[] {
+    const setbacks = [];
     const errors = new Set([error]);
     for (const each of errors) {
       const setback = this.#byError.get(each);
-      if (setback?.isHandled) names.push(setback.name);
+      if (setback) setbacks.push(setback);
       if (setback || !isError(each)) continue;
       if (each.cause !== undefined) errors.add(each.cause);
       if (each instanceof AggregateError) for (const member of each.errors) errors.add(member);
     }
-    return names;
+    return setbacks;
   }
 }
 

@@ -6,14 +6,18 @@ import { rebuildError } from "./saved-errors.js";
 import { currentScope, hasLost, type Step, workingOn } from "./scope.js";
 import type { Waits } from "./waits.js";
 
+type Timing = { durationMs: number; order?: number };
+
 export function takeStep(run: Run, waits: Waits, name: string, work: () => unknown): Promise<unknown> {
   if (run.steps.has(name) || run.details.get(name)?.failure) return replay(run, waits, name);
   return waits.busy(async (isAlone) => {
     if (run.setbacks.unhandled.size > 0) await run.beginSomethingNew();
     const step = { name, annotations: {}, isWorking: false };
     return await run.asStep(step, async () => {
+      const beganAt = performance.now();
       const [outcome] = await Promise.allSettled([workingOn(step, work)]);
-      return await end(run, waits, step, outcome, isAlone() ? undefined : waits.nextOrder());
+      const durationMs = Math.floor(performance.now() - beganAt);
+      return await end(run, waits, step, outcome, { durationMs, order: isAlone() ? undefined : waits.nextOrder() });
     });
   });
 }
@@ -29,15 +33,14 @@ async function replay(run: Run, waits: Waits, name: string): Promise<unknown> {
 }
 
 /** Saves the value of a step whose work is done. A failure is saved only if the handler goes on from it. */
-async function end(run: Run, waits: Waits, step: Step, outcome: PromiseSettledResult<unknown>, order?: number) {
+async function end(run: Run, waits: Waits, step: Step, outcome: PromiseSettledResult<unknown>, timing: Timing) {
   const { name, annotations } = step;
-  const details = { ...(order && { order }), ...(Object.keys(annotations).length > 0 && { annotations }) };
+  const details = { ...timing, ...(Object.keys(annotations).length > 0 && { annotations }) };
   const isSent = outcome.status === "fulfilled" && !run.isOver;
   try {
-    await waits.turn(order, async () => {
+    await waits.turn(timing.order, async () => {
       if (outcome.status === "rejected") throw outcome.reason;
-      const stepDetails = Object.keys(details).length > 0 ? { [name]: details } : undefined;
-      await run.report({ steps: { [name]: asStepValue(name, outcome.value) }, stepDetails });
+      await run.report({ steps: { [name]: asStepValue(name, outcome.value) }, stepDetails: { [name]: details } });
     });
     return run.steps.get(name);
   } catch (error) {

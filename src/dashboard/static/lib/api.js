@@ -40,6 +40,16 @@ export class Api {
     return jsonOf(await this.fetch(path, query, {}));
   }
 
+  /** Null if there is no such thing. @param {string} path */
+  async find(path) {
+    try {
+      return await this.get(path);
+    } catch (error) {
+      if (error instanceof Problem && error.status === 404) return null;
+      throw error;
+    }
+  }
+
   /** Every page of a short list. @param {string} path @param {Query} query */
   async all(path, query = {}) {
     /** @type {Listing<any>} */

@@ -3,9 +3,11 @@ const short = new Intl.NumberFormat(undefined, { notation: "compact", maximumFra
 const moment = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "medium" });
 const clock = new Intl.DateTimeFormat(undefined, { timeStyle: "medium", hourCycle: "h23" });
 
+export const DAY_MS = 86_400_000;
+
 /** @type {[string, number][]} */
 const SPANS = [
-  ["d", 86_400_000],
+  ["d", DAY_MS],
   ["h", 3_600_000],
   ["min", 60_000],
   ["s", 1_000],
@@ -24,6 +26,9 @@ function inLargestUnit(amount, units, smallest) {
   return `${Number(scaled.toFixed(scaled < 10 && size > 1 ? 1 : 0))} ${unit}`;
 }
 
+/** @template Item @param {Item[]} items @param {(item: Item) => number} amount */
+export const sum = (items, amount) => items.reduce((total, item) => total + amount(item), 0);
+
 /** @param {number} amount */
 export const count = (amount) => whole.format(amount);
 
@@ -38,6 +43,25 @@ export const bytes = (size) => inLargestUnit(size, SIZES, "B");
 
 /** @param {string} time */
 export const dateTime = (time) => moment.format(new Date(time));
+
+/** As the clocks of a time zone show it, with the zone's short name. @param {string} time @param {string} timeZone */
+export function timeInZone(time, timeZone) {
+  /** @type {Intl.DateTimeFormatOptions} */
+  const parts = {
+    weekday: "short",
+    year: "numeric",
+    month: "short",
+    day: "numeric",
+    hour: "numeric",
+    minute: "2-digit",
+  };
+  try {
+    return new Date(time).toLocaleString(undefined, { ...parts, timeZone, timeZoneName: "short" });
+  } catch {
+    // The server may know a zone that is newer than the browser.
+    return timeInZone(time, "UTC");
+  }
+}
 
 /** @param {string} time */
 export const timeOfDay = (time) => clock.format(new Date(time));

@@ -7,6 +7,16 @@ const METADATA = "metadata.";
 /** @param {keyof JobSummary} key @returns {(job: JobSummary, wanted: string) => boolean} */
 const equals = (key) => (job, wanted) => job[key] === wanted;
 
+/** @param {JobSummary} job */
+const kindOf = ({ type, sourceJobId }) => (type === "batch" ? "batch" : sourceJobId ? "release" : "work");
+
+/** @param {JobSummary} job */
+function queueStateOf(job) {
+  if (!job.waitingFor || kindOf(job) !== "work") return null;
+  if (["worker", "no_worker"].includes(job.waitingFor)) return "runnable";
+  return ["key", "rate", "spec", "paused"].includes(job.waitingFor) ? "limited" : "not_due";
+}
+
 /** The parameters of the job list, each with the test that the server makes. @type {Record<string, (job: JobSummary, wanted: string) => boolean>} */
 const TESTS = {
   status: (job, wanted) => wanted.split(",").includes(job.status),
@@ -20,6 +30,10 @@ const TESTS = {
   retried: (job, wanted) => String(job.retryJobId !== null) === wanted,
   createdAfter: (job, wanted) => Date.parse(job.createdAt) >= Date.parse(wanted),
   createdBefore: (job, wanted) => Date.parse(job.createdAt) < Date.parse(wanted),
+  endedAfter: (job, wanted) => Date.parse(job.endTime ?? "") >= Date.parse(wanted),
+  endedBefore: (job, wanted) => Date.parse(job.endTime ?? "") < Date.parse(wanted),
+  kind: (job, wanted) => wanted.split(",").includes(kindOf(job)),
+  queueState: (job, wanted) => queueStateOf(job) === wanted,
 };
 
 /** Which jobs a list, a count or a bulk action is about. */

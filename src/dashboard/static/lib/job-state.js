@@ -7,8 +7,9 @@ const WAITS = {
   worker: () => "Waiting for its turn",
   no_worker: () => "No worker has asked for this type lately",
   paused: () => "Its type is paused",
-  time: ({ runAt, attempt }) => {
+  time: ({ runAt, attempt, suspended }) => {
     const when = runAt ? relativeTime(runAt) : "soon";
+    if (suspended) return `Sleeping, and due to go on ${when}`;
     return attempt > 0 ? `Attempt ${attempt} failed, and the next is due ${when}` : `Due to run ${when}`;
   },
   dependencies: () => "Waiting for the jobs before it",

@@ -33,7 +33,7 @@ export function reviewCards(review) {
 }
 
 /** How it was decided, or why it cannot be yet. @param {Review} review */
-export function standing({ job, canDecide }) {
+export function standing({ job, canDecide, via }) {
   const { releaseStatus, decision, gate } = job;
   if (canDecide) return null;
   if (releaseStatus === "pending") {
@@ -52,7 +52,20 @@ export function standing({ job, canDecide }) {
       decision.via && `, through a link from ${decision.via}`,
     ]),
     decision.note && h("p", { class: "text" }, decision.note),
+    via && h("p", { class: "next" }, whatComesNext(job, via)),
   );
+}
+
+/** For someone who has only a review link. @param {Review["job"]} job @param {string} sender */
+function whatComesNext({ revisedAsJobId, releaseStatus, gate }, sender) {
+  if (revisedAsJobId) {
+    return `The job now runs again with this note, and its new result will be held for another review. This link covers only the result below, so you will need a new one from ${sender} to review the next.`;
+  }
+  const outcomes =
+    gate === "start"
+      ? { released: "The job may now run.", rejected: "The job will not run." }
+      : { released: "The result has been released.", rejected: "The result stays held." };
+  return `${releaseStatus === "released" ? outcomes.released : outcomes.rejected} There is nothing more for you to do.`;
 }
 
 /** @param {Review} review */

@@ -13,12 +13,12 @@ import { valueEditor } from "./editor.js";
 const noteField = () => field("Note", input("note"), "Optional. It is kept with the decision.");
 
 /** @param {Review} review One that can be decided now. @param {Decider} decide */
-export function decisionButtons({ job, canEdit }, decide) {
+export function decisionButtons({ job, canEdit, schema }, decide) {
   const canBeRedone = job.gate === "result" && job.attempt > 0 && !job.parentJobId;
   return [
     button("Reject", () => askToReject(job, decide)),
     canBeRedone && button("Ask for changes", () => askForChanges(decide)),
-    canEdit && button("Edit", () => askToEdit(job, decide)),
+    canEdit && button("Edit", () => askToEdit(job, schema, decide)),
     button("Approve", () => askToApprove(job, decide), "primary"),
   ];
 }
@@ -35,10 +35,10 @@ function askToApprove(job, decide) {
   });
 }
 
-/** @param {Review["job"]} job @param {Decider} decide */
-function askToEdit(job, decide) {
+/** @param {Review["job"]} job @param {unknown} schema @param {Decider} decide */
+function askToEdit(job, schema, decide) {
   const part = job.gate === "start" ? "input" : "result";
-  const editor = valueEditor(part, job[part]);
+  const editor = valueEditor(part, job[part], schema);
   const choice = job.gate === "result" && job.outputFiles.length > 0 && choiceOfFiles(job.outputFiles);
   const form = ask(`Edit ${jobName(job)}`, [editor.fields, choice, h("hr"), noteField(), afterApproval(job)], {
     submit: "Approve with my edits",
@@ -56,7 +56,10 @@ function askToEdit(job, decide) {
       });
     },
   });
-  guardDraft(form);
+  // Enter in a field approves no half-made edit.
+  form.addEventListener("keydown", (event) => {
+    if (event.key === "Enter" && event.target instanceof HTMLInputElement) event.preventDefault();
+  });
 }
 
 /** @param {Schemas["OutputFile"][]} files */
@@ -65,18 +68,6 @@ const choiceOfFiles = (files) =>
     "Files to release",
     files.map(({ fileId, name }) => checkbox("files", name, true, fileId)),
   );
-
-/** Enter in a field approves no half-made edit, and Escape throws none away. @param {HTMLFormElement} form */
-function guardDraft(form) {
-  let isEdited = false;
-  form.addEventListener("input", () => {
-    isEdited = true;
-  });
-  form.addEventListener("keydown", (event) => {
-    const submitsUnasked = event.key === "Enter" && event.target instanceof HTMLInputElement;
-    if (submitsUnasked || (event.key === "Escape" && isEdited)) event.preventDefault();
-  });
-}
 
 /** @param {Decider} decide */
 function askForChanges(decide) {

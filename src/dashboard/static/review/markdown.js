@@ -1,19 +1,28 @@
 // Builds elements from the pieces that the server has read Markdown into. No piece can make the page fetch anything.
-/** @import { Schemas } from "../types.js" */
+/** @import { Child, Schemas } from "../types.js" */
 /** @import { JobFile } from "../ui/files.js" */
 import { h } from "../lib/dom.js";
 import { localLink } from "../lib/http.js";
 import { isPicture, picture } from "../ui/files.js";
 
 /** @type {(keyof HTMLElementTagNameMap)[]} */
-const PLAIN_TAGS = ["p", "ul", "li", "blockquote", "pre", "code", "tr", "td", "em", "strong", "s", "br", "hr"];
+const PLAIN_TAGS = ["p", "ul", "ol", "li", "blockquote", "pre", "code", "tr", "td", "em", "strong", "s", "br", "mark"];
+/** They have no shape, or turn text round. Joiners are left alone, since emoji and many scripts need them. */
+const HIDDEN_CHARACTER = /([\p{Cc}\p{Bidi_Control}\u200b\u2060\ufeff\u{e0000}-\u{e007f}](?<![\t\r\n]))/u;
 /** A browser is slow to lay out deeper trees. */
 const DEEPEST = 40;
 
-/** @typedef {{tag: string, target: string, children: (Node | string)[]}} Opened */
+/** @typedef {{tag: string, target: string, children: Child[]}} Opened */
 
 /** @param {string} text */
 export const isInlinePicture = (text) => /^data:image\/(png|jpeg|gif|webp|avif);base64,[\w+/=]+$/.test(text);
+
+/** Spells out each character that the reviewer could not see otherwise. @param {string} text */
+export function withHiddenCharacters(text) {
+  /** @param {string} character */
+  const codeOf = (character) => `U+${character.codePointAt(0)?.toString(16).toUpperCase().padStart(4, "0")}`;
+  return text.split(HIDDEN_CHARACTER).map((part, index) => (index % 2 ? h("kbd", {}, codeOf(part)) : part));
+}
 
 /** @param {Schemas["MarkdownPiece"][]} pieces @param {JobFile[]} files Those that its images may name. */
 export function markdown(pieces, files) {
@@ -24,9 +33,12 @@ export function markdown(pieces, files) {
       open.push({ tag: piece.open, target: piece.target ?? "", children: [] });
       continue;
     }
-    const finished = piece.text ?? element(/** @type {Opened} */ (open.pop()), files);
-    const isTooDeep = open.length > DEEPEST && finished instanceof Node;
-    open[open.length - 1].children.push(isTooDeep ? (finished.textContent ?? "") : finished);
+    if (piece.text !== null) {
+      open[open.length - 1].children.push(withHiddenCharacters(piece.text));
+      continue;
+    }
+    const finished = element(/** @type {Opened} */ (open.pop()), files);
+    open[open.length - 1].children.push(open.length > DEEPEST ? finished.textContent : finished);
   }
   return h("div", { class: "prose" }, open[0].children);
 }
@@ -38,8 +50,6 @@ function element({ tag, target, children }, files) {
       return linkWithAddress(target, h("span", {}, children));
     case "img":
       return image(target, h("span", {}, children).textContent ?? "", files);
-    case "ol":
-      return h("ol", { start: target }, children);
     case "table":
       return h("div", { class: "scroller" }, h("table", {}, children));
     // The page has the first two levels of heading for itself.

@@ -5,8 +5,8 @@ import { h } from "../lib/dom.js";
 import { count, labelOf } from "../lib/format.js";
 import { hasParts, isNumber, plainText, prettyJson } from "../lib/json.js";
 import { picture } from "../ui/files.js";
-import { button, codeBlock } from "../ui/parts.js";
-import { isInlinePicture, markdown } from "./markdown.js";
+import { codeBlock, quickButton } from "../ui/parts.js";
+import { isInlinePicture, markdown, withHiddenCharacters } from "./markdown.js";
 
 const DEEPEST = 6;
 const MOST_COLUMNS = 12;
@@ -47,7 +47,7 @@ function draw(value, place) {
 function single(value, { pointer, texts, files }) {
   if (value === null || value === "") return h("span", { class: "muted" }, "Empty");
   if (typeof value === "boolean") return value ? "Yes" : "No";
-  const text = h("span", { class: "text", dir: "auto" }, plainText(value));
+  const text = h("span", { class: "text", dir: "auto" }, withHiddenCharacters(plainText(value)));
   if (typeof value !== "string") return text;
   if (isInlinePicture(value)) return picture(value, "Picture", text);
   return Object.hasOwn(texts, pointer) ? markdown(texts[pointer], files) : text;
@@ -60,7 +60,7 @@ function fields(object, place) {
     return h(
       "div",
       { class: isWide && "wide" },
-      h("dt", { title: key }, labelOf(key)),
+      h("dt", { title: key }, withHiddenCharacters(labelOf(key))),
       h("dd", {}, draw(value, inside(place, key))),
     );
   });
@@ -108,7 +108,7 @@ function rows(records, columns, place) {
  * @template Item @param {HTMLElement} container @param {Item[]} items @param {(item: Item, index: number) => Node} drawItem
  */
 function inParts(container, items, drawItem) {
-  const more = button("", showMore, "small more");
+  const more = quickButton("", showMore, "small more");
   function showMore() {
     const shown = container.childElementCount;
     container.append(...items.slice(shown, shown + AT_ONCE).map((item, index) => drawItem(item, shown + index)));

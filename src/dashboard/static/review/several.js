@@ -36,10 +36,10 @@ function askAboutSeveral(page, action, releases, onDecided) {
       async onSubmit(values) {
         const request = { action, jobIds: releases.map(({ jobId }) => jobId), note: values.text("note") };
         /** @type {Schemas["BulkOutcome"]} */
-        const { changed } = await page.api.within(ALL_WORKSPACES).send("POST", "jobs/bulk", request);
-        const news = `${done} ${counted(changed, "item")}.`;
-        if (changed === releases.length) toast(news);
-        else complain(`${news} The other ${releases.length - changed} had been decided or withdrawn already.`);
+        const { done: decided } = await page.api.within(ALL_WORKSPACES).send("POST", "jobs/bulk", request);
+        const news = `${done} ${counted(decided ?? 0, "item")}.`;
+        if (decided === releases.length) toast(news);
+        else complain(`${news} The other ${releases.length - (decided ?? 0)} had been decided or withdrawn already.`);
         onDecided();
       },
     },

@@ -1,11 +1,12 @@
 // The dialogs that start a job on the page's spec.
 /** @import { Page, Spec, SpecState } from "../types.js" */
 /** @import { OptionName } from "./words.js" */
+
 import { counted } from "../lib/format.js";
 import { Problem } from "../lib/http.js";
-import { go } from "../lib/route.js";
 import { ask, confirmFirst } from "../ui/dialog.js";
 import { checkbox, field, input, select } from "../ui/form.js";
+import { goOrTell } from "../ui/parts.js";
 import { changedOptions, optionFields } from "./option-fields.js";
 import { reworded } from "./words.js";
 
@@ -99,7 +100,7 @@ export function askToExport(page) {
           input: { specId: page.id, format: values.text("format"), maskPii: values.checked("maskPii") },
           requiresRelease: values.checked("requiresRelease"),
         });
-        go(page.href(`jobs/${job.jobId}`));
+        goOrTell(page, `jobs/${job.jobId}`, "The export has begun.");
       },
     },
   );

@@ -1,5 +1,6 @@
 // Bars are drawn in a unit square that CSS stretches. Labels are HTML, so they keep their size at any width.
 import { h, svg } from "../lib/dom.js";
+import { count, shortCount } from "../lib/format.js";
 
 /** @typedef {{name: string, tone: string, values: number[]}} Series */
 
@@ -13,10 +14,12 @@ export function roundCeiling(peak) {
 }
 
 /**
- * @param {{title: string, labels: string[], series: Series[], format: (value: number) => string,
+ * Without a `format` the values are counts, which only the axis rounds.
+ * @param {{title: string, labels: string[], series: Series[], format?: (value: number) => string,
  *   ceiling?: (peak: number) => number}} chart
  */
 export function barChart({ title, labels, series, format, ceiling = roundCeiling }) {
+  const [exact, rounded] = [format ?? count, format ?? shortCount];
   const totals = labels.map((_, index) => series.reduce((sum, { values }) => sum + values[index], 0));
   const peak = Math.max(...totals);
   const top = ceiling(peak);
@@ -28,7 +31,7 @@ export function barChart({ title, labels, series, format, ceiling = roundCeiling
       y -= height;
       return height > 0 && svg("rect", { class: tone, x: index + (1 - BAR_WIDTH) / 2, y, width: BAR_WIDTH, height });
     });
-    const figures = series.map(({ name, values }) => `${name}: ${format(values[index])}`);
+    const figures = series.map(({ name, values }) => `${name}: ${exact(values[index])}`);
     return svg(
       "g",
       {},
@@ -38,13 +41,13 @@ export function barChart({ title, labels, series, format, ceiling = roundCeiling
     );
   });
 
-  const summary = peak ? `highest at ${labels[totals.indexOf(peak)]}, with ${format(peak)}` : "none in this period";
+  const summary = peak ? `highest at ${labels[totals.indexOf(peak)]}, with ${exact(peak)}` : "none in this period";
   const plot = { viewBox: `0 0 ${labels.length} 1`, preserveAspectRatio: "none", role: "img" };
   const ticks = [0, labels.length >> 1, labels.length - 1].map((index) => labels[index]);
   return h(
     "div",
     { class: "chart" },
-    axis("y-axis", peak ? [top, top / 2, 0].map(format) : []),
+    axis("y-axis", peak ? [top, top / 2, 0].map(rounded) : []),
     svg(
       "svg",
       { ...plot, "aria-label": `${title}: ${summary}` },

@@ -1,7 +1,7 @@
 /** @import { Child } from "../types.js" */
 /** @import { Submission } from "./form.js" */
 import { h } from "../lib/dom.js";
-import { form, Values } from "./form.js";
+import { form } from "./form.js";
 import { button, codeBlock, notice } from "./parts.js";
 
 /**
@@ -27,35 +27,32 @@ export function closeDialogs() {
  * @param {string} title @param {Child} fields @param {Submission} submission @returns {HTMLFormElement}
  */
 export function ask(title, fields, submission) {
-  return open(title, (close) =>
+  /** @type {HTMLFormElement} */
+  const node = open(title, (close) =>
     form(fields, {
       ...submission,
-      beside: button("Close", close),
+      beside: [submission.beside, button("Close", close)],
       async onSubmit(values) {
         await submission.onSubmit(values);
         close();
       },
     }),
   );
+  node.addEventListener("input", () => guardDraft(node), { once: true });
+  return node;
 }
 
-/**
- * Saves only the settings that the user has changed, so that it undoes nobody else's change to the others.
- * One that was emptied is saved as null.
- *
- * @param {string} title @param {Child} fields @param {(values: Values) => Record<string, unknown>} read
- * @param {(changes: Record<string, unknown>, values: Values) => unknown} save
- */
-export function askToEdit(title, fields, read, save) {
-  /** @param {Values} values */
-  function onSubmit(values) {
-    const changes = Object.entries(read(values))
-      .filter(([name, value]) => JSON.stringify(value) !== JSON.stringify(atFirst[name]))
-      .map(([name, value]) => [name, value ?? null]);
-    return changes.length && save(Object.fromEntries(changes), values);
-  }
-  /** @type {Record<string, unknown>} */
-  const atFirst = read(new Values(ask(title, fields, { submit: "Save", onSubmit })));
+/** Once something has been typed, Escape no longer throws it away. @param {HTMLFormElement} node */
+function guardDraft(node) {
+  const hint = h("small", { role: "status" }, "To throw away what you have typed, choose Close.");
+  /** @param {Event} event */
+  const keep = (event) => {
+    event.preventDefault();
+    node.append(hint);
+  };
+  // A browser lets a page refuse `cancel` only once in a row.
+  node.parentElement?.addEventListener("keydown", (event) => event.key === "Escape" && keep(event));
+  node.parentElement?.addEventListener("cancel", keep);
 }
 
 /** For what cannot be undone. @param {string} action @param {string} consequence @param {() => unknown} onSubmit */

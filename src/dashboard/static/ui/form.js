@@ -2,7 +2,7 @@
 import { fill, h } from "../lib/dom.js";
 import { Problem } from "../lib/http.js";
 import { parseJson } from "../lib/json.js";
-import { complain, messageOf } from "./parts.js";
+import { complain, isDoubleClick, messageOf } from "./parts.js";
 
 /** What a form holds. A field left empty reads as `undefined`, which JSON leaves out. */
 export class Values {
@@ -16,6 +16,11 @@ export class Values {
   /** @param {string} name */
   text(name) {
     return String(this.#data.get(name) ?? "") || undefined;
+  }
+
+  /** Without the spaces that pasting leaves around it. @param {string} name */
+  name(name) {
+    return this.text(name)?.trim() || undefined;
   }
 
   /** Names with commas or spaces between. @param {string} name */
@@ -67,6 +72,7 @@ export class Values {
 export function form(fields, { submit, look = "primary", beside, onSubmit }) {
   const alert = h("div", { class: "notice bad", role: "alert" });
   const submitter = h("button", { class: `button ${look}` }, submit);
+  submitter.addEventListener("click", (click) => isDoubleClick(click) && click.preventDefault());
   const actions = h("div", { class: "actions" }, submitter, beside);
   const node = h("form", { class: "form" }, fields, alert, actions);
   node.addEventListener("keydown", (event) => {
@@ -99,23 +105,32 @@ function refuseBlanks(form) {
   if (blank) throw new Problem({ field: blank.name, detail: `${blank.name} must have more than spaces.` });
 }
 
+/** @param {HTMLFormElement} form */
+export const controlsOf = (form) =>
+  /** @type {HTMLInputElement[]} */ ([...form.querySelectorAll(":is(input, select, textarea)[name]")]);
+
+/** Boxes that share a name go by their group's legend. @param {HTMLInputElement} control */
+export function labelOfControl(control) {
+  const legend = control.hasAttribute("value") && control.closest("fieldset")?.querySelector("legend");
+  const label = legend || control.closest("label") || control.closest(".field")?.querySelector("label");
+  return label?.textContent ?? control.ariaLabel ?? control.name;
+}
+
 /** @param {HTMLFormElement} form @param {HTMLElement} alert @param {unknown} error */
 function showRefusal(form, alert, error) {
-  let message = messageOf(error);
-  const control = error instanceof Problem && error.field ? controlFor(form, error.field) : undefined;
+  const controls = controlsOf(form);
+  const control = error instanceof Problem && error.field ? controlFor(controls, error.field) : undefined;
   if (control) {
-    const label = control.closest("fieldset")?.querySelector("legend") ?? control.labels?.[0];
-    if (label && message.startsWith(control.name)) message = label.textContent + message.slice(control.name.length);
     control.closest("form > *")?.after(alert);
     control.ariaInvalid = "true";
     control.focus();
   }
-  fill(alert, message).scrollIntoView({ block: "nearest" });
+  const labels = new Map(controls.map((each) => [each.name, labelOfControl(each)]));
+  fill(alert, messageOf(error, labels)).scrollIntoView({ block: "nearest" });
 }
 
-/** @param {HTMLFormElement} form @param {string} field Such as `input.pages[2]`. */
-function controlFor(form, field) {
-  const controls = /** @type {HTMLInputElement[]} */ ([...form.elements]);
+/** @param {HTMLInputElement[]} controls @param {string} field Such as `input.pages[2]`. */
+function controlFor(controls, field) {
   /** @param {string} name */
   const named = (name) => controls.find((control) => control.name === name);
   return named(field) ?? named(field.split(/[.[]/)[0]);

@@ -2,14 +2,17 @@
 /** @import { Page, Schemas } from "../types.js" */
 /** @import { JobFilter } from "../lib/job-filter.js" */
 import { h } from "../lib/dom.js";
-import { dateTime, shortCount, shortId } from "../lib/format.js";
+import { count, dateTime, shortId, sum } from "../lib/format.js";
 import { Problem } from "../lib/http.js";
 import { STATUSES } from "../lib/job-filter.js";
 import { go } from "../lib/route.js";
-import { sum } from "../lib/totals.js";
+import { QUEUE_STATES, stateInWords } from "../lib/words.js";
 import { ask } from "./dialog.js";
 import { field, fieldRow, input, select } from "./form.js";
 import { button, tabs } from "./parts.js";
+
+/** @type {Record<string, string>} */
+const KINDS = { work: "Without batches and reviews", "work,batch": "Without reviews" };
 
 /** How a filter without a control of its own is shown. @type {Record<string, (value: string) => string>} */
 const CHIPS = {
@@ -19,8 +22,12 @@ const CHIPS = {
   createdBy: (subject) => `Submitted by ${subject}`,
   errorCode: (code) => `Error code ${code}`,
   retried: (retried) => (retried === "true" ? "Retried" : "Not retried"),
-  createdAfter: (time) => `Since ${dateTime(time)}`,
-  createdBefore: (time) => `Before ${dateTime(time)}`,
+  createdAfter: (time) => `Created since ${dateTime(time)}`,
+  createdBefore: (time) => `Created before ${dateTime(time)}`,
+  endedAfter: (time) => `Ended since ${dateTime(time)}`,
+  endedBefore: (time) => `Ended before ${dateTime(time)}`,
+  kind: (kinds) => KINDS[kinds] ?? `Only ${kinds}`,
+  queueState: (state) => QUEUE_STATES[state],
 };
 
 /** @param {Page} page @param {Schemas["JobCount"][]} [counts] By status. */
@@ -28,12 +35,11 @@ export function statusTabs(page, counts) {
   const chosen = (page.query.status ?? "").split(",");
   /** @param {string} status */
   const amount = (status) =>
-    counts &&
-    h("small", {}, shortCount(sum(counts, (group) => (!status || group.status === status ? group.count : 0))));
+    counts && h("small", {}, count(sum(counts, (group) => (!status || group.status === status ? group.count : 0))));
   return tabs(
     "Status",
     ["", ...STATUSES].map((status) => [
-      [status || "all", amount(status)],
+      [stateInWords(status) || "all", amount(status)],
       page.hrefWith({ status, cursor: null }),
       chosen.includes(status),
     ]),
@@ -103,8 +109,8 @@ function askForMore(page, { query }) {
         if (!key !== !value)
           throw new Problem({ field: key ? "value" : "key", detail: "Give both a key and a value." });
         const changes = {
-          errorCode: values.text("errorCode"),
-          createdBy: values.text("createdBy"),
+          errorCode: values.name("errorCode"),
+          createdBy: values.name("createdBy"),
           retried: values.text("retried"),
           createdAfter: values.time("createdAfter"),
           createdBefore: values.time("createdBefore"),

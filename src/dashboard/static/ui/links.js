@@ -36,7 +36,7 @@ export function askForReviewLink(api, jobId) {
     {
       submit: "Make link",
       async onSubmit(values) {
-        const request = { subject: values.text("subject"), expiresInSeconds: values.number("expiresInSeconds") };
+        const request = { subject: values.name("subject"), expiresInSeconds: values.number("expiresInSeconds") };
         showLink("Review link", await api.send("POST", `jobs/${jobId}/review-links`, request));
       },
     },

@@ -1,27 +1,29 @@
 // The small pieces that views are made of.
-/** @import { Child, JobSummary } from "../types.js" */
+/** @import { Child, JobSummary, Page } from "../types.js" */
 import { h } from "../lib/dom.js";
 import { dateTime, relativeTime } from "../lib/format.js";
 import { ownUrl, Problem } from "../lib/http.js";
 import { holdsOf } from "../lib/job-state.js";
+import { go } from "../lib/route.js";
+import { inScreenWords, stateInWords } from "../lib/words.js";
 
 const TOAST_MS = 6_000;
 
 const TONES = Object.entries({
   good: ["completed", "ready", "released", "delivered", "active"],
-  busy: ["processing"],
+  busy: ["processing", "running"],
   warn: ["retrying", "interrupted", "degraded", "held", "items held", "withheld", "paused", "cancelling", "sent back"],
-  bad: ["failed", "rejected", "items rejected", "revoked"],
+  bad: ["failed", "timed_out", "rejected", "items rejected", "revoked"],
 });
 
 export const brand = () =>
   h("span", { class: "brand" }, h("img", { src: ownUrl("assets/icon.svg"), alt: "" }), "Jobdock");
 
 /** @param {string} state */
-export function badge(state) {
-  const [tone] = TONES.find(([, states]) => states.includes(state)) ?? ["idle"];
-  return h("span", { class: `badge ${tone}` }, state);
-}
+export const toneOf = (state) => TONES.find(([, states]) => states.includes(state))?.[0] ?? "idle";
+
+/** @param {string} state @param {string} [text] */
+export const badge = (state, text = stateInWords(state)) => h("span", { class: `badge ${toneOf(state)}` }, text);
 
 /** @param {Partial<JobSummary> & {status: string}} job A job, or a batch's item. */
 export function jobBadges(job) {
@@ -115,12 +117,16 @@ export const tabs = (label, choices) =>
     choices.map(([text, href, current]) => h("a", { href, "aria-current": current && "true" }, text)),
   );
 
-/** @param {unknown} error */
-export const messageOf = (error) => (error instanceof Error ? error.message : String(error));
+/** @param {unknown} error @param {Map<string, string>} [labels] Those of a form's fields, by their names. */
+export function messageOf(error, labels) {
+  if (error instanceof Problem) return inScreenWords(error.message, labels);
+  return error instanceof Error ? error.message : String(error);
+}
 
-/** @param {string} message */
+/** It takes the place of the one before. @param {string} message */
 export function toast(message) {
   const node = h("div", { class: "toast" }, message);
+  document.querySelector(".toast:not(.bad)")?.remove();
   document.getElementById("toasts")?.append(node);
   setTimeout(() => node.remove(), TOAST_MS);
 }
@@ -133,11 +139,27 @@ export function complain(error) {
   document.getElementById("toasts")?.append(node);
 }
 
+/**
+ * Shows what an action has led to, unless the user has gone elsewhere while it ran.
+ * @param {Page} page @param {string} path @param {string} news What they are told in that case.
+ */
+export function goOrTell(page, path, news) {
+  if (page.signal.aborted) toast(news);
+  else go(page.href(path));
+}
+
+/** The second click may land on another button, or after a quick answer. @param {MouseEvent} click */
+export const isDoubleClick = (click) => click.detail > 1;
+
+/** For an action that sends nothing, and may be repeated quickly. @param {string} label @param {() => unknown} onclick */
+export const quickButton = (label, onclick, look = "") =>
+  h("button", { type: "button", class: `button ${look}`, onclick }, label);
+
 /** Ignores clicks while its action runs, and says why if that fails. @param {string} label @param {() => unknown} action */
 export function button(label, action, look = "") {
   const node = h("button", { type: "button", class: `button ${look}` }, label);
-  node.addEventListener("click", async () => {
-    if (node.ariaDisabled) return;
+  node.addEventListener("click", async (click) => {
+    if (node.ariaDisabled || isDoubleClick(click)) return;
     node.ariaDisabled = "true";
     try {
       await action();

@@ -15,9 +15,10 @@ const SCOPES = [
 export const scopeBoxes = (page, granted = ["read"]) =>
   checkGroup(
     "Scopes",
-    SCOPES.map(
-      ([scope, meaning]) =>
-        (page.can(scope) || granted.includes(scope)) &&
-        checkbox("scopes", titled(scope, meaning), granted.includes(scope), scope),
-    ),
+    SCOPES.map(([scope, meaning]) => {
+      const box = checkbox("scopes", titled(scope, meaning), granted.includes(scope), scope);
+      // It stays in the form, in case someone else grants it meanwhile.
+      box.hidden = !page.can(scope) && !granted.includes(scope);
+      return box;
+    }),
   );

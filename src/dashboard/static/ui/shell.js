@@ -2,7 +2,6 @@
 /** @import { Child, Schemas, Workspace } from "../types.js" */
 /** @import { Api } from "../lib/api.js" */
 /** @import { Freshness } from "../lib/feed.js" */
-import { ALL_WORKSPACES } from "../lib/api.js";
 import { fill, h, redraw, region, svg } from "../lib/dom.js";
 import { Feed } from "../lib/feed.js";
 import { enterHistoryEntry } from "../lib/place.js";
@@ -11,9 +10,8 @@ import { watchInBackground } from "../lib/watch.js";
 import { SECTIONS } from "../sections.js";
 import { closeDialogs } from "./dialog.js";
 import { select } from "./form.js";
+import { InboxCount } from "./inbox-count.js";
 import { brand, button, notice } from "./parts.js";
-
-const MOST_COUNTED = 99;
 
 /**
  * @param {{api: Api, me: Schemas["Identity"], workspace: Workspace, workspaces: Workspace[],
@@ -24,6 +22,14 @@ export function openShell({ api, me, workspace, workspaces, signal: sessionSigna
   const signal = AbortSignal.any([sessionSignal, closing.signal]);
   const freshness = freshnessSigns();
   const feed = new Feed(api, signal, freshness.show);
+  const inboxCount = new InboxCount(api);
+  if (workspaces.some(({ scopes }) => scopes.includes("release"))) {
+    watchInBackground({ feed, signal }, () => inboxCount.load(), {
+      when: ({ jobs }) => [...jobs.values()].some((job) => job.sourceJobId),
+      everyMs: 10_000,
+      gapMs: 1_000,
+    });
+  }
 
   const links = Object.entries(SECTIONS)
     .filter(
@@ -36,7 +42,7 @@ export function openShell({ api, me, workspace, workspaces, signal: sessionSigna
         { href: href(workspace.name, name), "data-section": name, class: startsGroup && "starts-group" },
         svg("svg", { viewBox: "0 0 20 20", "aria-hidden": "true" }, svg("path", { d: icon })),
         label,
-        name === "releases" && inboxCount(api, feed, signal),
+        name === "releases" && inboxCount.badge,
       ),
     );
   const sections = h("nav", { "aria-label": "Sections" }, links);
@@ -78,6 +84,7 @@ export function openShell({ api, me, workspace, workspaces, signal: sessionSigna
   return {
     api,
     feed,
+    inboxCount,
     workspace,
     close: () => closing.abort(),
 
@@ -125,21 +132,4 @@ function freshnessSigns() {
   }
   show({ isConnected: null, failure: undefined });
   return { light: light.node, warning: warning.node, show };
-}
-
-/** @param {Api} api @param {Feed} feed @param {AbortSignal} signal */
-function inboxCount(api, feed, signal) {
-  const node = h("span", { class: "count" });
-  async function load() {
-    const { items, nextCursor } = await api
-      .within(ALL_WORKSPACES)
-      .get("releases", { gate: "all", limit: MOST_COUNTED });
-    fill(node, nextCursor ? `${MOST_COUNTED}+` : items.length || null);
-  }
-  watchInBackground({ feed, signal }, load, {
-    when: ({ jobs }) => [...jobs.values()].some((job) => job.sourceJobId),
-    everyMs: 30_000,
-    gapMs: 1_000,
-  });
-  return node;
 }

@@ -2,7 +2,8 @@
 /** @import { Values } from "./form.js" */
 import { h } from "../lib/dom.js";
 import { Problem } from "../lib/http.js";
-import { ask, askToEdit, revealOnce } from "./dialog.js";
+import { ask, revealOnce } from "./dialog.js";
+import { askToEdit } from "./edit-dialog.js";
 import { checkbox, checkGroup, field, input } from "./form.js";
 
 /** @type {Schemas["EventType"][]} */
@@ -37,16 +38,16 @@ export function addEndpoint(page, refresh) {
 }
 
 /** @param {Page} page @param {string} path @param {() => void} refresh */
-export async function editEndpoint(page, path, refresh) {
-  /** @type {Schemas["Webhook"]} */
-  const webhook = await page.api.get(path);
-  askToEdit(
-    "Edit endpoint",
-    [settingFields(webhook), checkbox("enabled", "Enabled", webhook.enabled)],
-    (values) => ({ ...settingsIn(values), enabled: values.checked("enabled") }),
-    (changes) => page.api.send("PATCH", path, changes).then(refresh),
-  );
-}
+export const editEndpoint = (page, path, refresh) =>
+  askToEdit("Edit endpoint", {
+    load: () => page.api.get(path),
+    fields: (/** @type {Schemas["Webhook"]} */ webhook) => [
+      settingFields(webhook),
+      checkbox("enabled", "Enabled", webhook.enabled),
+    ],
+    read: (values) => ({ ...settingsIn(values), enabled: values.checked("enabled") }),
+    save: (changes) => page.api.send("PATCH", path, changes).then(refresh),
+  });
 
 /** @param {Schemas["Webhook"]} [webhook] */
 function settingFields(webhook) {
@@ -65,20 +66,33 @@ function settingFields(webhook) {
     ),
     field(
       "Headers",
-      h("textarea", { name: "headers", rows: 2, class: "mono", placeholder: "Authorization: Bearer …" }),
+      h("textarea", {
+        name: "headers",
+        rows: 2,
+        class: "mono",
+        "data-stored": sent,
+        placeholder: "Authorization: Bearer …",
+      }),
       sent
         ? `It sends ${sent}. What you write here replaces all of them.`
         : "One a line. Their values are never shown again.",
     ),
-    sent && checkbox("noHeaders", "Stop sending those headers"),
+    sent && boxToStop(sent),
   ];
+}
+
+/** @param {string} sent */
+function boxToStop(sent) {
+  const box = checkbox("noHeaders", "Stop sending those headers");
+  box.querySelector("input")?.setAttribute("data-stored", sent);
+  return box;
 }
 
 /** @param {Values} values */
 function settingsIn(values) {
   const events = values.list("events");
   return {
-    url: values.text("url"),
+    url: values.name("url"),
     description: values.text("description"),
     events: events.length === EVENTS.length ? undefined : events,
     types: values.names("types"),

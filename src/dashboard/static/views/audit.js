@@ -1,11 +1,11 @@
 /** @import { Listing, Page, Schemas } from "../types.js" */
 import { h, region } from "../lib/dom.js";
-import { dateTime, shortId } from "../lib/format.js";
+import { dateTime, labelOf, shortId } from "../lib/format.js";
 import { plainText } from "../lib/json.js";
 import { go } from "../lib/route.js";
 import { watch } from "../lib/watch.js";
 import { input, select } from "../ui/form.js";
-import { code, empty, heading, link, titled } from "../ui/parts.js";
+import { empty, heading, link, titled } from "../ui/parts.js";
 import { apiInReach, reachTabs, showsAll, workspaceName } from "../ui/reach.js";
 import { pager, table } from "../ui/table.js";
 
@@ -33,7 +33,14 @@ export async function auditView(page) {
       items,
       [
         ["Who and when", (entry) => titled(entry.actor, dateTime(entry.at))],
-        ["Action", (entry) => titled(entry.action, [targetOf(page, entry), showsAll(page) && placeOf(page, entry)])],
+        [
+          "Action",
+          (entry) =>
+            titled(labelOf(entry.action.replace(".", "_")), [
+              targetOf(page, entry),
+              showsAll(page) && placeOf(page, entry),
+            ]),
+        ],
         ["Values", changesOf, "wide"],
       ],
       empty("No entries", "Decisions, bulk actions and changes of settings appear here."),
@@ -88,7 +95,14 @@ function changesOf({ before, after }) {
     .map((key) => ({ key, old: textOf(before, key), now: textOf(after, key) }))
     .filter(({ old, now }) => old !== now)
     .map(({ key, old, now }) =>
-      h("div", {}, code(key), " ", old !== null && h("del", {}, old), now !== null && h("ins", {}, now)),
+      h(
+        "div",
+        {},
+        h("span", { class: "muted" }, labelOf(key)),
+        " ",
+        old !== null && h("del", {}, old),
+        now !== null && h("ins", {}, now),
+      ),
     );
   if (lines.length <= MOST_OPEN_VALUES) return lines;
   return h("details", {}, h("summary", {}, `${lines.length} values`), lines);

@@ -63,7 +63,7 @@ export function noWorkspace(api, me, onCreated, signOut) {
       submit: "Create workspace",
       beside: leave,
       async onSubmit(values) {
-        await api.send("POST", "workspaces", { name: values.text("name") });
+        await api.send("POST", "workspaces", { name: values.name("name") });
         await onCreated();
       },
     }),

@@ -24,8 +24,9 @@ const PERIODS = {
 export async function failuresView(page) {
   const period = page.query.period ?? "all";
   const hours = PERIODS[period]?.hours;
-  const createdAfter = hours ? new Date(Date.now() - hours * 3_600_000).toISOString() : null;
-  const failures = new JobFilter({ status: "failed,interrupted", retried: "false", createdAfter });
+  const endedAfter = hours ? new Date(Date.now() - hours * 3_600_000).toISOString() : null;
+  // A release job fails by a person's decision, or along with its source.
+  const failures = new JobFilter({ status: "failed,interrupted", retried: "false", kind: "work,batch", endedAfter });
   /** @param {Cause} cause */
   const filterOf = ({ type, errorCode }) => failures.with({ type: type ?? null, errorCode: errorCode ?? null });
 
@@ -43,9 +44,7 @@ export async function failuresView(page) {
   const list = region((/** @type {Cause[]} */ causes) => causeTable(page, causes, filterOf));
   async function load() {
     /** @type {Schemas["JobCounts"]} */
-    const counts = await apiInReach(page).get("jobs/counts", { ...failures.query, groupBy: "type,errorCode" });
-    // A release job fails by a person's decision, or along with its source.
-    const items = counts.items.filter(({ type }) => !type?.endsWith("_release"));
+    const { items } = await apiInReach(page).get("jobs/counts", { ...failures.query, groupBy: "type,errorCode" });
     const largest = await Promise.all(items.slice(0, MOST_EXAMPLES).map(withExample));
     list.show([...largest, ...items.slice(MOST_EXAMPLES)]);
   }
@@ -62,7 +61,7 @@ export async function failuresView(page) {
       "div",
       { class: "toolbar" },
       tabs(
-        "Submitted within",
+        "Failed within",
         periods.map(([name, { label }]) => [label, page.hrefWith({ period: name }), name === period]),
       ),
       reachTabs(page),
@@ -88,7 +87,7 @@ function causeTable(page, causes, filterOf) {
         ["Jobs", jobsLink, "number"],
         ["", retryButton, "number"],
       ],
-      empty("No failures", "A worker's ", code("errorDetails.code"), " is the cause that they are grouped by."),
+      empty("No failures", "A job that fails appears here until it is retried."),
     ),
     causes.length > MOST_CAUSES && notice("info", `These are the largest ${MOST_CAUSES} of ${count(causes.length)}.`),
   ];

@@ -10,7 +10,7 @@ import { inboxItem, readItem } from "../review/inbox-item.js";
 import { InboxList } from "../review/inbox-list.js";
 import { buttonsForSeveral } from "../review/several.js";
 import { checkbox } from "../ui/form.js";
-import { button, code, complain, empty, heading, linkButton, tabs, toast } from "../ui/parts.js";
+import { complain, empty, heading, linkButton, quickButton, tabs, toast } from "../ui/parts.js";
 import { pager } from "../ui/table.js";
 
 const GATES = { all: "Everything", result: "Results", start: "Before they run" };
@@ -33,21 +33,13 @@ export async function inboxView(page) {
   const item = inboxItem(page, onDecided);
   const selection = region(() => selectionBar(page, list, moveOnFrom));
   const footer = region((/** @type {Listing<JobSummary>} */ { items, nextCursor }) => [
-    !items.length &&
-      empty(
-        "Nothing to decide",
-        "Jobs with ",
-        code("requiresRelease"),
-        " or ",
-        code("requiresApproval"),
-        " come here.",
-      ),
+    !items.length && empty("Nothing to decide", "Results that are held, and jobs that need approval, come here."),
     pager(page, nextCursor),
   ]);
   const steps = region(() => [
     linkButton(page.href("releases", page.query), "Back to the list", "small"),
-    list.previous && button("Previous", () => open(list.previous), "small"),
-    list.next && button("Next", () => open(list.next), "small"),
+    list.previous && quickButton("Previous", () => open(list.previous), "small"),
+    list.next && quickButton("Next", () => open(list.next), "small"),
   ]);
   const reading = h("div", { class: "stack reading" }, h("div", { class: "actions steps" }, steps.node), item.node);
   const layout = h(

@@ -5,7 +5,9 @@ import { duration } from "../lib/format.js";
 import { Problem } from "../lib/http.js";
 import { prettyJson } from "../lib/json.js";
 import { watch } from "../lib/watch.js";
-import { ask, askToEdit } from "../ui/dialog.js";
+import { RATE_SHARERS } from "../lib/words.js";
+import { ask } from "../ui/dialog.js";
+import { askToEdit } from "../ui/edit-dialog.js";
 import { checkbox, checkGroup, field, fieldRow, input, jsonInput, select } from "../ui/form.js";
 import { badge, button, heading, link, linkButton, titled } from "../ui/parts.js";
 import { table } from "../ui/table.js";
@@ -91,7 +93,7 @@ function addType(page, refresh) {
     submit: "Save",
     async onSubmit(values) {
       const name = values.text("type");
-      if ((await page.api.all("job-types")).some((known) => known.type === name)) {
+      if (await page.api.find(`job-types/${name}`)) {
         throw new Problem({ field: "type", detail: `There is already a type named ${name}. Edit that one.` });
       }
       await page.api.send("PUT", `job-types/${name}`, settingsIn(values));
@@ -101,28 +103,26 @@ function addType(page, refresh) {
 }
 
 /** @param {Page} page @param {string} name @param {() => void} refresh */
-async function editType(page, name, refresh) {
+function editType(page, name, refresh) {
   const path = `job-types/${name}`;
-  askToEdit(`Edit ${name}`, settingFields(await page.api.get(path)), settingsIn, async (changes, values) => {
-    // Unless it is named, the server takes it away together with `manual`.
-    if ("manual" in changes) changes.requiresRelease = values.checked("requiresRelease");
-    await page.api.send("PATCH", path, changes);
-    refresh();
+  return askToEdit(`Edit ${name}`, {
+    load: () => page.api.get(path),
+    fields: settingFields,
+    read: settingsIn,
+    async save(changes, values) {
+      if (changes.requiresRelease === false && values.checked("manual")) {
+        throw new Problem({ field: "requiresRelease", detail: "A manual type always needs release." });
+      }
+      // Unless it is named, the server takes it away together with `manual`.
+      if ("manual" in changes) changes.requiresRelease = values.checked("requiresRelease");
+      await page.api.send("PATCH", path, changes);
+      refresh();
+    },
   });
 }
 
 /** @param {JobType} [type] */
 function settingFields(type) {
-  const traits = checkGroup(
-    "Traits",
-    FLAGS.map(([flag, label]) => checkbox(flag, label, type?.[flag])),
-  );
-  /** @param {string} flag */
-  const box = (flag) => /** @type {HTMLInputElement} */ (traits.elements.namedItem(flag));
-  // A manual job is ended by its release, so the two go together.
-  box("manual").addEventListener("change", () => {
-    box("requiresRelease").checked = box("manual").checked;
-  });
   return [
     field("Description", h("textarea", { name: "description", rows: 2 }, type?.description), "Agents read this."),
     field(
@@ -141,7 +141,11 @@ function settingFields(type) {
       input("childTypes", { value: type?.childTypes.join(", ") }),
       "The types that its jobs may start, with commas between.",
     ),
-    traits,
+    checkGroup(
+      "Traits",
+      FLAGS.map(([flag, label]) => checkbox(flag, label, type?.[flag])),
+    ),
+    h("small", {}, "A manual type has no worker, and always needs release."),
   ];
 }
 
@@ -160,13 +164,16 @@ function rateLimitFields(rate) {
   return fieldRow(
     field("Rate limit", input("rateLimit.limit", { type: "number", placeholder: "No limit", value: rate?.limit })),
     field("Per seconds", input("rateLimit.perSeconds", { type: "number", step: "any", value: rate?.perSeconds })),
-    field("Shared by", select("rateLimit.by", ["type", "workspace", "key"], rate?.by)),
+    field("Shared by", select("rateLimit.by", Object.entries(RATE_SHARERS), rate?.by)),
   );
 }
 
 /** @param {Values} values */
 function rateLimitIn(values) {
   const limit = values.number("rateLimit.limit");
-  if (limit === undefined) return undefined;
-  return { limit, perSeconds: values.number("rateLimit.perSeconds"), by: values.text("rateLimit.by") };
+  const perSeconds = values.number("rateLimit.perSeconds");
+  if (limit === undefined && perSeconds === undefined) return undefined;
+  if (limit !== undefined && perSeconds !== undefined) return { limit, perSeconds, by: values.text("rateLimit.by") };
+  const field = limit === undefined ? "rateLimit.limit" : "rateLimit.perSeconds";
+  throw new Problem({ field, detail: "A rate needs both rateLimit.limit and rateLimit.perSeconds, or neither." });
 }

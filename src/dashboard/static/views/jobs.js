@@ -1,7 +1,7 @@
 /** @import { JobSummary, Listing, Page, Schemas } from "../types.js" */
 /** @import { Column } from "../ui/table.js" */
 import { h, region } from "../lib/dom.js";
-import { duration, jobName } from "../lib/format.js";
+import { DAY_MS, duration, jobName } from "../lib/format.js";
 import { JobFilter } from "../lib/job-filter.js";
 import { itemCounts, whyItWaits } from "../lib/job-state.js";
 import { watch, watchInBackground } from "../lib/watch.js";
@@ -9,7 +9,7 @@ import { bulkButton } from "../ui/bulk.js";
 import { checkbox } from "../ui/form.js";
 import { filterForm, statusTabs } from "../ui/job-filters.js";
 import { JobRows } from "../ui/job-rows.js";
-import { empty, heading, jobBadges, link, linkButton, progressBar, time, titled } from "../ui/parts.js";
+import { empty, heading, jobBadges, link, linkButton, notice, progressBar, time, titled } from "../ui/parts.js";
 import { apiInReach, reachTabs, showsAll, workspaceName } from "../ui/reach.js";
 import { pager } from "../ui/table.js";
 
@@ -89,8 +89,16 @@ export async function jobsView(page) {
     ),
     h("div", { class: "toolbar" }, statuses.node, reachTabs(page)),
     h("div", { class: "toolbar" }, filterForm(page, filter, types), hold),
+    expiryNotice(page, filter),
     h("section", { class: "card", "aria-label": "Jobs" }, rows.node, footer.node),
   ];
+}
+
+/** The figures that lead here outlast their jobs. @param {Page} page @param {JobFilter} filter */
+function expiryNotice({ workspace: { retentionDays } }, { query: { endedAfter } }) {
+  const keptMs = retentionDays * DAY_MS;
+  if (!(Date.parse(endedAfter) < Date.now() - keptMs)) return null;
+  return notice("info", `Ended jobs are kept for ${duration(keptMs)}. Older ones are counted, but no longer listed.`);
 }
 
 /** With some filters the server reads only so many jobs for a page, and may find none. @param {Page} page @param {JobFilter} filter */

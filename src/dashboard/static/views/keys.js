@@ -2,13 +2,12 @@
 import { region } from "../lib/dom.js";
 import { count, duration } from "../lib/format.js";
 import { watch } from "../lib/watch.js";
+import { RATE_SHARERS } from "../lib/words.js";
 import { card, code, empty, heading, link, titled } from "../ui/parts.js";
 import { table } from "../ui/table.js";
 
 /** @typedef {Schemas["JobType"]} JobType */
 /** @typedef {Schemas["KeyUse"]} KeyUse */
-
-const SHARED_BY = { type: "all workspaces together", workspace: "each workspace", key: "each rate key" };
 
 /** @param {Page} page */
 export async function keysView(page) {
@@ -55,7 +54,7 @@ function keysCard(page, title, keys, kind, limitOf) {
         [kind === "rate" ? "Recent starts" : "Holding it", used, "number"],
         ["In line", ({ waiting }) => count(waiting), "number"],
       ],
-      empty("None in use", "A job names its key in ", code(kind === "rate" ? "rateKey" : "concurrencyKey"), "."),
+      empty("None in use", "A key appears here while jobs hold it or wait for it."),
     ),
   );
 }
@@ -65,7 +64,7 @@ function limitsCard(types) {
   /** @param {JobType} type */
   const rate = ({ rateLimit: rate }) =>
     rate
-      ? titled(`${count(rate.limit)} per ${duration(rate.perSeconds * 1000)}`, `for ${SHARED_BY[rate.by ?? "type"]}`)
+      ? titled(`${count(rate.limit)} per ${duration(rate.perSeconds * 1000)}`, `for ${RATE_SHARERS[rate.by ?? "type"]}`)
       : "–";
   return card(
     "Limits of the job types",

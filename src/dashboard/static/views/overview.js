@@ -1,32 +1,33 @@
 /** @import { Page, Schemas } from "../types.js" */
 import { h, region } from "../lib/dom.js";
-import { count, duration, shortCount } from "../lib/format.js";
-import { average, ended, sum } from "../lib/totals.js";
+import { count, DAY_MS, duration } from "../lib/format.js";
 import { watch } from "../lib/watch.js";
+import { QUEUE_STATES } from "../lib/words.js";
 import { barChart, legend, roundCeiling } from "../ui/chart.js";
 import { card, code, empty, figure, heading, link, tabs, time, titled } from "../ui/parts.js";
 import { table } from "../ui/table.js";
 
 /** @typedef {Schemas["Stats"]} Stats */
+/** False for a user who may not decide. @typedef {Schemas["InboxCounts"] | false} Inbox */
 
 const PERIODS = { hour: "Last hour", day: "24 hours", month: "30 days" };
+const percent = new Intl.NumberFormat(undefined, { style: "percent", maximumSignificantDigits: 3 });
 
 /** @param {Page} page */
 export async function overviewView(page) {
   const period = page.query.period ?? "hour";
-  const figures = region((/** @type {[Stats, Schemas["JobCount"][]]} */ [stats, open]) => headlines(page, stats, open));
+  const figures = region((/** @type {[Stats, Inbox]} */ [stats, inbox]) => headlines(page, stats, inbox));
   const history = region(charts);
   const queues = region((/** @type {Schemas["Queue"][]} */ queues) => queueCard(page, queues));
   const workers = region(workerCard);
 
   const load = async () => {
-    const [stats, seen, counts] = await Promise.all([
+    const [stats, seen, inbox] = await Promise.all([
       page.api.get("stats", { period }),
       page.api.all("workers"),
-      // These are counted as the list shows them, with batches and release jobs, which are in no queue.
-      page.api.get("jobs/counts", { status: "pending,processing", groupBy: "status" }),
+      page.can("release") && page.inboxCount.load(),
     ]);
-    figures.show([stats, counts.items]);
+    figures.show([stats, inbox]);
     history.show(stats, stats.series);
     queues.show(stats.queues);
     workers.show(seen);
@@ -44,57 +45,56 @@ export async function overviewView(page) {
     ),
     figures.node,
     history.node,
-    h("div", { class: "halves" }, queues.node, workers.node),
+    h("div", { class: "halves wide-first" }, queues.node, workers.node),
   ];
 }
 
-/** @param {Page} page @param {Stats} stats @param {Schemas["JobCount"][]} open */
-function headlines(page, { series, queues, pendingReleases }, open) {
-  const total = sum(series, ended);
-  const completed = sum(series, (bucket) => bucket.completed);
-  const failed = sum(series, (bucket) => bucket.failed);
-  const runMs = average(series, "runMs");
-  const ready = sum(queues, (queue) => queue.runnable);
-  const oldest = Math.max(0, ...queues.map((queue) => queue.oldestWaitMs ?? 0));
-  /** @param {string} label @param {string} status @param {string} detail */
-  const openJobs = (label, status, detail) =>
-    figure(
-      label,
-      count(open.find((group) => group.status === status)?.count ?? 0),
-      detail,
-      page.href("jobs", { status }),
-    );
+/** The list of the jobs that a figure counts. @param {Page} page @param {Record<string, string>} filter */
+const listOf = (page, filter) => page.href("jobs", { ...filter, kind: "work" });
 
+/** @param {Page} page @param {Stats} stats @param {Inbox} inbox */
+function headlines(page, { totals, open }, inbox) {
+  const { completed, failures, ended, averageCompletionMs, start: endedAfter } = totals;
   return h(
     "div",
     { class: "figures" },
     figure(
       "Completed",
       count(completed),
-      runMs === null ? "in this period" : `${duration(runMs)} average run`,
-      page.href("jobs", { status: "completed" }),
+      averageCompletionMs === null ? "in this period" : `took ${duration(averageCompletionMs)} on average`,
+      listOf(page, { status: "completed", endedAfter }),
     ),
     figure(
       "Failed",
-      count(failed),
-      total ? `${((100 * failed) / total).toFixed(1)}% of ended jobs` : "in this period",
-      page.href("failures"),
+      count(failures),
+      ended ? `${percent.format(failures / ended)} of ended jobs` : "in this period",
+      listOf(page, { status: "failed,interrupted", endedAfter }),
     ),
-    openJobs("Running", "processing", "right now"),
-    openJobs("Pending", "pending", ready ? `${count(ready)} ready, oldest for ${duration(oldest)}` : "no backlog"),
-    page.can("release") &&
-      figure(
-        "To decide",
-        count(pendingReleases),
-        "in the inbox",
-        page.href("releases", { workspaceId: page.workspace.workspaceId }),
-      ),
+    figure("Running", count(open.running), "right now", listOf(page, { status: "processing" })),
+    figure("Pending", count(open.pending), backlog(open), listOf(page, { status: "pending" })),
+    inbox && figure("To decide", count(inbox.count), whereToDecide(page, inbox), page.href("releases")),
   );
+}
+
+/** @param {Schemas["OpenJobs"]} open */
+function backlog({ runnable, limited, notDue }) {
+  const parts = [
+    runnable && `${count(runnable)} ready`,
+    limited && `${count(limited)} held back`,
+    notDue && `${count(notDue)} not due`,
+  ];
+  return parts.filter(Boolean).join(", ") || "no backlog";
+}
+
+/** @param {Page} page @param {Schemas["InboxCounts"]} inbox */
+function whereToDecide({ workspace }, inbox) {
+  const here = inbox.items.find(({ workspaceId }) => workspaceId === workspace.workspaceId)?.count ?? 0;
+  return here === inbox.count ? "in your inbox" : `in your inbox, ${count(here)} of them here`;
 }
 
 /** A ceiling that is round in the unit that it will be shown in. @param {number} ms */
 function durationCeiling(ms) {
-  const unit = [86_400_000, 3_600_000, 60_000, 1_000].find((size) => ms >= size) ?? 1;
+  const unit = [DAY_MS, 3_600_000, 60_000, 1_000].find((size) => ms >= size) ?? 1;
   return roundCeiling(ms / unit) * unit;
 }
 
@@ -108,35 +108,53 @@ function charts({ series: buckets, bucketSeconds }) {
   /** @param {"completed" | "failed" | "cancelled" | "interrupted"} name @param {string} tone */
   const outcome = (name, tone) => ({ name, tone, values: buckets.map((bucket) => bucket[name]) });
   /** @param {string} title @param {import("../ui/chart.js").Series[]} series */
-  const chart = (title, series, format = shortCount, ceiling = roundCeiling) =>
-    card(title, barChart({ title, labels, series, format, ceiling }), legend(series));
-  const waits = buckets.map((bucket) => average([bucket], "waitMs") ?? 0);
+  const chart = (title, series, scale = {}) =>
+    card(title, barChart({ title, labels, series, ...scale }), legend(series));
+  const waits = buckets.map((bucket) => bucket.averageWaitMs ?? 0);
 
   return h(
     "div",
     { class: "charts" },
     chart("Throughput", [outcome("completed", "accent"), outcome("cancelled", "idle")]),
     chart("Failures", [outcome("failed", "bad"), outcome("interrupted", "warn")]),
-    chart("Queue age", [{ name: "average wait", tone: "busy", values: waits }], duration, durationCeiling),
+    chart("Queue age", [{ name: "average wait for a worker", tone: "busy", values: waits }], {
+      format: duration,
+      ceiling: durationCeiling,
+    }),
   );
 }
 
 /** @param {Page} page @param {Schemas["Queue"][]} queues */
 function queueCard(page, queues) {
-  return card(
-    "Queues",
+  /** @param {"runnable" | "limited" | "notDue" | "running"} key @param {Record<string, string>} filter */
+  const cell = (key, filter) => (/** @type {Schemas["Queue"]} */ queue) =>
+    queue[key] ? link(listOf(page, { type: queue.type, ...filter }), count(queue[key])) : "0";
+  /** @param {string} queueState */
+  const pending = (queueState) => ({ status: "pending", queueState });
+  return card("Queues", [
     table(
       queues,
       [
         ["Type", ({ type }) => link(page.href("jobs", { type }), type)],
-        ["Ready", (queue) => count(queue.runnable), "number"],
-        ["Scheduled", (queue) => count(queue.scheduled), "number optional"],
-        ["Running", (queue) => count(queue.running), "number"],
-        ["Oldest", (queue) => (queue.oldestWaitMs ? duration(queue.oldestWaitMs) : "–"), "number"],
+        [QUEUE_STATES.runnable, cell("runnable", pending("runnable")), "number"],
+        [QUEUE_STATES.limited, cell("limited", pending("limited")), "number"],
+        [QUEUE_STATES.not_due, cell("notDue", pending("not_due")), "number optional"],
+        ["Running", cell("running", { status: "processing" }), "number"],
+        [
+          "Oldest ready",
+          ({ oldestWaitMs }) => (oldestWaitMs === null ? "–" : duration(oldestWaitMs)),
+          "number optional",
+        ],
       ],
       empty("Nothing is waiting", "Each type with open jobs appears here."),
     ),
-  );
+    queues.length > 0 &&
+      h(
+        "small",
+        {},
+        "A job is held back by a key, a rate limit or a pause. One that is not due waits for a time, other jobs or a person.",
+      ),
+  ]);
 }
 
 /** @param {Schemas["Worker"][]} workers */

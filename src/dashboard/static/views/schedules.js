@@ -1,20 +1,14 @@
 /** @import { Listing, Page, Schemas } from "../types.js" */
-/** @import { Values } from "../ui/form.js" */
 import { h, region } from "../lib/dom.js";
-import { dateTime } from "../lib/format.js";
-import { Problem } from "../lib/http.js";
-import { prettyJson } from "../lib/json.js";
-import { go } from "../lib/route.js";
+import { timeInZone } from "../lib/format.js";
 import { watch } from "../lib/watch.js";
-import { ask, askToEdit, confirmFirst } from "../ui/dialog.js";
-import { field, fieldRow, input, jsonInput, select } from "../ui/form.js";
-import { badge, button, empty, heading, link, time, titled } from "../ui/parts.js";
+import { inScreenWords } from "../lib/words.js";
+import { confirmFirst } from "../ui/dialog.js";
+import { badge, button, empty, goOrTell, heading, link, time, titled } from "../ui/parts.js";
+import { addSchedule, editSchedule, pathOf } from "../ui/schedule-forms.js";
 import { pager, table } from "../ui/table.js";
 
-/** @typedef {Schemas["Schedule"]} Schedule */
-
-/** @param {string} name */
-const pathOf = (name) => `schedules/${encodeURIComponent(name)}`;
+/** @typedef {Schemas["Schedule"] & {laterRuns: string[]}} Schedule */
 
 /** @param {Page} page */
 export async function schedulesView(page) {
@@ -24,7 +18,7 @@ export async function schedulesView(page) {
       [
         ["Schedule", ({ name, job }) => titled(name, job.type)],
         ["Times", ({ cron, timeZone }) => titled(h("code", {}, cron), timeZone), "optional"],
-        ["Next run", ({ nextRunAt }) => (nextRunAt ? dateTime(nextRunAt) : badge("paused"))],
+        ["Next runs", nextRuns],
         ["Last run", (schedule) => lastRun(page, schedule), "optional"],
         ["", (schedule) => page.can("write") && actions(page, () => refresh(), schedule), "number"],
       ],
@@ -32,8 +26,17 @@ export async function schedulesView(page) {
     ),
     pager(page, nextCursor),
   ]);
+  /** @type {Map<string, Promise<string[]>>} */
+  const knownRuns = new Map();
+  /** @param {Schemas["Schedule"]} schedule @returns {Promise<Schedule>} */
+  async function withLaterRuns(schedule) {
+    const key = [schedule.cron, schedule.timeZone, schedule.nextRunAt].join();
+    if (!knownRuns.has(key)) knownRuns.set(key, laterRuns(page, schedule));
+    return { ...schedule, laterRuns: (await knownRuns.get(key)) ?? [] };
+  }
   async function load() {
-    list.show(await page.api.get("schedules", { cursor: page.query.cursor }));
+    const { items, nextCursor } = await page.api.get("schedules", { cursor: page.query.cursor });
+    list.show({ items: await Promise.all(items.map(withLaterRuns)), nextCursor });
   }
   /** @type {() => void} */
   const refresh = await watch(page, load, {
@@ -45,28 +48,44 @@ export async function schedulesView(page) {
     heading(
       "Schedules",
       `Jobs that ${page.workspace.name} runs again and again.`,
-      page.can("write") && button("Add schedule", () => add(page, refresh), "primary"),
+      page.can("write") && button("Add schedule", () => addSchedule(page, refresh), "primary"),
     ),
     h("div", { class: "card" }, list.node),
   ];
 }
 
+/** The schedule can be shown without them. @param {Page} page @param {Schemas["Schedule"]} schedule @returns {Promise<string[]>} */
+async function laterRuns(page, { cron, timeZone, nextRunAt }) {
+  if (!nextRunAt) return [];
+  const answer = await page.api.get("schedule-times", { cron, timeZone, after: nextRunAt, count: 2 }).catch(() => null);
+  return answer?.times ?? [];
+}
+
+/** @param {Schedule} schedule */
+function nextRuns({ nextRunAt, laterRuns, timeZone }) {
+  if (!nextRunAt) return badge("paused");
+  return titled(
+    [timeInZone(nextRunAt, timeZone), h("span", { class: "muted" }, " · ", time(nextRunAt))],
+    laterRuns.map((run) => h("div", {}, timeInZone(run, timeZone))),
+  );
+}
+
 /** @param {Page} page @param {Schedule} schedule */
 function lastRun(page, { lastRunAt, lastJobId, lastSkip }) {
   if (!lastRunAt) return "Never";
-  if (lastSkip) return titled([time(lastRunAt), " ", badge("skipped")], lastSkip.message);
+  if (lastSkip) return titled([time(lastRunAt), " ", badge("skipped")], inScreenWords(lastSkip.message));
   return link(page.href(`jobs/${lastJobId}`), time(lastRunAt));
 }
 
 /** @param {Page} page @param {() => void} refresh @param {Schedule} schedule */
 function actions(page, refresh, schedule) {
   const { name, paused } = schedule;
-  const run = async () => go(page.href(`jobs/${(await page.api.send("POST", `${pathOf(name)}/run`)).jobId}`));
+  async function run() {
+    const { jobId } = await page.api.send("POST", `${pathOf(name)}/run`);
+    goOrTell(page, `jobs/${jobId}`, `${name} has made its job.`);
+  }
   const toggle = () => page.api.send("PATCH", pathOf(name), { paused: !paused }).then(refresh);
-  const edit = async () =>
-    askToEdit(`Edit ${name}`, settingFields(await page.api.get(pathOf(name))), settingsIn, (changes) =>
-      page.api.send("PATCH", pathOf(name), changes).then(refresh),
-    );
+  const edit = () => editSchedule(page, name, refresh);
   const remove = () =>
     confirmFirst("Delete schedule", `${name} makes no more jobs. Those that it has made go on.`, () =>
       page.api.send("DELETE", pathOf(name)).then(refresh),
@@ -80,47 +99,3 @@ function actions(page, refresh, schedule) {
     button("Delete", remove, "small"),
   );
 }
-
-/** @param {Page} page @param {() => void} refresh */
-function add(page, refresh) {
-  ask("Add schedule", [field("Name", input("name", { required: true })), settingFields()], {
-    submit: "Save",
-    async onSubmit(values) {
-      const name = values.text("name") ?? "";
-      if (await page.api.get(pathOf(name)).catch(() => null)) {
-        throw new Problem({ field: "name", detail: `There is already a schedule named ${name}. Edit that one.` });
-      }
-      await page.api.send("PUT", pathOf(name), settingsIn(values));
-      refresh();
-    },
-  });
-}
-
-/** @param {Schedule} [schedule] */
-function settingFields(schedule) {
-  const ownZone = Intl.DateTimeFormat().resolvedOptions().timeZone;
-  return [
-    fieldRow(
-      field("Cron", input("cron", { required: true, placeholder: "0 9 * * MON-FRI", value: schedule?.cron })),
-      field("Time zone", input("timeZone", { required: true, value: schedule?.timeZone ?? ownZone })),
-    ),
-    field(
-      "Job",
-      jsonInput("job", prettyJson(schedule?.job ?? { type: "", input: {} })),
-      "What a submit would send, as JSON.",
-    ),
-    fieldRow(
-      field("While the last job is open", select("overlap", ["skip", "allow"], schedule?.overlap)),
-      field("Missed times to run", select("catchUp", ["latest", "none"], schedule?.catchUp)),
-    ),
-  ];
-}
-
-/** @param {Values} values */
-const settingsIn = (values) => ({
-  cron: values.text("cron"),
-  timeZone: values.text("timeZone"),
-  job: values.json("job"),
-  overlap: values.text("overlap"),
-  catchUp: values.text("catchUp"),
-});

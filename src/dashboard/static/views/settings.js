@@ -5,9 +5,10 @@ import { bytes, count, dateTime } from "../lib/format.js";
 import { Problem } from "../lib/http.js";
 import { prettyJson } from "../lib/json.js";
 import { href } from "../lib/route.js";
-import { ask, askToEdit } from "../ui/dialog.js";
+import { ask } from "../ui/dialog.js";
+import { askToEdit } from "../ui/edit-dialog.js";
 import { field, fieldRow, input, jsonInput } from "../ui/form.js";
-import { button, card, code, codeBlock, facts, heading } from "../ui/parts.js";
+import { button, card, code, codeBlock, facts, heading, toast } from "../ui/parts.js";
 
 const LIMITS = /** @type {const} */ ([
   ["maxRunningJobs", "Running jobs", count],
@@ -17,8 +18,9 @@ const LIMITS = /** @type {const} */ ([
   ["maxRequestsPerSecond", "Requests a second", count],
 ]);
 
-/** The list of workspaces is read once, when the dashboard starts. @param {string} url */
-function restartAt(url) {
+/** The list of workspaces is read once, when the dashboard starts. @param {Page} page @param {string} url */
+function restartAt(page, url) {
+  if (page.signal.aborted) return toast("The change is saved. Reload the page to see it.");
   history.replaceState(null, "", url);
   location.reload();
 }
@@ -67,21 +69,32 @@ function create(page) {
   ask("New workspace", field("Name", input("name", { required: true })), {
     submit: "Create workspace",
     async onSubmit(values) {
-      const { name } = await page.api.send("POST", "workspaces", { name: values.text("name") });
-      restartAt(href(name, "settings"));
+      const { name } = await page.api.send("POST", "workspaces", { name: values.name("name") });
+      restartAt(page, href(name, "settings"));
     },
   });
 }
 
 /** @param {Page} page @param {Workspace} workspace */
-function edit(page, workspace) {
+function edit(page, { workspaceId, name }) {
+  const path = `workspaces/${workspaceId}`;
+  return askToEdit(`Edit ${name}`, {
+    load: () => page.api.get(path),
+    fields: settingFields,
+    read: settingsIn,
+    save: async (changes) => restartAt(page, href((await page.api.send("PATCH", path, changes)).name, "settings")),
+  });
+}
+
+/** @param {Workspace} workspace */
+function settingFields(workspace) {
   const retention = input("retentionDays", {
     type: "number",
     step: "any",
     required: true,
     value: workspace.retentionDays,
   });
-  const fields = [
+  return [
     field("Name", input("name", { required: true, value: workspace.name })),
     field("Days to keep ended jobs", retention, "A shorter time soon deletes the jobs that are older."),
     fieldRow(
@@ -95,18 +108,15 @@ function edit(page, workspace) {
       "Optional JSON.",
     ),
   ];
-  /** @param {Values} values */
-  const read = (values) => ({
-    name: values.text("name"),
-    retentionDays: values.number("retentionDays"),
-    metadata: values.json("metadata"),
-    ...Object.fromEntries(LIMITS.map(([name]) => [name, values.number(name)])),
-  });
-  askToEdit(`Edit ${workspace.name}`, fields, read, async (changes) => {
-    const { name } = await page.api.send("PATCH", `workspaces/${workspace.workspaceId}`, changes);
-    restartAt(href(name, "settings"));
-  });
 }
+
+/** @param {Values} values */
+const settingsIn = (values) => ({
+  name: values.name("name"),
+  retentionDays: values.number("retentionDays"),
+  metadata: values.json("metadata"),
+  ...Object.fromEntries(LIMITS.map(([name]) => [name, values.number(name)])),
+});
 
 /** @param {Page} page @param {Workspace} workspace */
 function remove(page, { workspaceId, name }) {
@@ -119,7 +129,7 @@ function remove(page, { workspaceId, name }) {
       async onSubmit(values) {
         if (values.text("name") !== name) throw new Problem({ field: "name", detail: `name must be ${name}.` });
         await page.api.send("DELETE", `workspaces/${workspaceId}`);
-        restartAt("#");
+        restartAt(page, "#");
       },
     },
   );

@@ -2,7 +2,6 @@
 import { h, region } from "../lib/dom.js";
 import { counted } from "../lib/format.js";
 import { Problem } from "../lib/http.js";
-import { go } from "../lib/route.js";
 import { watch } from "../lib/watch.js";
 import { analyze, editColumn, editOptions, optionsCard } from "../specs/edits.js";
 import { askToExport, askToLoad } from "../specs/jobs.js";
@@ -19,6 +18,7 @@ import {
   card,
   code,
   codeBlock,
+  goOrTell,
   heading,
   jobBadges,
   link,
@@ -103,7 +103,7 @@ function specHeading(page, state) {
   const { spec, rowCount } = state;
   const remove = async () => {
     await page.api.send("DELETE", `specs/${spec.specId}`);
-    go(page.href("specs"));
+    goOrTell(page, "specs", `${spec.name} is deleted.`);
   };
   const loss = `Its table is dropped, with ${counted(rowCount, "row")}. Its jobs stay until they expire, and so do their files: uploads, exports and rejected rows can still be downloaded.`;
   return heading(

@@ -1,9 +1,8 @@
 /** @import { Listing, Page, Spec } from "../types.js" */
 import { fill, h, region } from "../lib/dom.js";
 import { bytes } from "../lib/format.js";
-import { go } from "../lib/route.js";
 import { watch } from "../lib/watch.js";
-import { badge, empty, heading, link, messageOf, time, titled } from "../ui/parts.js";
+import { badge, empty, goOrTell, heading, link, messageOf, time, titled } from "../ui/parts.js";
 import { pager, table } from "../ui/table.js";
 
 /** @param {Page} page */
@@ -52,7 +51,7 @@ function dropZone(page) {
       const fileId = await page.api.upload(file);
       const { specId } = await page.api.send("POST", "specs", { name, fileId, autoLoad: false });
       await page.api.send("POST", `specs/${specId}/analyze`, { preview: true });
-      if (!page.signal.aborted) go(page.href(`specs/${specId}`));
+      goOrTell(page, `specs/${specId}`, `${file.name} is uploaded.`);
     } catch (error) {
       zone.classList.add("refused");
       fill(status, messageOf(error));

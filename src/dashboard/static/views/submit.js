@@ -3,9 +3,8 @@
 import { fill, h } from "../lib/dom.js";
 import { randomKey } from "../lib/http.js";
 import { prettyJson } from "../lib/json.js";
-import { go } from "../lib/route.js";
 import { checkbox, field, fieldRow, form, input, jsonInput, select } from "../ui/form.js";
-import { card, code, codeBlock, empty, heading, linkButton } from "../ui/parts.js";
+import { card, code, codeBlock, empty, goOrTell, heading, linkButton } from "../ui/parts.js";
 
 /** @type {Record<string, unknown>} */
 const BLANKS = { string: "", number: 0, integer: 0, boolean: false, array: [], object: {} };
@@ -27,6 +26,9 @@ export async function submitView(page) {
 
   /** @type {Schemas["JobType"][]} */
   const types = (await page.api.all("job-types")).filter(({ type }) => type !== "data_analysis");
+  if (!types.length) {
+    return [title, empty("There is no type to submit", "Your token is limited to job types that do not exist yet.")];
+  }
   types.sort((a, b) => Number(a.builtIn) - Number(b.builtIn));
   const type = select(
     "type",
@@ -93,7 +95,7 @@ function submitter(page, files) {
   return async (/** @type {Values} */ values) => {
     const request = {
       type: values.text("type"),
-      ref: values.text("ref"),
+      ref: values.name("ref"),
       input: values.json("input"),
       priority: values.number("priority"),
       runAt: values.time("runAt"),
@@ -104,6 +106,6 @@ function submitter(page, files) {
     const text = JSON.stringify(request);
     if (!keys.has(text)) keys.set(text, randomKey());
     const job = await page.api.send("POST", "jobs", { ...request, idempotencyKey: keys.get(text) });
-    go(page.href(`jobs/${job.jobId}`));
+    goOrTell(page, `jobs/${job.jobId}`, "The job is submitted.");
   };
 }

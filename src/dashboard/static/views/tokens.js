@@ -86,7 +86,7 @@ function issue(page, refresh) {
       submit: "Issue",
       async onSubmit(values) {
         const { token } = await page.api.send("POST", "tokens", {
-          subject: values.text("subject"),
+          subject: values.name("subject"),
           scopes: values.list("scopes"),
           allWorkspaces: values.checked("allWorkspaces"),
           types: values.names("types"),

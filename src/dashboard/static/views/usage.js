@@ -1,17 +1,15 @@
 // One calendar month of usage, in UTC.
 /** @import { Page, Schemas } from "../types.js" */
 import { h } from "../lib/dom.js";
-import { bytes, count, duration, shortCount } from "../lib/format.js";
+import { bytes, count, DAY_MS, duration } from "../lib/format.js";
 import { Problem } from "../lib/http.js";
-import { average, ended, sum } from "../lib/totals.js";
 import { barChart, legend } from "../ui/chart.js";
 import { card, empty, figure, heading, linkButton } from "../ui/parts.js";
 import { apiInReach, reachTabs, showsAll, workspaceName } from "../ui/reach.js";
 import { table } from "../ui/table.js";
 
-/** @typedef {Schemas["DailyUsage"]} DailyUsage */
+/** @typedef {Schemas["Subtotal"]} Subtotal */
 
-const DAY_MS = 86_400_000;
 const monthName = new Intl.DateTimeFormat(undefined, { month: "long", year: "numeric", timeZone: "UTC" });
 const dayName = new Intl.DateTimeFormat(undefined, { month: "short", day: "numeric", timeZone: "UTC" });
 const credits = new Intl.NumberFormat(undefined, {
@@ -45,64 +43,51 @@ export async function usageView(page) {
     h(
       "div",
       { class: "figures" },
-      figure("Jobs", count(ended(usage)), `${count(usage.completed)} completed`),
+      figure("Jobs", count(usage.ended), `${count(usage.completed)} completed`),
       figure("Credits", credits.format(usage.creditsCharged), "charged"),
       figure("Run time", duration(usage.runMs), "of all jobs together"),
       figure("Stored", bytes(usage.storedBytes), "right now"),
     ),
-    dailyChart(usage.items, first, shifted(1)),
-    breakdown(
-      "Type",
-      Map.groupBy(usage.items, ({ type }) => type),
-    ),
-    showsAll(page) &&
-      breakdown(
-        "Workspace",
-        Map.groupBy(usage.items, ({ workspaceId }) => workspaceName(page, workspaceId)),
-      ),
+    dailyChart(usage.byDay, first, shifted(1)),
+    breakdown("Type", usage.byType, (type) => type),
+    showsAll(page) && breakdown("Workspace", usage.byWorkspace, (id) => workspaceName(page, id)),
   ];
 }
 
-/** @param {DailyUsage[]} items @param {Date} from @param {Date} until */
-function dailyChart(items, from, until) {
+/** @param {Subtotal[]} subtotals @param {Date} from @param {Date} until */
+function dailyChart(subtotals, from, until) {
   const length = (until.getTime() - from.getTime()) / DAY_MS;
   const days = Array.from({ length }, (_, index) => new Date(from.getTime() + index * DAY_MS));
-  const byDay = Map.groupBy(items, ({ day }) => day.slice(0, 10));
-  /** @param {string} name @param {string} tone @param {(item: DailyUsage) => number} amount */
-  const line = (name, tone, amount) => ({
-    name,
-    tone,
-    values: days.map((day) => sum(byDay.get(dayOf(day)) ?? [], amount)),
-  });
+  const byDay = new Map(subtotals.map((subtotal) => [subtotal.key, subtotal]));
+  const totals = days.map((day) => byDay.get(dayOf(day)));
+  /** @param {string} name @param {string} tone @param {(day: Subtotal) => number} amount */
+  const line = (name, tone, amount) => ({ name, tone, values: totals.map((day) => (day ? amount(day) : 0)) });
   const series = [
-    line("completed", "accent", (item) => item.completed),
-    line("failed or interrupted", "bad", (item) => item.failed + item.interrupted),
-    line("cancelled", "idle", (item) => item.cancelled),
+    line("completed", "accent", (day) => day.completed),
+    line("failed", "bad", (day) => day.failures),
+    line("cancelled", "idle", (day) => day.cancelled),
   ];
   const title = "Jobs by day";
-  const chart = barChart({ title, labels: days.map((day) => dayName.format(day)), series, format: shortCount });
+  const chart = barChart({ title, labels: days.map((day) => dayName.format(day)), series });
   return h("div", { class: "charts" }, card(title, chart, legend(series)));
 }
 
-/** @param {string} noun @param {Map<string, DailyUsage[]>} groups */
-function breakdown(noun, groups) {
-  const rows = [...groups].map(([name, items]) => ({
-    name,
-    jobs: sum(items, ended),
-    failed: sum(items, (item) => item.failed),
-    runMs: average(items, "runMs"),
-    charged: sum(items, (item) => item.creditsCharged),
-  }));
+/** @param {string} noun @param {Subtotal[]} subtotals @param {(key: string) => string} nameOf */
+function breakdown(noun, subtotals, nameOf) {
   return card(
     `By ${noun.toLowerCase()}`,
     table(
-      rows.sort((a, b) => b.jobs - a.jobs),
+      subtotals.toSorted((a, b) => b.ended - a.ended),
       [
-        [noun, ({ name }) => name],
-        ["Jobs", ({ jobs }) => count(jobs), "number"],
-        ["Failed", ({ failed }) => count(failed), "number optional"],
-        ["Average run", ({ runMs }) => (runMs === null ? "–" : duration(runMs)), "number optional"],
-        ["Credits", ({ charged }) => credits.format(charged), "number"],
+        [noun, ({ key }) => nameOf(key)],
+        ["Jobs", ({ ended }) => count(ended), "number"],
+        ["Failed", ({ failures }) => count(failures), "number optional"],
+        [
+          "Average run",
+          ({ averageRunMs }) => (averageRunMs === null ? "–" : duration(averageRunMs)),
+          "number optional",
+        ],
+        ["Credits", ({ creditsCharged }) => credits.format(creditsCharged), "number"],
       ],
       empty("No job ended in this month"),
     ),

@@ -3,7 +3,7 @@ import { h, region } from "../lib/dom.js";
 import { dateTime, duration, shortId } from "../lib/format.js";
 import { watch } from "../lib/watch.js";
 import { confirmFirst, revealOnce, tell } from "../ui/dialog.js";
-import { badge, button, card, code, empty, heading, link, tabs, time, titled } from "../ui/parts.js";
+import { badge, button, card, code, empty, heading, link, tabs, time, titled, toast } from "../ui/parts.js";
 import { pager, table } from "../ui/table.js";
 import { addEndpoint, editEndpoint } from "../ui/webhook-forms.js";
 
@@ -100,13 +100,19 @@ const answerTo = ({ statusCode, error }) => (statusCode ? `HTTP ${statusCode}` :
 /** @param {Page} page @param {Listing<Delivery>} listing @param {Webhook[]} webhooks @param {() => void} refresh */
 function deliveriesCard(page, { items, nextCursor }, webhooks, refresh) {
   /** @param {Delivery} delivery */
+  async function replay({ deliveryId, event }) {
+    await page.api.send("POST", `deliveries/${deliveryId}/replay`);
+    toast(`${event} is on its way again.`);
+    refresh();
+  }
+  /** @param {Delivery} delivery */
   const actions = (delivery) =>
     h(
       "div",
       { class: "actions" },
       delivery.attempts.length > 0 &&
         button(`Attempts (${delivery.attempts.length})`, () => showAttempts(delivery), "small"),
-      button("Replay", () => page.api.send("POST", `deliveries/${delivery.deliveryId}/replay`).then(refresh), "small"),
+      delivery.status !== "pending" && button("Replay", () => replay(delivery), "small"),
     );
   const statuses = tabs(
     "Status",

@@ -125,6 +125,7 @@ impl Store {
         Ok(query.fetch_all(self.database.pool()).await?)
     }
 
+    /// `None` if the member exists, and may not be replaced.
     pub async fn put_member(
         &self,
         tenant: Tenant,
@@ -132,14 +133,15 @@ impl Store {
         issuer: Option<&str>,
         subject: &str,
         scopes: &[Scope],
-    ) -> Result<Member> {
-        let query = sqlx::query_as("select * from jobdock.put_member($1, $2, $3, $4)");
+        may_replace: bool,
+    ) -> Result<Option<Member>> {
+        let query = sqlx::query_as("select * from jobdock.put_member($1, $2, $3, $4, $5)");
         let member = self
             .database
-            .run_as(actor, query.bind(tenant.id()).bind(subject).bind(issuer).bind(scopes))
+            .run_as(actor, query.bind(tenant.id()).bind(subject).bind(issuer).bind(scopes).bind(may_replace))
             .await?;
         self.database.announcer().signal(Signal::Catalogue);
-        member.ok_or_else(|| Error::internal("a member was not stored"))
+        Ok(member)
     }
 
     pub async fn remove_member(&self, tenant: Tenant, actor: &str, subject: &str) -> Result<bool> {

@@ -27,9 +27,7 @@ impl Store {
         job: JobId,
         window: &Window<i32>,
     ) -> Result<Vec<JobAttempt>> {
-        let query = sqlx::query_as(
-            "select attempt, worker, started_at, ended_at, error, error_details from jobdock.read_attempts($1, $2, $3, $4)",
-        );
+        let query = sqlx::query_as("select * from jobdock.read_attempts($1, $2, $3, $4)");
         let query = query.bind(tenant.id()).bind(job).bind(window.after.unwrap_or(0)).bind(window.fetch());
         Ok(query.fetch_all(self.database.pool()).await?)
     }

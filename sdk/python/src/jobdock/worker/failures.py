@@ -2,34 +2,47 @@
 
 import traceback
 from contextlib import suppress
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from ..errors import HandlerError, RetryAfter
+from ..errors import HandlerError, ReportRefused, RetryAfter
 from ..serialization import shortened
+from .tracebacks import own_traceback
+
+if TYPE_CHECKING:
+    from .setbacks import Setback
 
 
-def failure_report(error: BaseException) -> dict[str, Any]:
+def failure_report(error: BaseException, cause: "Setback | None" = None) -> dict[str, Any]:
+    """`cause` is the step, child or wait that the error came from."""
     # A TaskGroup wraps what its first task raised.
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
+    report = {"action": "fail", "traceback": shortened(own_traceback(error)), **_account_of(error)}
+    if cause:
+        report["errorDetails"].setdefault("step", cause.name)
+    # The server may have refused the step for being one too many.
+    if cause and not cause.is_saved and not isinstance(cause.errors[0], ReportRefused):
+        failure = {"error": shortened(message_of(cause.errors[0]))}
+        report["stepDetails"] = {cause.name: {"failure": failure, "durationMs": cause.details["durationMs"]}}
+    return report
+
+
+def _account_of(error: BaseException) -> dict[str, Any]:
     if not isinstance(error, HandlerError):
         # The message comes first, since a list shows only the beginning.
-        message = message_of(error)
         return {
-            "action": "fail",
-            "error": shortened(message),
+            "error": shortened(message_of(error)),
             "errorDetails": {"exception": type(error).__name__},
             "logs": [shortened("".join(traceback.format_exception(error)).rstrip())],
         }
-    report = {
-        "action": "fail",
+    account = {
         "error": shortened(str(error)),
         "errorDetails": {**error.details, "code": error.code},
         "retry": error.retry,
     }
     if isinstance(error, RetryAfter):
-        report["retryAfterSeconds"] = max(error.seconds, 0)
-    return report
+        account["retryAfterSeconds"] = max(error.seconds, 0)
+    return account
 
 
 def message_of(error: BaseException) -> str:

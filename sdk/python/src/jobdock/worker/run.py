@@ -174,8 +174,9 @@ class Run:
     def _failure(self, error: BaseException) -> dict[str, Any]:
         trace = None if isinstance(error, HandlerError) else error
         log.warning("The %s job %s failed: %s", self.job.type, self.job.job_id, error, exc_info=trace)
-        report = failure_report(error)
-        if names := list(self.setbacks.handled_among(error)):
+        causes = list(self.setbacks.among(error))
+        report = failure_report(error, causes[0] if causes else None)
+        if names := [cause.name for cause in causes if cause.is_handled]:
             # No attempt may run those steps again, but a retry by force does.
             report |= {"retry": False, "stepDetails": {name: {"handled": False} for name in names}}
             report.pop("retryAfterSeconds", None)

@@ -1,5 +1,6 @@
 """Where in a handler a call of the context is made."""
 
+import time
 from contextvars import ContextVar, Token
 from dataclasses import dataclass, field
 from typing import Any
@@ -24,13 +25,17 @@ class Step:
     annotations: dict[str, Any] = field(default_factory=dict)
     _token: Token["Step | None"] = field(init=False, repr=False)
     is_working: bool = False
+    duration_ms: int = 0
+    _began_at: float = field(init=False, repr=False)
 
     def __enter__(self) -> None:
         self.is_working = True
+        self._began_at = time.perf_counter()
         self._token = _step.set(self)
 
     def __exit__(self, kind: object, error: BaseException | None, trace: object) -> bool:
         self.is_working = False
+        self.duration_ms = int((time.perf_counter() - self._began_at) * 1000)
         _step.reset(self._token)
         if isinstance(error, Exception):
             self.error = error

@@ -80,8 +80,8 @@ class Setbacks:
     def unsaved(self) -> list[Setback]:
         return [setback for setback in self.unhandled.values() if not setback.is_saved]
 
-    def handled_among(self, error: BaseException) -> Iterator[str]:
-        """The steps whose failures the handler went on from, and has now let out as this error."""
+    def among(self, error: BaseException) -> Iterator[Setback]:
+        """The failures that the handler has let out as this error."""
         unseen, seen = [error], set[int]()
         while unseen:
             error = unseen.pop()
@@ -89,8 +89,8 @@ class Setbacks:
                 continue
             seen.add(id(error))
             if setback := self._by_error.get(id(error)):
-                yield from [setback.name] if setback.is_handled else []
+                yield setback
             elif isinstance(error, BaseExceptionGroup):
-                unseen += error.exceptions
+                unseen += reversed(error.exceptions)
             elif error.__cause__:
                 unseen.append(error.__cause__)

@@ -82,7 +82,9 @@ class Steps:
 
     async def end(self, step: Step, codec: Codec | None, order: float | None = None) -> None:
         """Saves the value of a step whose work is done. A failure is saved only if the handler goes on from it."""
-        details: dict[str, Any] = {"order": order} if order else {}
+        details: dict[str, Any] = {"durationMs": step.duration_ms}
+        if order:
+            details["order"] = order
         if step.annotations:
             details["annotations"] = step.annotations
         await self._waits.turn(order, self._save(step, codec, details) if step.error is None else None)
@@ -94,8 +96,7 @@ class Steps:
     async def _save(self, step: Step, codec: Codec | None, details: dict[str, Any]) -> None:
         try:
             step.value = _as_step_value(step, codec)
-            report = {"steps": {step.name: step.value}}
-            await self._run.report(report | {"stepDetails": {step.name: details}} if details else report)
+            await self._run.report({"steps": {step.name: step.value}, "stepDetails": {step.name: details}})
         except Exception as refusal:
             step.error = refusal
 
@@ -104,7 +105,7 @@ class Steps:
         self._run.annotate(step.annotations)
         if not self._run.has_ending and not has_lost(current_branches()):
             error = TimeoutError(f"The handler cancelled the step {step.name!r}.")
-            details = {"order": self._waits.next_order()}
+            details = {"order": self._waits.next_order(), "durationMs": step.duration_ms}
             self._run.setbacks.add(Setback(step.name, [error], is_saved=False, details=details))
 
 

@@ -1,7 +1,7 @@
 /** @import { Job, Page } from "../types.js" */
 import { plainText, prettyJson } from "../lib/json.js";
-import { fileList, linkEra } from "./files.js";
-import { card, code, codeBlock, facts, notice } from "./parts.js";
+import { fileList, linkEra } from "../ui/files.js";
+import { card, code, codeBlock, facts, notice } from "../ui/parts.js";
 
 /** All that `outputCard` draws from. @param {Job} job */
 export const outputOf = (job) => [job.held, job.releaseStatus, job.result, linkEra(job.outputFiles), job.metrics];

@@ -1,26 +1,35 @@
 // A workflow from left to right: each job lies one column after those that it follows or that started it.
 /** @import { JobSummary, Page, Schemas } from "../types.js" */
+/** @import { Arrow, Group } from "./groups.js" */
 import { h, svg } from "../lib/dom.js";
-import { jobName } from "../lib/format.js";
+import { count, jobName, sum } from "../lib/format.js";
 import { whyItWaits } from "../lib/job-state.js";
-import { jobBadges, progressBar } from "./parts.js";
+import { stateInWords } from "../lib/words.js";
+import { badge, jobBadges, link, progressBar, quickButton } from "../ui/parts.js";
 
 /** In pixels. */
-const BOX = { width: 196, height: 96 };
-const PITCH = { x: 240, y: 110 };
+const BOX = { width: 200, height: 100 };
+const PITCH = { x: 236, y: 114 };
 
-/** @typedef {{from: string, to: string, role: string}} Arrow */
 /** @typedef {{x: number, y: number}} Corner */
+/** @typedef {Group & {counts: Schemas["JobCount"][]}} CountedGroup */
 
 /** @param {JobSummary} job */
-export const nameInWorkflow = (job) => job.step ?? job.ref ?? `${job.type} ${jobName(job).slice(-4)}`;
+const nameInWorkflow = (job) => job.step ?? job.ref ?? `${job.type} ${jobName(job).slice(-4)}`;
 
-/** @param {Page} page @param {Schemas["WorkflowGraph"]} workflow */
-export function workflowGraph(page, { jobs, links }) {
-  const arrows = links.map(({ jobId, waitsForJobId, role }) =>
-    role === "child" ? { from: jobId, to: waitsForJobId, role } : { from: waitsForJobId, to: jobId, role },
+/**
+ * @param {Page} page @param {{jobs: JobSummary[], groups: CountedGroup[], arrows: Arrow[]}} workflow
+ * @param {(group: Group) => void} unfold
+ */
+export function workflowGraph(page, { jobs, groups, arrows }, unfold) {
+  const boxes = [
+    ...jobs.map((job) => ({ id: job.jobId, oldestId: job.jobId, node: box(page, job) })),
+    ...groups.map((group) => ({ id: group.id, oldestId: group.members[0].jobId, node: groupBox(page, group, unfold) })),
+  ].sort((a, b) => (a.oldestId < b.oldestId ? -1 : 1));
+  const corners = arrange(
+    boxes.map(({ id }) => id),
+    arrows,
   );
-  const corners = arrange(jobs.map(({ jobId }) => jobId).sort(), arrows);
   /** @param {string} id */
   const cornerOf = (id) => corners.get(id) ?? { x: 0, y: 0 };
   const width = Math.max(...[...corners.values()].map(({ x }) => x)) + BOX.width;
@@ -33,7 +42,7 @@ export function workflowGraph(page, { jobs, links }) {
     "svg",
     { width, height, role: "group", "aria-label": "Graph" },
     drawn.map(({ from, to, role }) => svg("path", { class: role, d: curve(cornerOf(from), cornerOf(to)) })),
-    jobs.map((job) => svg("foreignObject", { ...cornerOf(job.jobId), ...BOX }, box(page, job))),
+    boxes.map(({ id, node }) => svg("foreignObject", { ...cornerOf(id), ...BOX }, node)),
   );
 }
 
@@ -77,5 +86,23 @@ function box(page, job) {
     h("strong", { title: nameInWorkflow(job) }, nameInWorkflow(job)),
     job.status === "processing" && !job.cancelRequestedAt ? progressBar(job) : jobBadges(job),
     h("small", { title: detail }, detail),
+  );
+}
+
+/** @param {Page} page @param {CountedGroup} group @param {(group: Group) => void} unfold */
+function groupBox(page, group, unfold) {
+  const { parentId, type, counts } = group;
+  const title = `${count(sum(counts, (part) => part.count))} × ${type}`;
+  /** @param {string} [status] */
+  const listOf = (status) => page.href("jobs", { spawnedByJobId: parentId, type, status });
+  const badges = counts.map(({ status, count: amount }) => {
+    const node = badge(status ?? "", `${count(amount)} ${stateInWords(status ?? "")}`);
+    return parentId ? link(listOf(status ?? ""), node) : node;
+  });
+  return h(
+    "div",
+    { class: "box group", role: "group", "aria-label": title },
+    h("strong", { title }, parentId ? link(listOf(), title) : quickButton(title, () => unfold(group), "quiet")),
+    h("span", { class: "badges" }, badges),
   );
 }

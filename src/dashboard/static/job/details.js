@@ -1,29 +1,11 @@
-// The cards at the side of a job's page.
+// The card at the side of a job's page.
 /** @import { Job, Page } from "../types.js" */
-import { h } from "../lib/dom.js";
 import { bytes, dateTime, duration, shortId } from "../lib/format.js";
-import { badge, card, code, facts, link, titled } from "./parts.js";
+import { badge, card, code, facts, link, titled } from "../ui/parts.js";
 
-/** @param {Job} job */
-export function timelineCard(job) {
-  /** @type {[string, string | null | undefined][]} */
-  const steps = [
-    [`Submitted by ${job.createdBy}`, job.createdAt],
-    [job.worker ? `Started on ${job.worker}` : "Started", job.startTime],
-    ["Due to run", job.status === "pending" ? job.runAt : null],
-    ["Asked to cancel", job.cancelRequestedAt],
-    [job.status, job.endTime],
-    [`${job.releaseStatus} by ${job.decision?.by}`, job.decision?.at],
-  ];
-  return card(
-    "Timeline",
-    h(
-      "ol",
-      { class: "timeline" },
-      steps.map(([what, at]) => at && h("li", {}, titled(what, dateTime(at)))),
-    ),
-  );
-}
+/** Only the failures since its last new step count towards the limit. @param {Job} job */
+const attemptOf = ({ attempt, maxAttempts }) =>
+  maxAttempts && attempt <= maxAttempts ? `${attempt} of ${maxAttempts}` : attempt;
 
 /** @param {Page} page @param {Job} job */
 export function detailsCard(page, job) {
@@ -33,13 +15,19 @@ export function detailsCard(page, job) {
     "Details",
     facts({
       Id: code(job.jobId),
-      Attempt: job.maxAttempts && `${job.attempt} of ${job.maxAttempts}`,
+      Submitted: titled(dateTime(job.createdAt), `by ${job.createdBy}`),
+      Started: job.startTime && dateTime(job.startTime),
+      Due: job.status === "pending" && job.runAt && dateTime(job.runAt),
+      "Asked to cancel": job.cancelRequestedAt && dateTime(job.cancelRequestedAt),
+      Ended: job.endTime && dateTime(job.endTime),
+      Attempt: job.attempt > 0 && attemptOf(job),
       Priority: job.priority,
       Took: typeof job.durationMs === "number" && duration(job.durationMs),
       "Start by": job.startBy && dateTime(job.startBy),
       "Input size": bytes(job.jobSize),
       Credits: job.creditsCharged,
       Release: job.releaseStatus && badge(job.releaseStatus),
+      Decided: job.decision && titled(dateTime(job.decision.at), `by ${job.decision.by}`),
       Note: job.decision?.note,
       Webhook: badge(job.webhookStatus),
       Batch: related(job.parentJobId),
