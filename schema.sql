@@ -203,7 +203,10 @@ CREATE TABLE job_attempts (
     ended_at timestamp with time zone NOT NULL,
     error text,
     error_details jsonb,
-    CONSTRAINT job_attempts_pkey PRIMARY KEY (job_id, attempt, workspace_id)
+    entry integer NOT NULL DEFAULT 0,
+    closed_by text NOT NULL DEFAULT 'fail',
+    traceback text,
+    CONSTRAINT job_attempts_pkey PRIMARY KEY (job_id, attempt, entry, workspace_id)
 );
 
 CREATE TABLE job_contexts (
@@ -275,6 +278,7 @@ CREATE TABLE job_steps (
     annotations json,
     deadline timestamp with time zone,
     timed_out boolean NOT NULL DEFAULT false,
+    began_at timestamp with time zone,
     CONSTRAINT job_steps_pkey PRIMARY KEY (workspace_id, job_id, name)
 );
 CREATE INDEX step_deadlines ON job_steps (deadline)
@@ -408,6 +412,7 @@ CREATE TABLE jobs (
     rejected_items bigint,
     retried_items bigint,
     hold_parent_id uuid,
+    traceback text,
     CONSTRAINT jobs_pkey PRIMARY KEY (id, workspace_id)
 ) WITH (fillfactor=35);
 CREATE INDEX jobs_by_ref ON jobs (workspace_id, ref, id)
@@ -657,6 +662,8 @@ CREATE TABLE tallies (
     wait_ms bigint NOT NULL,
     run_ms bigint NOT NULL,
     never_started bigint NOT NULL DEFAULT 0,
+    timed_completions bigint NOT NULL DEFAULT 0,
+    completion_ms bigint NOT NULL DEFAULT 0,
     CONSTRAINT tallies_pkey PRIMARY KEY (workspace_id, at, type, writer)
 ) WITH (fillfactor=70);
 CREATE INDEX unfolded_tallies ON tallies ((writer > 0), at)

@@ -12,6 +12,7 @@ import { retention } from "./suites/retention.mjs";
 import { scale } from "./suites/scale.mjs";
 import { sdks } from "./suites/sdks.mjs";
 import { starts } from "./suites/starts.mjs";
+import { views } from "./suites/views.mjs";
 import { waits } from "./suites/waits.mjs";
 import { workflows } from "./suites/workflows.mjs";
 import { workspaces } from "./suites/workspaces.mjs";
@@ -37,6 +38,7 @@ try {
     neighbours,
     capacity,
     cleanup,
+    views,
     workspaces,
     sdks,
     mixed,

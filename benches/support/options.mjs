@@ -14,6 +14,7 @@ const MEASURES = {
   neighbours: Object.keys(ABUSES),
   capacity: ["single", "bulk"],
   cleanup: [],
+  views: [],
   workspaces: [],
   sdks: ["plain", "steps"],
   mixed: ["steady", "full"],

@@ -11,6 +11,7 @@ const main = fileURLToPath(new URL("../../benches/main.mjs", import.meta.url));
 const ROWS = {
   "peers:fields": 2,
   "python:steps": 1,
+  views: 5,
   workspaces: 1,
   "sdks:steps": 2,
   "mixed:full": 5,

@@ -1,16 +1,19 @@
-// Headless Chromium, from PATH.
+// Headless browsers, from PATH.
 import assert from "node:assert/strict";
 import { existsSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { chromium } from "playwright-core";
 import { eventually } from "../support/jobdock.mjs";
 
-const NAMES = ["chromium", "chromium-browser", "google-chrome"];
+export function findProgram(...names) {
+  const candidates = names.flatMap((name) => process.env.PATH.split(delimiter).map((dir) => join(dir, name)));
+  const path = candidates.find(existsSync);
+  if (!path) throw new Error(`These tests need one of ${names.join(", ")} on PATH.`);
+  return path;
+}
 
 export function launchChromium() {
-  const candidates = NAMES.flatMap((name) => process.env.PATH.split(delimiter).map((dir) => join(dir, name)));
-  const executablePath = candidates.find(existsSync);
-  if (!executablePath) throw new Error(`These tests need one of ${NAMES.join(", ")} on PATH.`);
+  const executablePath = findProgram("chromium", "chromium-browser", "google-chrome");
   return chromium.launch({ executablePath, args: ["--disable-gpu", "--disable-quic"] });
 }
 

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { delayNextAnswer, isOnScreen, PHONE } from "./browser.mjs";
+import { delayNextAnswer, isOnScreen, loseNextAnswer, PHONE } from "./browser.mjs";
 import { issue, newWorkspace, operator, signedIn, signedInWith, startReceiver } from "./stage.mjs";
 
 const opened = (card, name) => card("Decision").getByRole("heading", { name, exact: true }).waitFor();
@@ -117,6 +117,19 @@ test("deciding all of the second page leads back to the first, and leaves its it
   await press("Approve 3 items", dialog);
   await opened(card, "item-0");
   assert.equal((await api("GET", "/v1/releases?gate=all&limit=100")).items.length, 50);
+});
+
+test("several items whose answer is lost are reported as approved when it is sent again", async (t) => {
+  const { page, open, press, dialog, hold } = await signedIn(t);
+  for (const ref of ["one", "two"]) await hold(ref);
+  await open("releases");
+  await page.getByLabel("Select all").click();
+  await page.keyboard.press("a");
+  await loseNextAnswer(page, "**/v1/jobs/bulk?*");
+  await press("Approve 2 items");
+  await dialog.getByText("did not answer").waitFor();
+  await press("Approve 2 items");
+  await page.getByText("Approved 2 items.", { exact: true }).waitFor();
 });
 
 test("on a phone the chosen item fills the screen, and leads to the next", async (t) => {

@@ -9,7 +9,7 @@ test("a job submitted in the form is followed to its result, with every digit", 
   await open("jobs/new?type=report");
   await page.getByLabel("Input", { exact: true }).fill("[]");
   await press("Submit job");
-  await page.getByRole("alert").getByText("inputSchema").waitFor();
+  await page.getByRole("alert").getByText("input schema").waitFor();
   await page.getByLabel("Input", { exact: true }).fill('{"account": 12345678901234567891}');
   await press("Submit job");
   await card("Input").getByText("12345678901234567891").waitFor();
@@ -38,10 +38,10 @@ test("a click counts although its job changes between press and release", async 
   await page.getByRole("button", { name: "Cancel job" }).hover();
   await page.mouse.down();
   await claim();
-  await card("Timeline").getByText("Started on printer").waitFor();
+  await card("Timeline").getByText("On printer").waitFor();
   await page.mouse.up();
   await dialog.getByRole("button", { name: "Cancel job" }).waitFor();
-  await page.locator(".heading").getByText("processing").waitFor();
+  await page.locator(".heading").getByText("running").waitFor();
 });
 
 test("the page of a debounced job shows the input that it has now", async (t) => {
@@ -297,8 +297,9 @@ test("a job's page has each attempt's error with its line breaks, and explains a
   await (await claim("hasty"))("fail", { error: "Out of paper" });
   await claim("hasty");
   await open(`jobs/${jobId}`);
-  await card("Attempts").getByText("Out of paper").waitFor();
-  assert.match(await card("Attempts").innerText(), /No route to host\n {2}at connect/);
+  await card("Timeline").getByText("Out of paper").first().waitFor();
+  await card("Timeline").getByText("Run 1").click();
+  assert.match(await card("Timeline").innerText(), /No route to host\n {2}at connect/);
   await api("POST", `/v1/jobs/${jobId}/cancel`);
   await card("Progress").getByText("its worker has been asked to stop").waitFor();
 
@@ -307,7 +308,7 @@ test("a job's page has each attempt's error with its line breaks, and explains a
   await card("Progress")
     .getByText(/Attempt 1 failed, and the next is due in \d/)
     .waitFor();
-  await card("Attempts").getByText("Busy").waitFor();
+  await card("Progress").getByText("Busy").waitFor();
 });
 
 test("a list of two statuses shows both, and marks both tabs", async (t) => {
@@ -334,7 +335,7 @@ test("an input file is uploaded once however often the job is refused, and downl
     .setInputFiles({ name: "notes.txt", mimeType: "text/plain", buffer: Buffer.from("Hi") });
   await page.getByLabel("Input", { exact: true }).fill("[]");
   await press("Submit job");
-  await page.getByRole("alert").getByText("inputSchema").waitFor();
+  await page.getByRole("alert").getByText("input schema").waitFor();
   await page.getByLabel("Input", { exact: true }).fill("{}");
   await press("Submit job");
 
@@ -364,5 +365,5 @@ test("a workflow is drawn, says why each job waits, and follows their changes", 
   await box("send").getByText("Waiting for a person's approval").waitFor();
   const lefts = await Promise.all(["weekly", "gather", "send"].map(async (name) => (await box(name).boundingBox()).x));
   assert(lefts[0] < lefts[1] && lefts[1] < lefts[2]);
-  assert.equal(await card("Workflow").getByRole("group", { name: "Times" }).getByRole("link").count(), 3);
+  assert.deepEqual(await card("Timeline").locator("summary strong").allInnerTexts(), ["Run 1", "gather", "send"]);
 });

@@ -3,7 +3,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { eventually } from "../support/jobdock.mjs";
 import { delayNextAnswer, isOnScreen, PHONE } from "./browser.mjs";
-import { newWorkspace, signedIn, visitor } from "./stage.mjs";
+import { newWorkspace, operator, signedIn, visitor } from "./stage.mjs";
 
 const ONE_PIXEL = Buffer.from("R0lGODlhAQABAIAAAAAAAP///yH5BAEAAAAALAAAAAABAAEAAAIBRAA7", "base64");
 
@@ -32,7 +32,7 @@ test("a reviewer reads fields, a table, Markdown and a picture on a phone, and a
   const { page, card, press, dialog } = await reviewing(t, api, jobId);
   await card("Result").getByText("Due date").waitFor();
   await card("Result").getByRole("row", { name: "Lamp 59.5" }).waitFor();
-  assert.equal(await card("Result").locator("strong").innerText(), "Thank you.");
+  assert.equal(await card("Result").locator("strong").innerText(), "**Thank you.**");
   await eventually("the picture loads", () => page.getByAltText("Sales").evaluate((image) => image.naturalWidth));
   assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), PHONE.viewport.width);
   assert(await isOnScreen(page.getByRole("button", { name: "Approve" })));
@@ -95,6 +95,56 @@ test("the next round shows what has changed, and an edit leaves every other valu
   await page.getByText("Edited and approved by grace").waitFor();
   await card("Result").getByText("12345678901234567891").waitFor();
   assert.equal((await api("GET", `/v1/jobs/${report.jobId}`)).result.amount, 84.5);
+});
+
+test("a reviewer sees every character of a text, also those that Markdown or a screen would hide", async (t) => {
+  const { api, hold } = await newWorkspace();
+  const text =
+    "# of boxes: 2*3*4\n\n- 50 refund\n+ 20 fee\n\n> 5 kg\n\n7. seventh\n7) again\n\n~~9~~ `x` C:\\*.txt &amp;\n\n---";
+  const { card } = await reviewing(t, api, await hold("signs", { text, payee: "acme\u202etxt.exe" }));
+  const shown = await card("Result").locator(".prose").innerText();
+  assert.equal(shown.replace(/\s/g, ""), text.replace(/\s/g, ""));
+  await card("Result").getByText("acmeU+202Etxt.exe").waitFor();
+});
+
+test("what is typed into an empty field follows the schema, or else the reviewer is asked", async (t) => {
+  const { api, submit } = await newWorkspace();
+  const inputSchema = {
+    properties: { fee: { anyOf: [{ $ref: "#/$defs/money" }, { type: "null" }] }, zip: { type: ["string", "null"] } },
+    $defs: { money: { type: "number" } },
+  };
+  await operator("PUT", "/v1/job-types/refund", { inputSchema, requiresApproval: true });
+  const { jobId } = await submit({
+    type: "refund",
+    input: { fee: null, zip: null, boxes: null, memo: null, spare: null },
+  });
+  const { page, press, dialog } = await reviewing(t, api, jobId);
+  await press("Edit");
+  for (const [label, text] of Object.entries({ Fee: "12.5", Zip: "10115", Boxes: "3", Memo: "Call first" })) {
+    await dialog.getByLabel(label).fill(text);
+  }
+  await press("Approve with my edits");
+  await dialog.getByText("Boxes was empty, so choose what kind of value it is.").waitFor();
+  await dialog.getByLabel("Kind of value").first().selectOption("A number");
+  await press("Approve with my edits");
+  await page.getByText("The job may now run.").waitFor();
+  const { input } = await api("GET", `/v1/jobs/${jobId}`);
+  assert.deepEqual(input, { fee: 12.5, zip: "10115", boxes: 3, memo: "Call first", spare: null });
+});
+
+test("Escape keeps a note, and whoever asks for changes is told what comes next", async (t) => {
+  const { api, hold } = await newWorkspace();
+  const { page, press, dialog } = await reviewing(t, api, await hold("draft"));
+  await press("Ask for changes");
+  await page.keyboard.press("Escape");
+  await dialog.waitFor({ state: "detached" });
+
+  await press("Ask for changes");
+  await page.getByLabel("What to change").fill("Make it shorter.");
+  for (let presses = 0; presses < 3; presses++) await page.keyboard.press("Escape");
+  assert.equal(await page.getByLabel("What to change").inputValue(), "Make it shorter.");
+  await press("Ask for changes", dialog);
+  await page.getByText(/The job now runs again with this note.*a new one from agent/).waitFor();
 });
 
 test("a reviewer keeps a file back, and cannot blank the result with a null", async (t) => {

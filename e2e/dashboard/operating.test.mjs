@@ -1,6 +1,7 @@
 // The views that an operator watches, and the actions on many jobs.
 import assert from "node:assert/strict";
 import { test } from "node:test";
+import { loseNextAnswer } from "./browser.mjs";
 import { issue, newWorkspace, operator, signedIn, signedInWith } from "./stage.mjs";
 
 async function failWith({ submit, claim }, code) {
@@ -51,6 +52,46 @@ test("one dialog cancels more jobs than one call takes, and only those of the fi
   );
 });
 
+test("a bulk action takes only the jobs that it counted, and reports them truly after a lost answer", async (t) => {
+  const { page, api, open, press, dialog, submit, claim } = await signedIn(t);
+  const count = async (filter) => (await api("GET", `/v1/jobs/counts?${filter}`)).items[0].count;
+  for (let made = 0; made < 5; made++) await submit();
+  const running = [await claim(), await claim()];
+  await open("jobs?status=pending");
+  await press("Cancel all");
+  await dialog.waitFor();
+  // New jobs come, and one that is older than the dialog comes to match it.
+  for (let made = 0; made < 20; made++) await submit();
+  await running[0]("requeue");
+  await loseNextAnswer(page, "**/v1/jobs/bulk?*");
+  await press("Cancel 3 jobs");
+  await dialog.getByText("did not answer").waitFor();
+  await press("Cancel 3 jobs");
+  await page.getByText("Cancelled 3 jobs.", { exact: true }).waitFor();
+  assert.deepEqual([await count("status=cancelled"), await count("status=pending")], [3, 21]);
+
+  await open("jobs?type=report");
+  await press("Retry all");
+  await dialog.waitFor();
+  await running[1]("fail", { retry: false });
+  await press("Retry 3 jobs");
+  await page.getByText("Retried 3 jobs.", { exact: true }).waitFor();
+  assert.equal(await count("retried=true"), 3);
+});
+
+test("a bulk cancel withdraws no result that waits for review, and says what it left", async (t) => {
+  const { page, api, open, press, dialog, submit, claim, hold } = await signedIn(t);
+  const held = await hold("held");
+  for (let made = 0; made < 2; made++) await submit();
+  await open("jobs?status=pending");
+  await press("Cancel all");
+  await dialog.waitFor();
+  await (await claim())("complete");
+  await press("Cancel 2 jobs");
+  await page.getByText("Cancelled 1 job. 1 had ended").waitFor();
+  assert.equal((await api("GET", `/v1/jobs/${held}`)).releaseStatus, "pending");
+});
+
 test("the average run leaves out jobs that never started, and a figure agrees with its list", async (t) => {
   const { page, api, open, submit, claim } = await signedIn(t);
   await submit();
@@ -62,10 +103,10 @@ test("the average run leaves out jobs that never started, and a figure agrees wi
   await submit({ runAt: "2099-01-01T00:00:00Z" });
 
   await open("overview?period=day");
-  await page.getByText(/^[\d.]+ s average run$/).waitFor();
-  await page.getByRole("link", { name: "Pending 3" }).click();
+  await page.getByText(/^took [\d.]+ s on average$/).waitFor();
+  await page.getByRole("link", { name: "Pending 2" }).click();
   await page.getByRole("heading", { name: "Jobs" }).waitFor();
-  assert.equal(await page.locator("tbody tr").count(), 3);
+  assert.equal(await page.locator("tbody tr").count(), 2);
 });
 
 test("while the figures cannot be loaded, the page does not call itself live", async (t) => {

@@ -3,6 +3,7 @@ import assert from "node:assert/strict";
 import { after, test } from "node:test";
 import { deploy } from "../mcp/support/deployment.mjs";
 import { signIn, startProvider } from "../mcp/support/provider.mjs";
+import { eventually, restClient } from "../support/jobdock.mjs";
 import { launchChromium, openWindow } from "./browser.mjs";
 
 const client = { client_id: "dashboard", client_secret: "with spaces & signs" };
@@ -73,6 +74,25 @@ test("all tabs share one sign-in, renew a token that is refused, and sign out to
 
   await press("Sign out");
   for (const tab of others) await tab.getByRole("heading", { name: "Sign in" }).waitFor();
+});
+
+test("a member stays signed in while short tokens expire, until the issuer stops renewing them", async (t) => {
+  Object.assign(provider.issued, { lifetime: 3, renewals: 0 });
+  t.after(() => Object.assign(provider.issued, { lifetime: 600 }));
+  const { page, card, workspace, login } = await signedInAtIssuer(t, "jobs");
+  await page.getByText("No jobs yet").waitFor();
+  const storedToken = () => page.evaluate(() => JSON.parse(localStorage.getItem("jobdock.session")).accessToken);
+  const first = restClient(deployment.url, await storedToken());
+
+  // The issuer replaces the refresh token at each use, so the second renewal needs what the first one stored.
+  await eventually("the token has been renewed twice", () => provider.issued.renewals >= 2);
+  await assert.rejects(first("GET", "/v1/me"), /401.*expired/);
+  await workspace.rest("POST", "/v1/jobs", { type: "report", ref: "later" });
+  await card("Jobs").getByRole("link", { name: "later" }).waitFor();
+
+  provider.disabled.add(login);
+  await page.getByText("You were signed out.").waitFor();
+  assert.equal(await page.evaluate(() => localStorage.length), 0);
 });
 
 test("an answer that the tab did not ask for signs nobody in, and the issuer's refusal is shown", async (t) => {

@@ -30,9 +30,10 @@ export async function newWorkspace() {
   const api = restClient(server.url, token);
   const submit = (job) => api("POST", "/v1/jobs", { type: "report", input: {}, ...job });
 
-  /** Gives a function that reports on the job, and has its `jobId` and `lease`. */
-  async function claim(type = "report") {
-    const { jobs } = await api("POST", "/v1/workers/claim", { types: [type], wait: 10, worker: "printer" });
+  /** Gives a function that reports on the job, and has its `jobId` and `lease`. Null if none came. */
+  async function claim(type = "report", options = {}) {
+    const { jobs } = await api("POST", "/v1/workers/claim", { types: [type], wait: 10, worker: "printer", ...options });
+    if (!jobs.length) return null;
     const [{ jobId, lease }] = jobs;
     const report = (action, rest) =>
       api("POST", "/v1/workers/report", { reports: [{ jobId, lease, action, ...rest }] });
@@ -43,6 +44,8 @@ export async function newWorkspace() {
     api,
     submit,
     claim,
+    /** For an answer that is to be read as text. */
+    rawCall: (path) => fetch(server.url + path, { headers: { authorization: `Bearer ${token}` } }),
     /** Gives the id of a job whose result waits for release. */
     async hold(ref, result = {}) {
       const { jobId } = await submit({ ref, requiresRelease: true });

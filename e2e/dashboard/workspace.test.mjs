@@ -70,7 +70,7 @@ test("a refusal is on screen in the form's own words, and outlasts a dialog that
 
   await page.route("**/v1/tokens?*", async (route) => {
     if (route.request().method() === "POST") {
-      await page.keyboard.press("Escape");
+      await press("Close");
       await dialog.waitFor({ state: "detached" });
     }
     await route.continue();
@@ -129,6 +129,7 @@ test("an operator switches workspace, and adds a type that is manual, and then i
   await row.getByText("needs release").waitFor();
   await press("Edit", row);
   await page.getByLabel("manual").uncheck();
+  await page.getByLabel("needs release").uncheck();
   await press("Save");
   await row.getByText("needs release").waitFor({ state: "detached" });
 });
@@ -193,10 +194,10 @@ test("members and a workspace's limits are changed, and the audit log says by wh
 
   await open("audit");
   await card("Entries")
-    .getByRole("row", { name: /tester.*workspace\.updated.*maxRunningJobs 25/ })
+    .getByRole("row", { name: /tester.*Workspace updated.*Max running jobs 25/ })
     .waitFor();
   await card("Entries")
-    .getByRole("row", { name: /tester.*member\.deleted/ })
+    .getByRole("row", { name: /tester.*Member deleted/ })
     .waitFor();
 });
 
@@ -208,7 +209,7 @@ test("a schedule is added once its cron is right, and can be paused, edited and 
   await page.getByLabel("Cron").fill("0 9 1");
   await page.getByLabel("Job", { exact: true }).fill('{"type": "report"}');
   await press("Save");
-  await page.getByText("cron must have five fields").waitFor();
+  await page.getByRole("alert").getByText("Cron must have five fields").waitFor();
   await page.getByLabel("Cron").fill("0 9 1 1 *");
   await press("Save");
   await press("Pause");

@@ -19,6 +19,21 @@ for (const [place, runAgain] of [
   });
 }
 
+scenario("the timeline has each step's duration, the step that failed and the handler's own frames", async (scene) => {
+  scene.startWorker();
+  const { jobId, errorDetails } = await scene.run("shipping");
+  assert.equal(errorDetails.step, "label");
+  const [run, pack, label] = (await scene.rest("GET", `/v1/jobs/${jobId}/timeline`)).items;
+  assert.deepEqual([pack.value, label.name, label.state, label.error], ["packed", "label", "failed", run.error]);
+  assert.ok(pack.durationMs >= 195 && label.durationMs >= 95 && pack.durationMs + label.durationMs <= run.durationMs);
+
+  const framesIn = (text) => text.split("\n").filter((line) => /^\s+(at |File ")/.test(line));
+  const isOwn = (frame) => /handlers\.(py|mjs)/.test(frame);
+  assert.match(run.traceback, /read_?label/i);
+  assert.ok(framesIn(run.traceback).every(isOwn), run.traceback);
+  assert.ok(!framesIn((await scene.logOf(jobId)).join("\n")).every(isOwn));
+});
+
 scenario("steps match by name, whatever their order", async ({ submit, claim, startWorker, ended }) => {
   const jobId = await submit("steps", ["new", "constructor", "kept"]);
   await (await claim("steps")).report("requeue", { steps: { kept: "by older code", dropped: 1 } });

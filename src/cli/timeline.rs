@@ -56,8 +56,10 @@ fn say_failure(run: &TimelineEntry) {
 }
 
 fn title(entry: &TimelineEntry) -> String {
+    if let Some((run, attempt)) = entry.run.zip(entry.attempt) {
+        return format!("run {run}, attempt {attempt}");
+    }
     match (&entry.name, &entry.job) {
-        _ if entry.kind == "run" => format!("run of attempt {}", entry.attempt.unwrap_or_default()),
         (Some(name), _) => format!("{} {name}", entry.kind),
         (None, Some(job)) if entry.kind == "dependency" => format!("dependency {}", job.job_type),
         _ => entry.kind.clone(),

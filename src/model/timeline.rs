@@ -116,7 +116,9 @@ pub struct TimelineEntry {
     pub handled: bool,
     /// The job is a retry, and took this over from the job before it.
     pub inherited: bool,
-    /// Of a run.
+    /// A run's number, from 1.
+    pub run: Option<i32>,
+    /// Of a run. One that is suspended or handed back shares it with the next.
     pub attempt: Option<i32>,
     /// Of a run.
     pub worker: Option<String>,

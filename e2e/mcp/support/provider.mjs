@@ -7,11 +7,23 @@ import { listen } from "./proxy.mjs";
 export async function startProvider(scope) {
   let handle;
   const server = await listen((request, response) => handle(request, response));
+  /** `lifetime` is in seconds, and can be changed. */
+  const issued = { lifetime: 600, renewals: 0 };
+  /** The accounts that can no longer sign in, or renew a token. */
+  const disabled = new Set();
   const configuration = {
     cookies: { keys: [randomBytes(32).toString("hex")] },
     scopes: ["openid", scope],
-    findAccount: (_, accountId) => ({ accountId, claims: () => ({ sub: accountId }) }),
-    ttl: { AccessToken: 600, Grant: 600, IdToken: 600, Interaction: 600, RefreshToken: 600, Session: 600 },
+    findAccount: (_, accountId) =>
+      disabled.has(accountId) ? undefined : { accountId, claims: () => ({ sub: accountId }) },
+    ttl: {
+      AccessToken: () => issued.lifetime,
+      Grant: 600,
+      IdToken: 600,
+      Interaction: 600,
+      RefreshToken: 600,
+      Session: 600,
+    },
     features: {
       registration: { enabled: true },
       resourceIndicators: {
@@ -23,10 +35,12 @@ export async function startProvider(scope) {
   };
   /** Starts over, with these clients known beforehand. */
   function register(...clients) {
-    handle = new Provider(server.url, { ...configuration, clients }).callback();
+    const provider = new Provider(server.url, { ...configuration, clients });
+    provider.on("refresh_token.consumed", () => issued.renewals++);
+    handle = provider.callback();
   }
   register();
-  return { ...server, register };
+  return { ...server, register, issued, disabled };
 }
 
 /** Signs in as `login` and consents, as a browser would. Gives the address that the issuer then sends it to. */

@@ -104,6 +104,18 @@ worker.job("save_later", async (ctx, input) => {
   await Promise.all([ctx.uploadFile(Buffer.from("late"), { name: "late.txt" }), ctx.step("saved", () => 1)]);
 });
 
+function readLabel() {
+  return new URL("<html>");
+}
+
+worker.job("shipping", { maxAttempts: 1 }, async (ctx) => {
+  await ctx.step("pack", () => setTimeout(200, "packed"));
+  await ctx.step("label", async () => {
+    await setTimeout(100);
+    return readLabel();
+  });
+});
+
 worker.job("steps", { backoffSeconds: 0 }, async (ctx, input) => {
   const values = [];
   for (const name of input) {

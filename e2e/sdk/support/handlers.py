@@ -140,6 +140,20 @@ async def steps(ctx, input):
     return values
 
 
+def read_label():
+    return json.loads("<html>")
+
+
+@worker.job("shipping", max_attempts=1)
+async def shipping(ctx, input):
+    async def label():
+        await asyncio.sleep(0.1)
+        return read_label()
+
+    await ctx.step("pack", lambda: asyncio.sleep(0.2, "packed"))
+    await ctx.step("label", label)
+
+
 @worker.job("square", max_attempts=1)
 async def square(ctx, input):
     if input < 0:

@@ -104,6 +104,7 @@ begin
         'handled', step.is_handled is true,
         'inherited', job.retry_of is not null
             and (coalesce(entry.began_at, entry.ended_at) < date_trunc('milliseconds', job.created_at)) is true,
+        'run', entry.run_number,
         'attempt', entry.attempt,
         'worker', run.worker,
         'jobId', entry.other_id);

@@ -9,6 +9,7 @@ create type timeline_entry as (
     -- Orders the entries of one kind that began in the same millisecond. For a run, it is `job_attempts.entry`.
     place int,
     attempt int,
+    run_number int,
     other_id uuid,
     has_failed boolean,
     is_awaited boolean
@@ -19,8 +20,8 @@ create function runs_of(job jobs) returns setof timeline_entry
 language plpgsql stable as $$
 begin
     return query
-    select text 'run', null::text, state collate "default", started_at, ended_at, entry, attempt, null::uuid,
-        state in ('failed', 'timed_out', 'interrupted'), false
+    select text 'run', null::text, state collate "default", started_at, ended_at, entry, attempt,
+        (row_number() over (order by entry, attempt))::int, null::uuid, state in ('failed', 'timed_out', 'interrupted'), false
     from (
         select started_at, ended_at, entry, attempt, closed_by, text 'failed' collate "C" as status
         from job_attempts
@@ -47,7 +48,7 @@ create function steps_of(job jobs, awaited_now int) returns setof timeline_entry
 language plpgsql stable as $$
 begin
     return query
-    select kind, name collate "default", state, began_at, saved_at, place, null::int, null::uuid,
+    select kind, name collate "default", state, began_at, saved_at, place, null::int, null::int, null::uuid,
         state in ('failed', 'timed_out'), state = 'waiting' and (awaited_in = awaited_now) is true
     from job_steps step
     cross join lateral (
@@ -77,7 +78,7 @@ begin
     return query
     select role, link.step collate "default", state collate "default", began_at,
         case when other.settled_at is not null then greatest(other.settled_at, began_at) end,
-        link.place, null::int, link.linked_id,
+        link.place, null::int, null::int, link.linked_id,
         state not in ('running', 'waiting') and (state <> 'completed' or other.failed_items > 0),
         other.settled_at is null and not timed_out
             and case role when 'child' then link.awaited_in = awaited_now else is_open(job.status) end is true
@@ -122,7 +123,7 @@ begin
             else 'abandoned'
         end,
         case when job.requires_approval then job.created_at else job.ended_at end, release.ended_at,
-        0, null::int, release.id, job.release_status = 'rejected', job.release_status = 'pending'
+        0, null::int, null::int, release.id, job.release_status = 'rejected', job.release_status = 'pending'
     from jobs release
     where id = job.release_id and workspace_id = job.workspace_id
         and (job.requires_approval or job.status = 'completed');

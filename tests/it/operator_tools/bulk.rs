@@ -26,6 +26,29 @@ async fn a_cursor_goes_through_the_oldest_first_and_never_reaches_later_jobs() {
 }
 
 #[tokio::test]
+async fn listed_ids_can_be_acted_on_and_a_repeat_still_says_how_many_are_done() {
+    let world = World::new().await;
+    world.submit_batch(2, json!({})).await;
+    let ended = failed(&world, json!({"priority": 1}), "broken").await;
+    let listed = bulk(
+        &world,
+        json!({"action": "cancel", "filter": {"kind": "work,batch"}, "dryRun": true, "listIds": true}),
+    )
+    .await;
+    assert_eq!((list(&listed["jobIds"]).len(), &listed["jobIds"][3]), (4, &ended["jobId"]));
+    let later = world.submit(json!({})).await;
+
+    let request = json!({"action": "cancel", "jobIds": listed["jobIds"]});
+    assert_has(&bulk(&world, request.clone()).await, json!({"changed": 3, "done": 3}));
+    assert_has(&bulk(&world, request).await, json!({"changed": 0, "done": 3}));
+    assert_eq!(world.job(&later).await["status"], "pending");
+    let stranger = world.workspace("other").await;
+    assert_eq!(bulk(&stranger, json!({"action": "cancel", "jobIds": listed["jobIds"]})).await["done"], 0);
+    let without_dry_run = json!({"action": "cancel", "filter": {"type": "echo"}, "listIds": true});
+    world.post("/v1/jobs/bulk", without_dry_run).await.refused(400, "invalid_request");
+}
+
+#[tokio::test]
 async fn one_command_cancels_across_workspaces_after_a_dry_run() {
     let world = World::new().await;
     for api in [&world.api, &world.workspace("other").await] {

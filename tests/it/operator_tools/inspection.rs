@@ -61,7 +61,7 @@ async fn usage_until_the_first_of_a_month_leaves_that_day_to_the_next() {
     ] {
         assert_eq!(world.get(&format!("/v1/usage?{range}")).await.ok()["completed"], completed, "{range}");
     }
-    for bad in ["from=01/02/2020", "to=2020-01-01&until=2020-01-01"] {
+    for bad in ["from=01/02/2020", "to=2020-01-01&until=2020-01-01", "from=2020-01-02&to=2020-01-01"] {
         world.get(&format!("/v1/usage?{bad}")).await.refused(400, "invalid_request");
     }
 }

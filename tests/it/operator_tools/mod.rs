@@ -3,6 +3,7 @@
 mod audit;
 mod bulk;
 mod endpoints;
+mod figures;
 mod filters;
 mod inspection;
 mod reviews;

@@ -1,3 +1,5 @@
+use rand::prelude::*;
+
 use crate::support::*;
 
 async fn review_of(world: &World, result: Value) -> Value {
@@ -48,9 +50,33 @@ async fn markdown_is_read_only_where_that_hides_none_of_the_text() {
         "title": "Hello\n[a](b \"secret\")",
     });
     let markdown = review_of(&world, result).await["markdown"].take();
-    assert_eq!(Vec::from_iter(markdown.as_object().unwrap().keys()), ["/a~1b/0", "/plain"]);
-    assert_eq!(pluck(&markdown["/a~1b/0"], "open"), json!(["h1", null, null, "pre", null, null]));
-    assert_eq!(markdown["/a~1b/0"][4]["text"], "<!-- note -->");
+    assert_eq!(Vec::from_iter(markdown.as_object().unwrap().keys()), ["/a~1b/0", "/numbers", "/plain"]);
+    let title = &markdown["/a~1b/0"];
+    assert_eq!(pluck(title, "open"), json!(["h1", "mark", null, null, null, null, "pre", null, null]));
+    assert_eq!((&title[2]["text"], &title[7]["text"]), (&json!("# "), &json!("<!-- note -->")));
+}
+
+#[tokio::test]
+async fn markdown_keeps_every_character_of_random_texts_in_order() {
+    let parts = [
+        "- ", "+ ", "* ", "> ", "# ", "1. ", "2) ", "*", "**", "_", "~~", "`", "```", "\\", "&lt;", "---",
+        "===",
+    ];
+    let parts =
+        [&parts[..], &["\n", "\n", "\n\n", "\r\n", " ", "    ", "\t", "50", "é", ":", "!", "<", "(", ")"]]
+            .concat();
+    let mut random = StdRng::seed_from_u64(std::env::var("SEED").map_or(1, |seed| seed.parse().unwrap()));
+    let mut any_text = || String::from_iter((0..14).map(|_| *parts.choose(&mut random).unwrap()));
+    let texts = Vec::from_iter((0..1_000).map(|_| format!("a\n{}", any_text())));
+    let markdown = review_of(&World::new().await, json!(texts)).await["markdown"].take();
+
+    let visible = |text: &str| text.replace(char::is_whitespace, "");
+    assert!(markdown.as_object().unwrap().len() > 950);
+    for (pointer, pieces) in markdown.as_object().unwrap() {
+        let source = &texts[pointer[1..].parse::<usize>().unwrap()];
+        let shown = String::from_iter(list(pieces).iter().filter_map(|piece| piece["text"].as_str()));
+        assert_eq!(visible(&shown), visible(source), "{source:?}");
+    }
 }
 
 #[tokio::test]

@@ -277,6 +277,14 @@ select jobdock.cancel_in_bulk(main(), array[kept('parent')], 'ada', true, '{"sta
 -- read attempts
 select jobdock.read_attempts(main(), kept('first'), 0, 2);
 
+select jobdock.read_timeline(main(), kept('parent'), null, false, false, null, null, null, 50);
+
+select jobdock.read_timeline(main(), kept('dependent'), '{echo}', true, false, 'waits', 'a', 0, 2);
+
+select jobdock.count_done_in_bulk(array[main()], null, array[kept('first')], 'cancel', 'tester');
+
+select jobdock.queue_state_of(main(), 'scarce', kept('first'));
+
 -- read a workflow
 select jobdock.read_workflow(main(), kept('dependent'), null, 10);
 

@@ -12,6 +12,7 @@ mod retries;
 mod reviews;
 mod standing;
 mod steps;
+mod timeline;
 mod timeouts;
 mod waiting;
 

@@ -12,8 +12,8 @@ const NARROWEST = 0.02;
 /** @typedef {{from: number, until: number}} Span */
 
 /** @param {TimelineEntry} entry */
-export function titleOf({ kind, name, attempt, job }) {
-  if (kind === "run") return `Run of attempt ${attempt}`;
+export function titleOf({ kind, name, run, job }) {
+  if (kind === "run") return `Run ${run}`;
   if (kind === "review") return job?.gate === "start" ? "Approval" : "Review";
   return name ?? (job ? jobName(job) : "A job");
 }
@@ -86,10 +86,11 @@ export function spanOf(entry) {
 
 /** @param {TimelineEntry} entry */
 function summaryOf(entry) {
-  const { kind, state, handled, inherited, job } = entry;
+  const { kind, state, handled, inherited, attempt, job } = entry;
   const notes = [
     !["run", "review"].includes(kind) && kind,
     kind === "child" && job?.type,
+    attempt && `attempt ${attempt}`,
     handled && "handled",
     inherited && "kept from before the retry",
   ];

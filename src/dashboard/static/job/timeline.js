@@ -26,8 +26,8 @@ export function timelineCard(page) {
   const filters = region((/** @type {Timeline} */ timeline) => filterTabs(page, timeline));
   const search = searchForm(page);
   const list = h("ol", { class: "timeline" });
-  const footer = region((/** @type {Timeline} */ timeline) => footerOf(page, timeline));
-  const node = card("Timeline", [h("div", { class: "toolbar" }, filters.node, search), list, footer.node]);
+  const range = region((/** @type {Timeline} */ timeline) => rangeOf(page, timeline));
+  const node = card("Timeline", [filters.node, range.node, list], search);
   /** Rows last from one load to the next, and so stay open. @type {Map<string, EntryRow>} */
   let rows = new Map();
 
@@ -37,7 +37,7 @@ export function timelineCard(page) {
     node.hidden = counts.all === 0;
     search.hidden = counts.all <= PAGE_SIZE && !page.query.step;
     filters.show(timeline, counts);
-    footer.show(timeline, [matched, skipped, held]);
+    range.show(timeline, [matched, skipped, held]);
 
     const spans = items.flatMap((entry) => spanOf(entry) ?? []);
     const whole = {
@@ -55,7 +55,7 @@ export function timelineCard(page) {
 }
 
 /** @param {TimelineEntry} entry */
-const keyOf = ({ kind, name, jobId, position }) => [kind, kind === "run" ? position : (name ?? jobId)].join();
+const keyOf = ({ kind, run, name, jobId }) => [kind, run ?? name ?? jobId].join();
 
 /** @param {Page} page @param {Timeline} timeline */
 function filterTabs(page, { counts }) {
@@ -63,7 +63,7 @@ function filterTabs(page, { counts }) {
   if (counts.all === counts.runs && !show) return null;
   /** @param {string | null} filter @param {number} amount @returns {Parameters<typeof tabs>[1][number]} */
   const tab = (filter, amount) => [
-    [filter ?? "all", h("small", {}, count(amount))],
+    [filter ?? "all", " ", h("small", {}, count(amount))],
     page.hrefWith({ show: filter, from: null }),
     filter === (show ?? null),
   ];
@@ -88,7 +88,7 @@ function searchForm(page) {
 }
 
 /** @param {Page} page @param {Timeline} timeline */
-function footerOf(page, { items, matched, skipped, held }) {
+function rangeOf(page, { items, matched, skipped, held }) {
   const end = skipped + items.length;
   /** @param {string} label @param {number | null} from */
   const jump = (label, from) => linkButton(page.hrefWith({ from }), label, "small");

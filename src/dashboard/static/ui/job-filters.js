@@ -39,7 +39,7 @@ export function statusTabs(page, counts) {
   return tabs(
     "Status",
     ["", ...STATUSES].map((status) => [
-      [stateInWords(status) || "all", amount(status)],
+      [stateInWords(status) || "all", " ", amount(status)],
       page.hrefWith({ status, cursor: null }),
       chosen.includes(status),
     ]),

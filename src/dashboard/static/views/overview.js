@@ -83,7 +83,8 @@ function backlog({ runnable, limited, notDue }) {
     limited && `${count(limited)} held back`,
     notDue && `${count(notDue)} not due`,
   ];
-  return parts.filter(Boolean).join(", ") || "no backlog";
+  // A line breaks only between the parts.
+  return parts.flatMap((part) => (part ? part.replaceAll(" ", "\u00a0") : [])).join(", ") || "no backlog";
 }
 
 /** @param {Page} page @param {Schemas["InboxCounts"]} inbox */
