@@ -664,6 +664,7 @@ CREATE TABLE tallies (
     never_started bigint NOT NULL DEFAULT 0,
     timed_completions bigint NOT NULL DEFAULT 0,
     completion_ms bigint NOT NULL DEFAULT 0,
+    oldest_created_at timestamp with time zone NOT NULL DEFAULT '1970-01-01 00:00:00+00'::timestamp with time zone,
     CONSTRAINT tallies_pkey PRIMARY KEY (workspace_id, at, type, writer)
 ) WITH (fillfactor=70);
 CREATE INDEX unfolded_tallies ON tallies ((writer > 0), at)

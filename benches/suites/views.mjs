@@ -42,9 +42,9 @@ async function readWorkflow(queue, size) {
 
 /** @param {Queue} queue @param {number} size */
 async function readWorkspace(queue, size) {
+  const endedAfter = new Date().toISOString();
   await submitInBatches(queue, size);
   await drain(queue, size);
-  const endedAfter = new Date().toISOString();
   await submitInBatches(queue, size);
   await timeRead(queue, "overview", size, "/v1/stats");
   await timeRead(queue, "ended", size, `/v1/jobs/counts?kind=work&groupBy=status&endedAfter=${endedAfter}`);
@@ -77,7 +77,7 @@ export async function views(cluster) {
       row("A timeline of N steps", "steps", ENTRIES),
       row("The same with as many children", "children", ENTRIES),
       row("The overview, with N jobs pending and as many ended", "overview", JOBS),
-      row("Counting the jobs that have ended since those", "ended", JOBS),
+      row("Counting the ended ones by when they ended", "ended", JOBS),
       row("Listing the pending ones that are held back", "held back", JOBS),
     ],
   );

@@ -149,6 +149,8 @@ test("after a random history, every tile, chart and table agrees with the lists"
       const [completed, failed] = [withStatus(ended, "completed"), withStatus(ended, "failed", "interrupted")];
       await assertCounts(tiles.Completed, completed);
       await assertCounts(tiles.Failed, failed);
+      const { items } = await team.api("GET", `/v1/jobs/counts?kind=work&endedAfter=${new Date(start).toISOString()}`);
+      assert.equal(items[0].count, ended.length);
       assertDuration(tiles.Completed.detail, mean(completed.map(({ durationMs }) => durationMs)));
       assert(Math.abs(Number.parseFloat(tiles.Failed.detail) - (100 * failed.length) / ended.length) <= 0.051);
 

@@ -44,7 +44,7 @@ test("one dialog cancels more jobs than one call takes, and only those of the fi
   await page.getByRole("link", { name: "deploy = bad" }).waitFor();
   await press("Cancel all");
   await press("Cancel 1,100 jobs");
-  await page.getByText("Cancelled 1,100 jobs.").waitFor();
+  await page.getByText("Now cancelled: 1,100 jobs.").waitFor();
   const { items: left } = await api("GET", "/v1/jobs?status=pending");
   assert.deepEqual(
     left.map((job) => job.jobId),
@@ -67,7 +67,7 @@ test("a bulk action takes only the jobs that it counted, and reports them truly 
   await press("Cancel 3 jobs");
   await dialog.getByText("did not answer").waitFor();
   await press("Cancel 3 jobs");
-  await page.getByText("Cancelled 3 jobs.", { exact: true }).waitFor();
+  await page.getByText("Now cancelled: 3 jobs.", { exact: true }).waitFor();
   assert.deepEqual([await count("status=cancelled"), await count("status=pending")], [3, 21]);
 
   await open("jobs?type=report");
@@ -75,7 +75,7 @@ test("a bulk action takes only the jobs that it counted, and reports them truly 
   await dialog.waitFor();
   await running[1]("fail", { retry: false });
   await press("Retry 3 jobs");
-  await page.getByText("Retried 3 jobs.", { exact: true }).waitFor();
+  await page.getByText("Now retried: 3 jobs.", { exact: true }).waitFor();
   assert.equal(await count("retried=true"), 3);
 });
 
@@ -88,7 +88,7 @@ test("a bulk cancel withdraws no result that waits for review, and says what it 
   await dialog.waitFor();
   await (await claim())("complete");
   await press("Cancel 2 jobs");
-  await page.getByText("Cancelled 1 job. 1 had ended").waitFor();
+  await page.getByText("Now cancelled: 1 job. 1 no longer matched").waitFor();
   assert.equal((await api("GET", `/v1/jobs/${held}`)).releaseStatus, "pending");
 });
 

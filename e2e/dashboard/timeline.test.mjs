@@ -167,6 +167,17 @@ test("the Retry of a child offers to retry the workflow at the top, or says that
   assert.equal((await api("GET", `/v1/jobs/${first.jobId}`)).retryJobId, null);
 });
 
+test("a child whose failure its parent has handled is not said to run again with the workflow", async (t) => {
+  const { open, press, dialog, claim, report } = await withFlow(t);
+  await report("suspend", { children: children(1), waitFor: ["part 0"] });
+  const child = await claim();
+  await child("fail", { retry: false });
+  await (await claim("flow"))("fail", { stepDetails: { "part 0": { handled: true } }, retry: false });
+  await open(`jobs/${child.jobId}`);
+  await press("Retry");
+  await dialog.getByText("which has gone on without it").waitFor();
+});
+
 test("a reader sees the runs of a held workflow, and its steps only once it is released", async (t) => {
   const { api, workspace, jobId, report } = await withFlow(t, { requiresRelease: true });
   await report("complete", { steps: { draft: "A secret" } });

@@ -20,6 +20,7 @@ const preludes = {
   "use/release": wholeTutorial,
   "use/rest": wholeTutorial,
   "use/workflows": definitionOfApi,
+  "use/timeline": definitionOfApi,
   "use/keys-and-rates": definitionOfApi,
   "use/schedules": definitionOfApi,
   "use/data-jobs": definitionOfApi,

@@ -48,7 +48,7 @@ pub struct JobFilter {
     /// batch, release, or work for all other jobs; commas join several
     #[arg(long)]
     kind: Option<String>,
-    /// Only pending jobs that are runnable, limited or not_due
+    /// Only pending jobs that are ready, limited or not_due
     #[arg(long, value_name = "STATE")]
     queue_state: Option<String>,
     /// Only jobs whose error has this code

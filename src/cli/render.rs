@@ -91,8 +91,11 @@ pub fn state(job: &JobSummary) -> String {
 }
 
 pub fn duration(milliseconds: i64) -> String {
+    if milliseconds <= 0 {
+        return "0ms".into();
+    }
     let rounded = if milliseconds < 10_000 { milliseconds } else { milliseconds / 1000 * 1000 };
-    humantime::format_duration(Duration::from_millis(rounded.max(0) as u64)).to_string()
+    humantime::format_duration(Duration::from_millis(rounded as u64)).to_string()
 }
 
 pub fn say_job(job: &Job, json: bool) {

@@ -33,7 +33,7 @@ pub async fn say_timeline(client: &Client, job: &JobSummary, most: Option<u16>) 
         let mut names = Vec::from_iter(timeline.awaited.iter().map(title));
         let more = timeline.counts.awaited as usize - names.len();
         names.extend((more > 0).then(|| format!("and {more} more")));
-        say(format_args!("Waits for {}", plain(&names.join(", "))));
+        say(format_args!("Awaits {}", plain(&names.join(", "))));
     }
     if timeline.counts.all > timeline.counts.runs.min(1) {
         say("Timeline");
@@ -67,7 +67,12 @@ fn title(entry: &TimelineEntry) -> String {
 }
 
 fn row(entry: &TimelineEntry) -> Vec<String> {
-    let notes = [entry.handled.then_some(", handled"), entry.inherited.then_some(", inherited")];
+    let is_degraded = entry.job.as_ref().is_some_and(|job| job.degraded);
+    let notes = [
+        is_degraded.then_some(", degraded"),
+        entry.handled.then_some(", handled"),
+        entry.inherited.then_some(", inherited"),
+    ];
     vec![
         entry.start_time.or(entry.end_time).map_or(String::new(), |time| time.format("  %F %TZ").to_string()),
         title(entry),
@@ -78,7 +83,14 @@ fn row(entry: &TimelineEntry) -> Vec<String> {
 }
 
 fn detail(entry: &TimelineEntry) -> Option<String> {
-    let error = entry.error.clone().or_else(|| entry.job.as_ref()?.error.clone());
+    let failed_items = |job: &JobSummary| {
+        let failed = job.failed_items.filter(|failed| *failed > 0)?;
+        Some(format!("{failed} of {} items did not complete", job.total_items?))
+    };
+    let error = entry
+        .error
+        .clone()
+        .or_else(|| entry.job.as_ref().and_then(|job| job.error.clone().or(failed_items(job))));
     let value = || entry.value.as_ref().map(|value| value.text().to_owned());
     let large_value = || {
         entry.value_bytes.filter(|bytes| *bytes > "null".len() as i32).map(|bytes| format!("({bytes} bytes)"))

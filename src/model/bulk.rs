@@ -89,8 +89,8 @@ pub struct BulkOutcome {
     pub changed: i64,
     /// Those that the action does not apply to, such as a job that has ended before its cancel.
     pub skipped: i64,
-    /// With `jobIds`: how many of those stand as the action leaves them, whether by this call, an earlier one or the
-    /// same action on their batch or parent. Unlike `changed`, it is right after a lost answer too.
+    /// With `jobIds`: how many of those are now cancelled or retried, by anyone, or have been decided this way by the
+    /// caller. Unlike `changed`, it is right after a lost answer too.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub done: Option<i64>,
     /// With `listIds`, oldest first.

@@ -56,7 +56,7 @@ macro_rules! with_filters {
             #[schema(value_type = Option<String>)]
             #[param(value_type = Option<String>)]
             pub kind: Option<Kinds>,
-            /// Only the pending jobs that a queue counts as `runnable`, `limited` or `not_due`.
+            /// Only the pending jobs that a queue counts as `ready`, `limited` or `not_due`.
             #[param(inline)]
             pub queue_state: Option<QueueState>,
             /// Only jobs whose `errorDetails` has this `code`.

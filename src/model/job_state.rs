@@ -17,12 +17,12 @@ pub enum JobKind {
     Release,
 }
 
-/// `runnable` lacks only a worker. `limited` is held back by a key, a rate limit, its spec's earlier jobs or a pause.
-/// `not_due` waits for a time, other jobs, a callback or a person.
+/// `ready` lacks only a worker or a free slot. `limited` is held back by a key, a rate limit, its spec's earlier jobs
+/// or a pause. `not_due` waits for a time, other jobs, a callback or a person.
 #[derive(Clone, Copy, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum QueueState {
-    Runnable,
+    Ready,
     Limited,
     NotDue,
 }

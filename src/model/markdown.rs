@@ -1,9 +1,6 @@
 //! Finding Markdown in a result, and reading it into pieces from which a page can build elements.
 
-use std::{
-    collections::{BTreeMap, HashMap},
-    ops::Range,
-};
+use std::{collections::BTreeMap, ops::Range};
 
 use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
 use serde::Serialize;
@@ -56,12 +53,12 @@ fn read(text: &str) -> Option<Vec<MarkdownPiece>> {
     if !text.trim().contains('\n') || parser.reference_definitions().iter().next().is_some() {
         return None;
     }
-    let mut writer = Writer { source: text, written_to: 0, pieces: Vec::new() };
+    let mut writer = Writer { source: text, written_to: 0, addresses: Vec::new(), pieces: Vec::new() };
     for (event, range) in parser.into_offset_iter() {
-        writer.write(event, range);
+        writer.write(event, range)?;
     }
     writer.write_signs(text.len());
-    shows_all_of(text, &writer.pieces).then_some(writer.pieces)
+    Some(writer.pieces)
 }
 
 /// Keeps the signs that Markdown would drop, since a `-` or a `>` may be meant as itself. Only those of tables, links
@@ -69,33 +66,17 @@ fn read(text: &str) -> Option<Vec<MarkdownPiece>> {
 struct Writer<'a> {
     source: &'a str,
     written_to: usize,
+    /// Of the links and images that are open.
+    addresses: Vec<String>,
     pieces: Vec<MarkdownPiece>,
 }
 
-impl Writer<'_> {
-    fn write(&mut self, event: Event, range: Range<usize>) {
+impl<'a> Writer<'a> {
+    /// `None` at what has no place in a piece, such as a link's title or a row's extra cell.
+    fn write(&mut self, event: Event, range: Range<usize>) -> Option<()> {
         match event {
-            Event::Start(tag) => {
-                match tag {
-                    Tag::Link { .. } => self.skip_from(range.start, range.start + "[".len()),
-                    Tag::Image { .. } => self.skip_from(range.start, range.start + "![".len()),
-                    Tag::Table(_) | Tag::Emphasis | Tag::Strong | Tag::Strikethrough => {
-                        self.write_signs(range.start)
-                    }
-                    Tag::TableCell => self.written_to = self.written_to.max(range.start),
-                    _ => {}
-                }
-                self.pieces.push(opening(tag));
-            }
-            Event::End(tag) => {
-                match tag {
-                    TagEnd::Link | TagEnd::Image | TagEnd::Table | TagEnd::TableHead | TagEnd::TableRow => {
-                        self.written_to = self.written_to.max(range.end);
-                    }
-                    _ => self.write_signs(range.end),
-                }
-                self.pieces.push(MarkdownPiece::default());
-            }
+            Event::Start(tag) => self.open(tag, range.start),
+            Event::End(tag) => self.close(tag, range.end)?,
             Event::SoftBreak | Event::HardBreak => {
                 self.write_signs(range.end);
                 self.write_element("br", "");
@@ -104,20 +85,62 @@ impl Writer<'_> {
             Event::Rule => self.write_as_typed("p", range),
             _ => self.write_as_typed("", range),
         }
+        Some(())
+    }
+
+    fn open(&mut self, tag: Tag, start: usize) {
+        match &tag {
+            Tag::Link { dest_url, .. } | Tag::Image { dest_url, .. } => {
+                let signs = if matches!(tag, Tag::Image { .. }) { "![" } else { "[" };
+                self.skip_from(start, start + signs.len());
+                self.addresses.push(dest_url.to_string());
+            }
+            Tag::Table(_) | Tag::Emphasis | Tag::Strong | Tag::Strikethrough => self.write_signs(start),
+            Tag::TableCell => _ = self.skip_to(start),
+            _ => {}
+        }
+        self.pieces.push(opening(tag));
+    }
+
+    fn close(&mut self, tag: TagEnd, end: usize) -> Option<()> {
+        let is_all_shown = match tag {
+            TagEnd::Link | TagEnd::Image => {
+                let address = self.addresses.pop()?;
+                let rest = self.skip_to(end);
+                rest == ">" || rest == format!("]({address})")
+            }
+            TagEnd::TableHead | TagEnd::TableRow => {
+                self.skip_to(end).chars().all(|sign| sign == '|' || sign.is_whitespace())
+            }
+            TagEnd::Table => {
+                self.skip_to(end).chars().all(|sign| "|:->".contains(sign) || sign.is_whitespace())
+            }
+            _ => {
+                self.write_signs(end);
+                true
+            }
+        };
+        is_all_shown.then(|| self.pieces.push(MarkdownPiece::default()))
+    }
+
+    /// Gives what it has passed over.
+    fn skip_to(&mut self, place: usize) -> &'a str {
+        let passed = self.source.get(self.written_to..place).unwrap_or_default();
+        self.written_to = self.written_to.max(place);
+        passed
     }
 
     /// Writes what lies between the last piece and this place.
     fn write_signs(&mut self, until: usize) {
-        let signs = self.source.get(self.written_to..until).unwrap_or_default();
+        let signs = self.skip_to(until);
         if !signs.trim().is_empty() {
             self.write_element(SIGNS, signs.trim_start_matches(['\r', '\n']));
         }
-        self.written_to = self.written_to.max(until);
     }
 
     fn skip_from(&mut self, start: usize, end: usize) {
         self.write_signs(start);
-        self.written_to = self.written_to.max(end);
+        self.skip_to(end);
     }
 
     fn write_as_typed(&mut self, element: &str, range: Range<usize>) {
@@ -136,18 +159,6 @@ impl Writer<'_> {
         );
         self.pieces.push(MarkdownPiece::default());
     }
-}
-
-/// A link's title and a row's extra cells, among others, are in no piece.
-fn shows_all_of(source: &str, pieces: &[MarkdownPiece]) -> bool {
-    const DRAWN: &str = "|:-![]()<>";
-    let mut shown = HashMap::<char, usize>::new();
-    let texts = pieces.iter().flat_map(|piece| [&piece.text, &piece.target]).flatten();
-    texts.flat_map(|text| text.chars()).for_each(|letter| *shown.entry(letter).or_default() += 1);
-    source.chars().filter(|letter| !letter.is_whitespace() && !DRAWN.contains(*letter)).all(|letter| {
-        let left = shown.entry(letter).or_default();
-        left.checked_sub(1).map(|fewer| *left = fewer).is_some()
-    })
 }
 
 fn opening(tag: Tag) -> MarkdownPiece {

@@ -146,15 +146,17 @@ pub struct Queue {
 #[derive(Clone, Default, Serialize, ToSchema, sqlx::FromRow)]
 #[serde(rename_all = "camelCase")]
 pub struct OpenJobs {
-    /// `runnable`, `limited` and `notDue` together.
+    /// `ready`, `limited` and `notDue` together.
     pub pending: i64,
-    /// Waiting only for a worker.
-    pub runnable: i64,
+    /// Waiting only for a worker, or for a free slot under a cap.
+    pub ready: i64,
     /// Held back by a key, a rate limit, their spec's earlier jobs or a pause.
     pub limited: i64,
     /// Waiting for a time, other jobs, a callback or a person.
     pub not_due: i64,
-    /// Those of `notDue` that wait for their time.
+    /// Waiting for a worker, even if their type is paused or at the rate limit that all its jobs share.
+    pub runnable: i64,
+    /// Waiting for their time.
     pub scheduled: i64,
     /// The pending ones that are neither `runnable` nor `scheduled`.
     pub waiting: i64,

@@ -166,7 +166,7 @@ async fn an_operators_function_that_an_upgrade_adds_is_closed_and_one_that_was_o
     world.upgrade().await;
     let open = "select proname from pg_proc where pronamespace = 'jobdock'::regnamespace
         and has_function_privilege('public', oid, 'execute') order by proname";
-    assert_eq!(world.sql(open).await, ["is_held", "may_reach", "note_changed_rows", "submit"]);
+    assert_eq!(world.sql(open).await, ["is_held", "may_reach", "note_changed_rows", "queue_state", "submit"]);
 }
 
 #[tokio::test]

@@ -34,12 +34,16 @@ declare
     low uuid := greatest(after, first_id_at(coalesce((filter ->> 'createdAfter')::timestamptz, 'epoch')));
     high uuid := least(before, first_id_at(coalesce((filter ->> 'createdBefore')::timestamptz, '9999-01-01')));
     statuses text[] := texts_of(filter -> 'status');
+    ended_after timestamptz := filter ->> 'endedAfter';
     wanted_type text := filter ->> 'type';
     allowed_types text[] := texts_of(filter -> 'allowedTypes');
     kinds text[] := texts_of(filter -> 'kind');
     job_ids uuid[] := texts_of(filter -> 'jobIds');
     types text[];
 begin
+    if filter ?| '{endedAfter, endedBefore}' then
+        statuses := array(select status from unnest(statuses) status where not is_open(status));
+    end if;
     filter := indexed_part(filter);
     if job_ids is null and filter ?| '{spawnedByJobId, parentJobId, ref, specId}' then
         job_ids := newest_by_key(workspace, filter, low, high, case when newest_first then most end);
@@ -57,15 +61,17 @@ begin
         select job_id, type collate "default", text 'pending'
         from unnest(types) type,
             pending_in_state(workspace, type, filter ->> 'queueState', low, high, most, newest_first) job_id
-        where 'pending' = any (statuses) and type <> 'batch' and may_match_type(type, wanted_type, allowed_types, kinds);
+        where 'pending' = any (statuses) and type <> 'batch'
+            and may_match_type(type, wanted_type, allowed_types, kinds);
         return;
     end if;
     return query
     with ranges as (
-        select type, status from unnest(types) type, unnest(statuses) status
+        select type, status, greatest(low, lowest_id_ended_since(workspace, type, ended_after)) as after_id
+        from unnest(types) type, unnest(statuses) status
         where status <> 'processing' and may_match_type(type, wanted_type, allowed_types, kinds)
         union all
-        select every_type, 'processing' where 'processing' = any (statuses)
+        select every_type, 'processing', low where 'processing' = any (statuses)
     )
     select listed.job_id, listed.type collate "default", wanted.status
     from ranges wanted
@@ -74,7 +80,8 @@ begin
             select job_id, type
             from job_ranges job
             where workspace_id = workspace and range_type = wanted.type and job.status = wanted.status
-                and job_id > low and job_id < high and may_match_type(type, wanted_type, allowed_types, kinds)
+                and job_id > wanted.after_id and job_id < high
+                and may_match_type(type, wanted_type, allowed_types, kinds)
                 and (allowed_types is null or type <> 'batch' or id_matches_filter(workspace, job_id, filter))
         )
         (select * from in_range where newest_first order by job_id desc limit most)

@@ -99,7 +99,10 @@ create function count_jobs(reach uuid[], filter jsonb, grouped_by text[])
 returns table (workspace_id uuid, type text, status text, error_code text, count bigint)
 language plpgsql stable set search_path = jobdock, pg_temp as $$
 declare
-    checks_rows boolean := needs_job_rows(filter);
+    checks_rows boolean := needs_job_rows(filter - 'endedAfter');
+    has_since boolean := filter ? 'endedAfter';
+    -- A job that was created since then, and has ended, has ended since then.
+    surely_since uuid := first_id_at((filter ->> 'endedAfter')::timestamptz);
 begin
     return query
     select
@@ -114,6 +117,7 @@ begin
         count(*)
     from workspaces_within(reach) workspace
     cross join lateral oldest_candidates(workspace, filter, after => null, before => null, most => null) candidate
-    where not checks_rows or id_matches_filter(workspace, candidate.id, filter)
+    where (not checks_rows and (not has_since or (candidate.id >= surely_since and not is_open(job_status))))
+        or id_matches_filter(workspace, candidate.id, filter)
     group by 1, 2, 3, 4;
 end $$;

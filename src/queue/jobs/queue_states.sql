@@ -1,6 +1,6 @@
 -- How a pending job stands in its queue. The figures of queues and the filter `queueState` both take it from here.
 --
---   runnable  it lacks only a worker
+--   ready     it lacks only a worker, or a free slot under a cap
 --   limited   it is due, but a key, a rate limit, its spec's earlier jobs or its type's pause holds it back
 --   not_due   it waits for a time, other jobs, a callback or a person
 
@@ -18,7 +18,7 @@ comment on view held_back_types is 'Internal: the types that are paused, or whos
 create function queue_state(awaits text, is_type_held_back boolean) returns text
 language sql immutable
 return case
-    when awaits in ('worker', 'check') and not is_type_held_back then 'runnable'
+    when awaits in ('worker', 'check') and not is_type_held_back then 'ready'
     when awaits in ('worker', 'check', 'key', 'rate', 'spec') then 'limited'
     when awaits in ('time', 'dependencies', 'approval', 'children', 'callback') then 'not_due'
 end;

@@ -50,8 +50,9 @@ begin
             and (ending.lease is null or (job.lease = ending.lease and job.status = 'processing'))
         returning job.workspace_id, job.id, job.type, job.kind, job.status, job.release_status, job.parent_id,
             ending.action is not null as had_worker, job.requires_approval, job.is_followed, job.concurrency_key,
-            job.credits, job.size, job.ended_at, job.ended_at - job.started_at as took,
-            case when job.attempt_started_at is not null then greatest(job.started_at - due_time(job), '0') end as waited,
+            job.credits, job.size, job.created_at, job.ended_at, job.ended_at - job.started_at as took,
+            case when job.attempt_started_at is not null
+                then greatest(job.started_at - due_time(job), '0') end as waited,
             case when job.attempt_started_at is not null then run_time(job, now) end as ran
     ), stopped as (
         delete from running_jobs running using ended
@@ -66,7 +67,7 @@ begin
             type, kind, status, release_status, parent_id, had_worker, requires_approval, is_followed,
             array_agg(id), array_agg(concurrency_key) filter (where concurrency_key is not null),
             sum(credits::numeric) filter (where credits > 0), sum(size), sum(waited), sum(ran), sum(took),
-            max(ended_at))::ended_group
+            min(created_at), max(ended_at))::ended_group
         from ended
         group by type, kind, status, release_status, parent_id, had_worker, requires_approval, is_followed,
             concurrency_key is null, ran is null)

@@ -63,5 +63,6 @@ create type ended_group as (
     ran interval,
     -- From their first start to their end.
     took interval,
+    oldest_created_at timestamptz,
     ended_at timestamptz
 );

@@ -51,11 +51,12 @@ comment on view pending_releases is 'Undecided release jobs. Those that are read
 
 create or replace view queue_overview as
 select workspace.name as workspace, queue.workspace_id, queue.type,
-    count(*) filter (where state = 'runnable') as runnable,
-    count(*) filter (where awaits = 'time') as scheduled,
+    count(*) filter (where awaits = 'worker') as runnable,
+    count(*) filter (where awaits in ('time', 'check')) as scheduled,
     count(*) filter (where state = 'running') as running,
-    statement_timestamp() - min(since) filter (where state = 'runnable') as oldest_wait,
-    count(*) filter (where state in ('limited', 'not_due') and awaits <> 'time') as waiting,
+    statement_timestamp() - min(since) filter (where awaits = 'worker') as oldest_wait,
+    count(*) filter (where awaits not in ('worker', 'time', 'check')) as waiting,
+    count(*) filter (where state = 'ready') as ready,
     count(*) filter (where state = 'limited') as limited,
     count(*) filter (where state = 'not_due') as not_due
 from (

@@ -16,6 +16,7 @@ language plpgsql as $$
 declare
     steps record;
     report record;
+    details step_details[];
     job jobs;
     changes change[];
 begin
@@ -23,7 +24,8 @@ begin
         array_agg(step.duration_ms) as durations
     into steps
     from accepted_workflow_reports(reports, verdicts),
-        unnest((workflow).step_names, (workflow).step_values, (workflow).step_durations) step(name, value, duration_ms);
+        unnest((workflow).step_names, (workflow).step_values, (workflow).step_durations)
+            step(name, value, duration_ms);
     perform save_steps(workspace, steps.job_ids, steps.names, steps.step_values, steps.durations);
 
     for report in
@@ -33,8 +35,12 @@ begin
     loop
         select * into job from jobs where workspace_id = workspace and id = report.job_id;
         perform open_context(job);
-        if cardinality((report.workflow).step_details) > 0 then
-            changes := changes || save_step_details(job, (report.workflow).step_details);
+        details := (report.workflow).step_details;
+        if report.action = 'fail' then
+            details := without_failures_past_the_limits(job, details);
+        end if;
+        if cardinality(details) > 0 then
+            changes := changes || save_step_details(job, details);
         end if;
         if cardinality((report.workflow).callbacks) > 0 then
             perform declare_callbacks(job, (report.workflow).callbacks);

@@ -31,14 +31,29 @@ begin
             never_started = never_started + case when ended.ran is null then jobs else 0 end,
             timed_completions = timed_completions + case ended.status when 'completed' then jobs else 0 end,
             completion_ms = completion_ms
-                + case ended.status when 'completed' then date_part('epoch', ended.took) * 1000 else 0 end
+                + case ended.status when 'completed' then date_part('epoch', ended.took) * 1000 else 0 end,
+            oldest_created_at = least(oldest_created_at, ended.oldest_created_at)
         where (workspace_id, at, type, writer) = (workspace, minute, ended.type, pg_backend_pid());
         exit when found;
         insert into tallies (
             workspace_id, at, type, writer,
-            completed, failed, cancelled, interrupted, credits, input_bytes, wait_ms, run_ms)
-        values (workspace, minute, ended.type, pg_backend_pid(), 0, 0, 0, 0, 0, 0, 0, 0);
+            completed, failed, cancelled, interrupted, credits, input_bytes, wait_ms, run_ms, oldest_created_at)
+        values (workspace, minute, ended.type, pg_backend_pid(), 0, 0, 0, 0, 0, 0, 0, 0, ended.oldest_created_at);
     end loop;
+end $$;
+
+-- No job of the type that has ended since this time has a lower id. So a list of them need not look further back.
+create function lowest_id_ended_since(workspace uuid, of_type text, since timestamptz) returns uuid
+language plpgsql stable strict as $$
+begin
+    if kind_of_type(of_type) <> 'work' then
+        return nil_id();
+    end if;
+    return (
+        select case when count(*) = 0 then last_id() else first_id_at(date_trunc('second', min(oldest_created_at))) end
+        from tallies
+        where workspace_id = workspace and at >= date_trunc('day', since, 'UTC') and type = of_type
+            and (writer = -1 or at >= date_trunc('minute', since)));
 end $$;
 
 -- Folds the backends' tallies into one for each minute (writer 0), and after two days into one for each day (-1).
@@ -85,11 +100,11 @@ begin
     insert into tallies as tally (
         workspace_id, at, type, writer,
         completed, failed, cancelled, interrupted, credits, input_bytes, wait_ms, run_ms, never_started,
-        timed_completions, completion_ms)
+        timed_completions, completion_ms, oldest_created_at)
     select workspace_id, folded_at, type, folded_writer,
         sum(completed), sum(failed), sum(cancelled), sum(interrupted),
         sum(credits), sum(input_bytes), sum(wait_ms), sum(run_ms), sum(never_started),
-        sum(timed_completions), sum(completion_ms)
+        sum(timed_completions), sum(completion_ms), min(oldest_created_at)
     from old
     where not forgets_workspace
     group by workspace_id, folded_at, type, folded_writer
@@ -104,7 +119,8 @@ begin
         run_ms = tally.run_ms + excluded.run_ms,
         never_started = tally.never_started + excluded.never_started,
         timed_completions = tally.timed_completions + excluded.timed_completions,
-        completion_ms = tally.completion_ms + excluded.completion_ms;
+        completion_ms = tally.completion_ms + excluded.completion_ms,
+        oldest_created_at = least(tally.oldest_created_at, excluded.oldest_created_at);
 end $$;
 
 -- Folds only the counts of backends that have gone, which nobody can be waiting for.

@@ -28,7 +28,8 @@ macro_rules! totals {
 macro_rules! select_queues {
     ($filter:literal) => {
         concat!(
-            "select coalesce(type, '') as type, coalesce(sum(runnable + limited + not_due), 0)::bigint as pending,
+            "select coalesce(type, '') as type, coalesce(sum(ready + limited + not_due), 0)::bigint as pending,
+                coalesce(sum(ready), 0)::bigint as ready,
                 coalesce(sum(runnable), 0)::bigint as runnable, coalesce(sum(limited), 0)::bigint as limited,
                 coalesce(sum(not_due), 0)::bigint as not_due, coalesce(sum(scheduled), 0)::bigint as scheduled,
                 coalesce(sum(waiting), 0)::bigint as waiting, coalesce(sum(running), 0)::bigint as running,

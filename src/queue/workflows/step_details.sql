@@ -58,6 +58,21 @@ begin
         || case when added.has_timeouts then array[signal(job.workspace_id, 'schedule')] end;
 end $$;
 
+-- A `fail` tells of the step that failed only for the timeline. That must not get the report refused, and its error lost.
+create function without_failures_past_the_limits(job jobs, details step_details[]) returns step_details[]
+language plpgsql stable as $$
+declare
+    context job_contexts := context_of(job.workspace_id, job.id);
+    bytes bigint := (select sum(octet_length(concat(name, failure, annotations))) from unnest(details));
+begin
+    if (select context.steps + cardinality(details) <= max_steps and context.step_bytes + bytes <= max_step_bytes
+        from settings)
+    then
+        return details;
+    end if;
+    return array(select given from unnest(details) given where given.failure is null or given.is_handled);
+end $$;
+
 create function annotate_job(workspace uuid, job_id uuid, annotations json[]) returns change[]
 language plpgsql strict as $$
 declare

@@ -82,7 +82,8 @@ begin
     else
         select * into step from job_steps where (workspace_id, job_id, name) = (job.workspace_id, job.id, entry.name);
         given := case
-            when entry.kind in ('child', 'dependency') then visible_result(job.workspace_id, entry.other_id, may_release)
+            when entry.kind in ('child', 'dependency')
+                then visible_result(job.workspace_id, entry.other_id, may_release)
             else step.value
         end;
     end if;

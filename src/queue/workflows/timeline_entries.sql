@@ -48,7 +48,8 @@ create function steps_of(job jobs, awaited_now int) returns setof timeline_entry
 language plpgsql stable as $$
 begin
     return query
-    select kind, name collate "default", state, began_at, saved_at, place, null::int, null::int, null::uuid,
+    select kind, name collate "default", state, began_at, case when state <> 'abandoned' then saved_at end,
+        place, null::int, null::int, null::uuid,
         state in ('failed', 'timed_out'), state = 'waiting' and (awaited_in = awaited_now) is true
     from job_steps step
     cross join lateral (
@@ -60,6 +61,7 @@ begin
     ) sort(kind)
     cross join lateral (
         select case
+            when timed_out and saved_at > job.ended_at then 'abandoned'
             when value is not null or (timed_out and kind = 'sleep') then 'completed'
             when failure is not null then 'failed'
             when timed_out then 'timed_out'
@@ -123,7 +125,8 @@ begin
             else 'abandoned'
         end,
         case when job.requires_approval then job.created_at else job.ended_at end, release.ended_at,
-        0, null::int, null::int, release.id, job.release_status = 'rejected', job.release_status = 'pending'
+        0, null::int, null::int, release.id, job.release_status = 'rejected',
+        job.release_status = 'pending' and job.waits_for is distinct from 'dependencies'
     from jobs release
     where id = job.release_id and workspace_id = job.workspace_id
         and (job.requires_approval or job.status = 'completed');

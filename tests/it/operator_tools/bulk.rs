@@ -9,6 +9,12 @@ fn outcome(matched: i64, changed: i64) -> Value {
     json!({"matched": matched, "changed": changed, "skipped": matched - changed, "nextCursor": null})
 }
 
+fn outcome_for_ids(matched: i64, changed: i64) -> Value {
+    let mut outcome = outcome(matched, changed);
+    outcome["done"] = changed.into();
+    outcome
+}
+
 #[tokio::test]
 async fn a_cursor_goes_through_the_oldest_first_and_never_reaches_later_jobs() {
     let world = World::new().await;
@@ -185,9 +191,9 @@ async fn results_are_released_only_by_their_ids_and_with_the_release_scope() {
 
     let release = json!({"action": "release", "jobIds": [ids[0], ids[2]], "note": "Fine."});
     world.token(&["write"]).await.post("/v1/jobs/bulk", release.clone()).await.refused(403, "forbidden");
-    assert_eq!(bulk(&world.workspace("other").await, release.clone()).await, outcome(0, 0));
+    assert_eq!(bulk(&world.workspace("other").await, release.clone()).await, outcome_for_ids(0, 0));
     let reviewer = world.token(&["release"]).await;
-    assert_eq!(bulk(&reviewer, release).await, outcome(2, 1), "the third has not completed");
+    assert_eq!(bulk(&reviewer, release).await, outcome_for_ids(2, 1), "the third has not completed");
     assert_eq!(world.job(&json!({"jobId": ids[0]})).await["decision"]["note"], "Fine.");
     assert_eq!(bulk(&reviewer, json!({"action": "reject", "filter": {"type": "echo"}})).await, outcome(3, 1));
     assert_eq!(world.job(&json!({"jobId": ids[1]})).await["releaseStatus"], "rejected");

@@ -54,8 +54,8 @@ async fn a_queue_state_picks_out_what_the_queue_counts_by_any_index() {
 
     for expected in [[3, 1, 1], [2, 1, 1], [0, 2, 1]] {
         let open = world.get("/v1/stats").await.ok()["open"].take();
-        assert_eq!(json!([open["runnable"], open["limited"], open["notDue"]]), json!(expected));
-        for (state, count) in ["runnable", "limited", "not_due"].into_iter().zip(expected) {
+        assert_eq!(json!([open["ready"], open["limited"], open["notDue"]]), json!(expected));
+        for (state, count) in ["ready", "limited", "not_due"].into_iter().zip(expected) {
             for more in ["", "&ref=same", "&retried=false"] {
                 assert_eq!(
                     counts(&world, &format!("queueState={state}{more}")).await[0]["count"],
@@ -67,7 +67,7 @@ async fn a_queue_state_picks_out_what_the_queue_counts_by_any_index() {
         world.claim_with(json!({})).await;
     }
     assert_eq!(counts(&world, "kind=release").await[0]["count"], 1);
-    for bad in ["kind=job", "queueState=ready", "endedAfter=today"] {
+    for bad in ["kind=job", "queueState=soon", "endedAfter=today"] {
         world.get(&format!("/v1/jobs?{bad}")).await.refused(400, "invalid_request");
     }
 }

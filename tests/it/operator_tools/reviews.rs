@@ -44,13 +44,20 @@ async fn markdown_is_read_only_where_that_hides_none_of_the_text() {
         "a/b": ["# Title\n<!-- note -->"],
         "sum": "2*3*4",
         "cells": "| a | b |\n|---|---|\n| 1 | 2 | secret |",
+        "cell beside a link": "<https://example.com/not-paid>\n\n| a |\n|---|\n| ok | not paid |\n",
+        "sign in a cell": "| a | b |\n|---|---|\n| 1 | 2 | - |",
+        "sign in a title": "Hello\n[a](b (-))",
+        "table": "| a | b |\n|---|--:|\n| <https://example.com> | ![c](d.png) |\n| 1 |",
         "numbers": "1. One\n500. Two",
         "plain": "3. One\n4. [Two](x)\n\n```sh\nls\n```",
         "definition": "Hello\n\n[unused]: https://example.com/secret",
         "title": "Hello\n[a](b \"secret\")",
     });
     let markdown = review_of(&world, result).await["markdown"].take();
-    assert_eq!(Vec::from_iter(markdown.as_object().unwrap().keys()), ["/a~1b/0", "/numbers", "/plain"]);
+    assert_eq!(
+        Vec::from_iter(markdown.as_object().unwrap().keys()),
+        ["/a~1b/0", "/numbers", "/plain", "/table"]
+    );
     let title = &markdown["/a~1b/0"];
     assert_eq!(pluck(title, "open"), json!(["h1", "mark", null, null, null, null, "pre", null, null]));
     assert_eq!((&title[2]["text"], &title[7]["text"]), (&json!("# "), &json!("<!-- note -->")));

@@ -140,6 +140,19 @@ async fn a_token_with_types_pays_nothing_for_the_jobs_of_other_types() {
     assert_flat(fill, &statements).await;
 }
 
+#[tokio::test]
+async fn a_list_of_what_has_ended_lately_pays_nothing_for_what_ended_earlier() {
+    let fill = "select count(*) from jobdock.create_jobs(main(), checked => true, requests => array(
+            select request() from generate_series(1, COUNT)));
+        select jobdock.apply_reports(main(), array_agg(report(job_id, lease, 'complete')))
+        from claim('{echo}', null, COUNT, 600, 'worker') having count(*) > 0";
+    let statements = [
+        r#"select jobdock.count_jobs(null, '{"status": ["completed"], "type": "echo", "endedAfter": "2999-01-01"}', '{}')"#,
+        r#"select jobdock.search_jobs(null, '{"status": ["completed"], "type": "echo", "endedAfter": "2999-01-01"}', null, 2)"#,
+    ];
+    assert_flat(fill, &statements).await;
+}
+
 /// An index scan marks the entries of dead rows, so that later scans skip them. A bitmap scan does not.
 #[tokio::test]
 async fn counting_running_jobs_does_not_visit_the_ended_ones_again_and_again() {

@@ -277,12 +277,16 @@ select jobdock.cancel_in_bulk(main(), array[kept('parent')], 'ada', true, '{"sta
 -- read attempts
 select jobdock.read_attempts(main(), kept('first'), 0, 2);
 
+-- read a timeline
 select jobdock.read_timeline(main(), kept('parent'), null, false, false, null, null, null, 50);
 
+-- read the waits of a held job
 select jobdock.read_timeline(main(), kept('dependent'), '{echo}', true, false, 'waits', 'a', 0, 2);
 
+-- count what is done in bulk
 select jobdock.count_done_in_bulk(array[main()], null, array[kept('first')], 'cancel', 'tester');
 
+-- read how a job stands in its queue
 select jobdock.queue_state_of(main(), 'scarce', kept('first'));
 
 -- read a workflow

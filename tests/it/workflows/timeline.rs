@@ -75,11 +75,46 @@ async fn waits_say_how_they_ended_and_which_of_them_the_job_waits_for() {
 
     world.act(&flow, "cancel", json!({})).await.ok();
     followed_up(&world).await;
+    world
+        .execute("update jobdock.job_steps set deadline = clock_timestamp() where deadline is not null")
+        .await;
+    world.execute("select jobdock.end_overdue_waits(10)").await;
     let ended = timeline(&world, &flow, "name=NIGHT").await;
     assert_eq!(
         (lines(&ended["items"]), &ended["counts"]["open"]),
         (vec!["sleep night abandoned".into()], &json!(0))
     );
+}
+
+#[tokio::test]
+async fn a_failed_step_that_is_past_the_limits_does_not_get_the_failure_refused() {
+    let world = world_with(&[("JOBDOCK_MAX_STEPS", "1")]).await;
+    let flow = start_flow(&world, json!({})).await;
+    send(&world, &flow, "heartbeat", json!({"steps": {"first": 1}})).await;
+    let details = json!({"second": {"failure": {"error": "No."}}});
+    send(
+        &world,
+        &flow,
+        "fail",
+        json!({"error": "No.", "errorDetails": {"step": "second"}, "stepDetails": details}),
+    )
+    .await;
+    assert_eq!(
+        lines(&timeline(&world, &flow, "").await["items"]),
+        ["run second failed", "step first completed"]
+    );
+    assert_eq!(claim_flow(&world).await["attempt"], 2);
+}
+
+#[tokio::test]
+async fn an_approval_is_awaited_only_once_it_can_be_given() {
+    let world = world().await;
+    let first = world.submit(json!({})).await;
+    let job = world.submit(json!({"after": [first["jobId"]], "requiresApproval": true})).await;
+    assert_eq!(lines(&timeline(&world, &job, "").await["awaited"]), ["dependency waiting"]);
+    world.complete_next(json!({})).await;
+    followed_up(&world).await;
+    assert_eq!(lines(&timeline(&world, &job, "").await["awaited"]), ["review waiting"]);
 }
 
 #[tokio::test]
@@ -169,7 +204,7 @@ async fn status_shows_the_failure_and_the_latest_steps() {
         "Attempt 1 failed in step print line 7 OSError\\u{1b}[2J",
         "1052 earlier",
         "step turn 1099 completed 1099",
-        "step print failed 0s No paper",
+        "step print failed 0ms No paper",
     ] {
         assert!(latest.contains(part), "{part} in {latest}");
     }

@@ -70,7 +70,7 @@ class JobFilter(TypedDict, total=False):
     ended_after: datetime
     ended_before: datetime
     kind: str
-    queue_state: Literal["runnable", "limited", "not_due"]
+    queue_state: Literal["ready", "limited", "not_due"]
     created_by: str
     error_code: str
     retried: bool

@@ -1,10 +1,13 @@
 // How an exception fails an attempt.
 import { inspect, types } from "node:util";
-import { HandlerError, ReportRefused, RetryAfter } from "../errors.js";
+import { HandlerError, RetryAfter } from "../errors.js";
 import { shortened } from "../serialization.js";
 import type { Fields } from "./messages.js";
 import type { Setback } from "./setbacks.js";
 import { ownPartOf } from "./tracebacks.js";
+
+/** As much as a timeline shows. */
+const LONGEST_STEP_ERROR = 4000;
 
 /** `cause` is the step, child or wait that the error came from. */
 export function failureReport(error: unknown, cause?: Setback): Fields {
@@ -18,7 +21,7 @@ export function failureReport(error: unknown, cause?: Setback): Fields {
   };
 }
 
-function accountOf(error: unknown): Fields & { errorDetails?: object } {
+function accountOf(error: unknown): Fields & { error: string; errorDetails?: object } {
   if (error instanceof HandlerError) {
     return {
       error: shortened(error.message),
@@ -37,9 +40,9 @@ function accountOf(error: unknown): Fields & { errorDetails?: object } {
 }
 
 function failedStep({ name, errors: [error], unsaved, isHandled }: Setback): Fields | undefined {
-  // The server may have refused the step for being one too many.
-  if (!unsaved || isHandled || error instanceof ReportRefused) return undefined;
-  return { [name]: { failure: { error: accountOf(error).error }, durationMs: unsaved.durationMs } };
+  if (!unsaved || isHandled) return undefined;
+  const failure = { error: accountOf(error).error.slice(0, LONGEST_STEP_ERROR) };
+  return { [name]: { failure, durationMs: unsaved.durationMs } };
 }
 
 /** An error from another context, such as Node's own within Jest, is no instance of `Error`. */

@@ -15,7 +15,7 @@ const PITCH = { x: 236, y: 114 };
 /** @typedef {Group & {counts: Schemas["JobCount"][]}} CountedGroup */
 
 /** @param {JobSummary} job */
-const nameInWorkflow = (job) => job.step ?? job.ref ?? `${job.type} ${jobName(job).slice(-4)}`;
+const nameInWorkflow = (job) => job.step ?? job.ref ?? `${job.type} ${jobName(job)}`;
 
 /**
  * @param {Page} page @param {{jobs: JobSummary[], groups: CountedGroup[], arrows: Arrow[]}} workflow

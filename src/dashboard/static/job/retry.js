@@ -1,5 +1,5 @@
 // Retrying one job, or the workflow that it is part of.
-/** @import { Job, Page } from "../types.js" */
+/** @import { Job, Page, Timeline } from "../types.js" */
 import { h } from "../lib/dom.js";
 import { jobName } from "../lib/format.js";
 import { Problem } from "../lib/http.js";
@@ -13,62 +13,64 @@ export function isWorthRetrying(job) {
   return job.status === "cancelled" || Boolean(job.type === "batch" ? job.failedItems : job.errorDetails?.committed);
 }
 
+/** `isHandled` says that the parent went on from the child's failure. @typedef {{parent: Job, isHandled: boolean}} Origin */
+
 /** @param {Page} page @param {Job} job */
 export async function askToRetry(page, job) {
-  const parent = await starterOf(page, job);
-  if (!parent) return retry(page, job);
+  const origin = await originOf(page, job);
+  if (!origin) return retry(page, job);
+  const workflow = await highestToRetry(page, origin);
+  return workflow ? offerWorkflow(page, job, workflow) : warnOfRetryAlone(page, job, origin);
+}
 
-  /** @param {Job} other */
-  const named = (other) => link(page.href(`jobs/${other.jobId}`), `${jobName(other)} (${other.type})`);
-  const workflow = await highestToRetry(page, parent);
-  const alone = () => retry(page, job);
-  if (!workflow) {
-    const lead = parent.retryJobId ? ", which has been retried and runs its own copy of this job" : "";
-    ask(
-      "Retry this job alone?",
-      h("p", {}, "It was started by ", named(parent), lead, ". That job will not get the new result."),
-      {
-        submit: "Retry only this job",
-        onSubmit: alone,
-      },
-    );
-    return;
-  }
+/** @param {Page} page @param {Job} job */
+const linkTo = (page, job) => link(page.href(`jobs/${job.jobId}`), `${jobName(job)} (${job.type})`);
+
+/** @param {Page} page @param {Job} job @param {Job} workflow */
+function offerWorkflow(page, job, workflow) {
+  const alone = () => {
+    closeDialogs();
+    return retry(page, job);
+  };
+  const standing = ", which has ended too. Retrying only this job does not make that go on.";
   ask(
     "Retry the workflow?",
     [
-      h(
-        "p",
-        {},
-        "This job is part of ",
-        named(workflow),
-        ", which has ended too. Retrying only this job does not make that go on.",
-      ),
-      h("p", {}, "A retry of the workflow keeps the steps and children that succeeded, and runs the rest again."),
+      h("p", {}, "This job is part of ", linkTo(page, workflow), standing),
+      h("p", {}, "A retry of the workflow keeps the steps and children that succeeded, and goes on from there."),
     ],
     {
       submit: "Retry the workflow",
-      beside: button("Retry only this job", () => {
-        closeDialogs();
-        return alone();
-      }),
+      beside: button("Retry only this job", alone),
       onSubmit: () => retry(page, workflow),
     },
   );
 }
 
-/** The job that started it or its batch, if the user can still read that. @param {Page} page @param {Job} job @returns {Promise<Job | null>} */
-async function starterOf(page, { spawnedByJobId, parentJobId }) {
+/** @param {Page} page @param {Job} job @param {Origin} origin */
+function warnOfRetryAlone(page, job, { parent, isHandled }) {
+  const standing = isHandled
+    ? ", which has gone on without it"
+    : parent.retryJobId && ", which has been retried already";
+  const text = ["It was started by ", linkTo(page, parent), standing, ". That job will not get the new result."];
+  ask("Retry this job alone?", h("p", {}, text), { submit: "Retry only this job", onSubmit: () => retry(page, job) });
+}
+
+/** Of the job or its batch. Null if it has no parent that the user can still read. @param {Page} page @param {Job} job @returns {Promise<Origin | null>} */
+async function originOf(page, { spawnedByJobId, parentJobId, step }) {
   const id = spawnedByJobId ?? parentJobId;
   /** @type {Job | null} */
   const above = id && (await page.api.find(`jobs/${id}`));
-  return above && !spawnedByJobId ? starterOf(page, above) : above;
+  if (!above || !spawnedByJobId) return above && originOf(page, above);
+  /** @type {Timeline} */
+  const { items } = await page.api.get(`jobs/${id}/timeline`, { show: "failed", name: step, limit: 1000 });
+  return { parent: above, isHandled: items.some(({ name, handled }) => name === step && handled) };
 }
 
-/** A failure goes up from each child to its parent. @param {Page} page @param {Job | null} job @returns {Promise<Job | null>} */
-async function highestToRetry(page, job) {
-  if (!job || !isWorthRetrying(job)) return null;
-  return (await highestToRetry(page, await starterOf(page, job))) ?? job;
+/** A failure goes up from each child to its parent, until one handles it. @param {Page} page @param {Origin | null} origin @returns {Promise<Job | null>} */
+async function highestToRetry(page, origin) {
+  if (!origin || origin.isHandled || !isWorthRetrying(origin.parent)) return null;
+  return (await highestToRetry(page, await originOf(page, origin.parent))) ?? origin.parent;
 }
 
 /** @param {Page} page @param {Job} job */

@@ -9,6 +9,8 @@ import { awaitedBy, titleOf } from "./timeline-entry.js";
 
 /** The notice says these in its own way. */
 const TOLD_ELSEWHERE = ["step", "jobId", "committed"];
+/** It says only that the handler gave no code. */
+const DEFAULT_CODE = "worker_failed";
 
 /** All that `stateCard` draws from. @param {Job} job @param {Timeline} timeline */
 export const stateOf = (job, { latestRun, awaited, counts }) => [
@@ -20,11 +22,13 @@ export const stateOf = (job, { latestRun, awaited, counts }) => [
 /** @param {Page} page @param {Job} job @param {Timeline} timeline */
 export function stateCard(page, job, timeline) {
   const waiting = whyItWaits(job);
+  // Many handlers report none, and a bar at zero would then say nothing.
+  const hasProgress = job.progress > 0 || !(waiting || job.error);
   const doing = [job.stage, itemCounts(job) ?? job.statusMessage].filter(Boolean).join(" · ");
   return card(
     "Progress",
     [
-      progressBar(job),
+      hasProgress && progressBar(job),
       doing && h("p", { class: "muted" }, doing),
       waiting && notice("info", `${waiting}.`, awaitedList(page, timeline)),
       failure(page, job, timeline.latestRun),
@@ -33,7 +37,7 @@ export function stateCard(page, job, timeline) {
       job.failedIds.length > 0 &&
         h("details", {}, h("summary", {}, "What failed"), codeBlock(job.failedIds.join("\n"))),
     ],
-    h("strong", {}, `${job.progress}%`),
+    hasProgress && h("strong", {}, `${job.progress}%`),
   );
 }
 
@@ -61,7 +65,7 @@ function failure(page, { error, errorDetails, status }, run) {
   if (!message) return null;
 
   const details = Object.entries(errorDetails ?? {})
-    .filter(([name]) => !TOLD_ELSEWHERE.includes(name))
+    .filter(([name, value]) => !TOLD_ELSEWHERE.includes(name) && value !== DEFAULT_CODE)
     .map(([name, value]) => `${labelOf(name)}: ${plainText(value)}`);
   const cause =
     typeof errorDetails?.jobId === "string" &&

@@ -8,7 +8,7 @@ import { card, code, empty, linkButton, notice, tabs } from "../ui/parts.js";
 import { EntryRow, spanOf } from "./timeline-entry.js";
 
 const PAGE_SIZE = 25;
-const FILTERS = /** @type {const} */ (["runs", "steps", "waits", "children", "failed", "open"]);
+const FILTERS = /** @type {const} */ (["failed", "open", "runs", "steps", "waits", "children"]);
 
 /** Without `from` in the URL it shows the latest entries, and follows them. @param {Page} page @returns {Promise<Timeline>} */
 export function readTimeline({ api, id, query: { show, step, from } }) {

@@ -75,8 +75,8 @@ export function relativeTime(time) {
   return elapsed > 0 ? `${distance} ago` : `in ${distance}`;
 }
 
-/** A UUIDv7 begins with its time, so its end tells neighbours apart. @param {string} id */
-export const shortId = (id) => id.slice(-12);
+/** A UUIDv7 begins with its time, so its end tells neighbours apart. Most jobs' ids end in six zeros. @param {string} id */
+export const shortId = (id) => id.slice(-12).replace(/0{6}$/, "");
 
 /** @param {{ref?: string | null, step?: string | null, jobId: string}} job */
 export const jobName = (job) => job.ref ?? job.step ?? shortId(job.jobId);

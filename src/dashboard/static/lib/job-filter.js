@@ -13,7 +13,7 @@ const kindOf = ({ type, sourceJobId }) => (type === "batch" ? "batch" : sourceJo
 /** @param {JobSummary} job */
 function queueStateOf(job) {
   if (!job.waitingFor || kindOf(job) !== "work") return null;
-  if (["worker", "no_worker"].includes(job.waitingFor)) return "runnable";
+  if (["worker", "no_worker"].includes(job.waitingFor)) return "ready";
   return ["key", "rate", "spec", "paused"].includes(job.waitingFor) ? "limited" : "not_due";
 }
 

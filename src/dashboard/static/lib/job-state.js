@@ -4,7 +4,7 @@ import { count, counted, relativeTime } from "./format.js";
 
 /** @type {Record<string, (job: JobSummary) => string>} */
 const WAITS = {
-  worker: () => "Waiting for its turn",
+  worker: () => "Waiting for a worker or a free slot",
   no_worker: () => "No worker has asked for this type lately",
   paused: () => "Its type is paused",
   time: ({ runAt, attempt, suspended }) => {

@@ -51,6 +51,6 @@ const STATES = { processing: "running", timed_out: "timed out", handed_back: "ha
 export const stateInWords = (state) => STATES[state] ?? state;
 
 /** @type {Record<string, string>} */
-export const QUEUE_STATES = { runnable: "Ready", limited: "Held back", not_due: "Not due" };
+export const QUEUE_STATES = { ready: "Ready", limited: "Held back", not_due: "Not due" };
 
 export const RATE_SHARERS = { type: "all workspaces together", workspace: "each workspace", key: "each rate key" };

@@ -4,6 +4,7 @@ import { h } from "../lib/dom.js";
 import { dateTime, jobName, labelOf } from "../lib/format.js";
 import { fileList, linkEra } from "../ui/files.js";
 import { badge, card, empty, notice, titled } from "../ui/parts.js";
+import { withHiddenCharacters } from "./markdown.js";
 import { readable } from "./readable.js";
 
 const CONTEXT_WORDS = 5;
@@ -86,7 +87,7 @@ const askedFor = ({ by, note }, index) =>
 /** A stretch that has not changed keeps only the words beside a change. @param {Schemas["Words"][]} stretches */
 function marked(stretches) {
   return stretches.map(({ change, text }, index) => {
-    if (change !== "kept") return h(change === "added" ? "ins" : "del", {}, text);
+    if (change !== "kept") return h(change === "added" ? "ins" : "del", {}, withHiddenCharacters(text));
     const words = text.split(/(?<=\S)(?=\s)/);
     const start = index > 0 ? words.splice(0, CONTEXT_WORDS) : [];
     const end = index < stretches.length - 1 ? words.splice(-CONTEXT_WORDS) : [];

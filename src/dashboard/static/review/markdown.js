@@ -62,7 +62,7 @@ function element({ tag, target, children }, files) {
 
 /** The reviewer approves the address too, so it is shown. @param {string} target @param {HTMLElement} label */
 function linkWithAddress(target, label) {
-  const address = label.textContent !== target && h("small", {}, ` (${target})`);
+  const address = label.textContent !== target && h("small", {}, withHiddenCharacters(` (${target})`));
   if (!/^(https?:\/\/|mailto:)/i.test(target)) return h("span", {}, label, address);
   return h("span", {}, h("a", { href: target, target: "_blank", rel: "noopener noreferrer" }, label), address);
 }
@@ -70,7 +70,7 @@ function linkWithAddress(target, label) {
 /** @param {string} target @param {string} alt @param {JobFile[]} files */
 function image(target, alt, files) {
   const file = files.find((file) => isPicture(file) && [file.name, encodeURI(file.name)].includes(target));
-  const withheld = h("span", { class: "withheld" }, `Image not shown: ${alt} (${target})`);
+  const withheld = h("span", { class: "withheld" }, withHiddenCharacters(`Image not shown: ${alt} (${target})`));
   if (!file && !isInlinePicture(target)) return withheld;
   return h("span", {}, picture(file ? localLink(file.downloadUrl) : target, alt, withheld), h("small", {}, alt));
 }

@@ -37,7 +37,7 @@ function inside(place, key) {
 function draw(value, place) {
   if (!hasParts(value)) return single(value, place);
   if (Object.keys(value).length === 0) return h("span", { class: "muted" }, "None");
-  if (place.depth >= DEEPEST) return h("pre", {}, JSON.stringify(value));
+  if (place.depth >= DEEPEST) return h("pre", {}, withHiddenCharacters(JSON.stringify(value)));
   if (!Array.isArray(value)) return fields(value, place);
   const columns = columnsOf(value);
   return columns ? rows(value, columns, place) : list(value, place);
@@ -84,7 +84,9 @@ function columnsOf(items) {
 /** @param {Record<string, unknown>[]} records @param {string[]} columns @param {Place} place */
 function rows(records, columns, place) {
   const looks = columns.map((key) => records.some((record) => isNumber(record[key])) && "number");
-  const headings = columns.map((key, at) => h("th", { scope: "col", title: key, class: looks[at] }, labelOf(key)));
+  const headings = columns.map((key, at) =>
+    h("th", { scope: "col", title: key, class: looks[at] }, withHiddenCharacters(labelOf(key))),
+  );
   /** @param {Record<string, unknown>} record @param {number} index */
   const row = (record, index) =>
     h(

@@ -19,19 +19,19 @@ const KINDS = ["work", "batch"];
 const ACTIONS = {
   cancel: {
     verb: "Cancel",
-    done: "Cancelled",
+    done: "Now cancelled",
     statuses: ["pending", "processing"],
     also: {},
     effect: "Their work stops, with that of their items and children. A result that waits for review is left alone.",
-    whyLeft: "had ended, moved on or passed the point of no return",
+    whyLeft: "no longer matched, or could not be stopped any more",
   },
   retry: {
     verb: "Retry",
-    done: "Retried",
+    done: "Now retried",
     statuses: ["failed", "interrupted", "cancelled"],
     also: { retried: "false" },
     effect: "Each runs again as a new job. A child whose workflow is retried runs again as part of that.",
-    whyLeft: "had passed the point of no return, cannot be retried, or will be run again by a workflow",
+    whyLeft: "may not run again alone, as when a job has committed, or its workflow is open or has been retried",
   },
 };
 
@@ -56,7 +56,9 @@ export function bulkButton(page, action, filter, { label, look }) {
   /** @type {Send} */
   const send = (more) => apiInReach(page).send("POST", "jobs/bulk", { action, filter: body, ...more });
   const where = showsAll(page) ? "all your workspaces" : page.workspace.name;
-  const scope = `${statuses.map(stateInWords).join(" or ")} and match the filters, in ${where}`;
+  const { type, errorCode } = filter.query;
+  const traits = [type && ` of the type ${type}`, errorCode && ` with the error code ${errorCode}`];
+  const scope = `${statuses.map(stateInWords).join(" or ")} jobs${traits.filter(Boolean).join("")} that match the filters, in ${where}`;
   return button(label, () => askToAct(page, ACTIONS[action], scope, send), look);
 }
 
@@ -101,7 +103,7 @@ async function askToAct(page, action, scope, send) {
   ask(
     `${title}?`,
     [
-      h("p", {}, `These are the jobs that are ${scope}. ${action.effect}`),
+      h("p", {}, `These are the ${scope}. ${action.effect}`),
       field("Note", input("note"), "Optional. It is kept in the audit log."),
       progress,
     ],
@@ -112,7 +114,7 @@ async function askToAct(page, action, scope, send) {
         while (total.asked < ids.length && progress.isConnected) await actOnNext(values.text("note"));
         const [left, unasked] = [total.asked - total.done, ids.length - total.asked];
         const news = [
-          `${action.done} ${counted(total.done, "job")}.`,
+          `${action.done}: ${counted(total.done, "job")}.`,
           left && `${count(left)} ${action.whyLeft}.`,
           unasked && `It was stopped before the last ${count(unasked)}.`,
         ];

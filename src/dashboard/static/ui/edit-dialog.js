@@ -71,8 +71,10 @@ function merge(mine, lastSeen, current) {
 function refusalOf(conflicts) {
   const changes = conflicts.map((control) => {
     const value = control instanceof HTMLSelectElement ? control.selectedOptions[0].text : control.value;
-    const isQuotable = !isBox(control) && value && value.length <= LONGEST_QUOTE;
-    return `“${labelOfControl(control)}”${isQuotable ? ` to ${JSON.stringify(value)}` : ""}`;
+    // JSON has quotes of its own.
+    const quote = control.classList.contains("mono") ? value.replace(/\s+/g, " ") : JSON.stringify(value);
+    const isQuotable = !isBox(control) && value && quote.length <= LONGEST_QUOTE;
+    return `“${labelOfControl(control)}”${isQuotable ? ` to ${quote}` : ""}`;
   });
   const detail = `Someone else has changed ${changes.join(" and ")} meanwhile. Save again to replace that with yours.`;
   return new Problem({ field: conflicts[0].name, detail });

@@ -83,7 +83,7 @@ function causeTable(page, causes, filterOf) {
       causes.slice(0, MOST_CAUSES),
       [
         ["Cause", ({ type, errorCode }) => titled(errorCode ? code(errorCode) : "No error code", type)],
-        ["One of the errors", ({ example }) => h("div", { class: "error", title: example }, example), "optional wide"],
+        ["One of the errors", ({ example }) => h("div", { class: "error", title: example }, example), "wide"],
         ["Jobs", jobsLink, "number"],
         ["", retryButton, "number"],
       ],

@@ -77,9 +77,9 @@ function headlines(page, { totals, open }, inbox) {
 }
 
 /** @param {Schemas["OpenJobs"]} open */
-function backlog({ runnable, limited, notDue }) {
+function backlog({ ready, limited, notDue }) {
   const parts = [
-    runnable && `${count(runnable)} ready`,
+    ready && `${count(ready)} ready`,
     limited && `${count(limited)} held back`,
     notDue && `${count(notDue)} not due`,
   ];
@@ -127,7 +127,7 @@ function charts({ series: buckets, bucketSeconds }) {
 
 /** @param {Page} page @param {Schemas["Queue"][]} queues */
 function queueCard(page, queues) {
-  /** @param {"runnable" | "limited" | "notDue" | "running"} key @param {Record<string, string>} filter */
+  /** @param {"ready" | "limited" | "notDue" | "running"} key @param {Record<string, string>} filter */
   const cell = (key, filter) => (/** @type {Schemas["Queue"]} */ queue) =>
     queue[key] ? link(listOf(page, { type: queue.type, ...filter }), count(queue[key])) : "0";
   /** @param {string} queueState */
@@ -137,13 +137,13 @@ function queueCard(page, queues) {
       queues,
       [
         ["Type", ({ type }) => link(page.href("jobs", { type }), type)],
-        [QUEUE_STATES.runnable, cell("runnable", pending("runnable")), "number"],
+        [QUEUE_STATES.ready, cell("ready", pending("ready")), "number"],
         [QUEUE_STATES.limited, cell("limited", pending("limited")), "number"],
-        [QUEUE_STATES.not_due, cell("notDue", pending("not_due")), "number optional"],
+        [QUEUE_STATES.not_due, cell("notDue", pending("not_due")), "number"],
         ["Running", cell("running", { status: "processing" }), "number"],
         [
           "Oldest ready",
-          ({ oldestWaitMs }) => (oldestWaitMs === null ? "–" : duration(oldestWaitMs)),
+          ({ ready, oldestWaitMs }) => (ready && oldestWaitMs !== null ? duration(oldestWaitMs) : "–"),
           "number optional",
         ],
       ],
@@ -153,7 +153,7 @@ function queueCard(page, queues) {
       h(
         "small",
         {},
-        "A job is held back by a key, a rate limit or a pause. One that is not due waits for a time, other jobs or a person.",
+        "A ready job waits for a worker or a free slot. One is held back by a key, a rate limit or a pause. One that is not due waits for a time, other jobs, a callback or a person.",
       ),
   ]);
 }

@@ -4,12 +4,15 @@ import traceback
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
-from ..errors import HandlerError, ReportRefused, RetryAfter
+from ..errors import HandlerError, RetryAfter
 from ..serialization import shortened
 from .tracebacks import own_traceback
 
 if TYPE_CHECKING:
     from .setbacks import Setback
+
+# As much as a timeline shows.
+LONGEST_STEP_ERROR = 4000
 
 
 def failure_report(error: BaseException, cause: "Setback | None" = None) -> dict[str, Any]:
@@ -17,12 +20,11 @@ def failure_report(error: BaseException, cause: "Setback | None" = None) -> dict
     # A TaskGroup wraps what its first task raised.
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
-    report = {"action": "fail", "traceback": shortened(own_traceback(error)), **_account_of(error)}
+    report = {"action": "fail", "traceback": own_traceback(error), **_account_of(error)}
     if cause:
         report["errorDetails"].setdefault("step", cause.name)
-    # The server may have refused the step for being one too many.
-    if cause and not cause.is_saved and not isinstance(cause.errors[0], ReportRefused):
-        failure = {"error": shortened(message_of(cause.errors[0]))}
+    if cause and not cause.is_saved:
+        failure = {"error": message_of(cause.errors[0])[:LONGEST_STEP_ERROR]}
         report["stepDetails"] = {cause.name: {"failure": failure, "durationMs": cause.details["durationMs"]}}
     return report
 

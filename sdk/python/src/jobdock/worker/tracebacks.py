@@ -8,6 +8,8 @@ from traceback import FrameSummary, TracebackException
 SDK_FOLDER = f"{Path(__file__).parents[1]}{os.sep}"
 PYTHONS_FOLDER = f"{sysconfig.get_path('stdlib')}{os.sep}"
 FOLDERS_OF_PACKAGES = {"site-packages", "dist-packages"}
+# The server would keep the beginning, but the frame that raised comes last.
+LONGEST_TRACEBACK = 8000
 
 
 def own_traceback(error: BaseException) -> str:
@@ -21,7 +23,7 @@ def own_traceback(error: BaseException) -> str:
         each.stack[:] = [
             frame for frame in _of_the_user(each.stack) if not (has_loose_code and _is_in_a_package(frame))
         ]
-    return "".join(whole.format()).rstrip()
+    return "".join(whole.format()).rstrip()[-LONGEST_TRACEBACK:]
 
 
 def _of_the_user(frames: list[FrameSummary]) -> list[FrameSummary]:
