@@ -76,6 +76,7 @@ function failure(page, { error, errorDetails, status }, run) {
       failedRun?.name && h("p", {}, "Failed in the step ", h("strong", {}, failedRun.name)),
       titled(h("span", { class: "text" }, message), [details.join(" · "), cause && [" · ", cause]]),
     ),
-    failedRun?.traceback && h("div", { role: "group", "aria-label": "Traceback" }, codeBlock(failedRun.traceback)),
+    failedRun?.traceback &&
+      h("div", { class: "traceback", role: "group", "aria-label": "Traceback" }, codeBlock(failedRun.traceback)),
   ];
 }

@@ -114,7 +114,7 @@ function bodyOf(page, entry) {
   return h(
     "div",
     { class: "stack" },
-    failure && codeBlock(failure),
+    failure && h("div", { class: traceback && "traceback" }, codeBlock(failure)),
     value !== null && codeBlock(prettyJson(value)),
     isLarge(entry) && largeValue(page, entry),
     facts({
