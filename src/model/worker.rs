@@ -144,7 +144,8 @@ pub struct Report {
     #[schema(value_type = Option<Object>)]
     #[serde(default, deserialize_with = "with_storable_text")]
     pub error_details: Option<Json>,
-    /// With `fail`: where in the handler's own code it failed, for the job's timeline. The first 8,000 characters are kept.
+    /// With `fail`: where in the handler's own code it failed, for the job's timeline. The first 8,000 characters
+    /// are kept.
     #[serde(default, deserialize_with = "with_storable_text")]
     pub traceback: Option<Note>,
     /// With `complete` or `fail`. The first 1,000 are kept.

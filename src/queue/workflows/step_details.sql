@@ -58,7 +58,7 @@ begin
         || case when added.has_timeouts then array[signal(job.workspace_id, 'schedule')] end;
 end $$;
 
--- A `fail` tells of the step that failed only for the timeline. That must not get the report refused, and its error lost.
+-- A `fail` tells of the step that failed only for the timeline. That must not get the whole report refused.
 create function without_failures_past_the_limits(job jobs, details step_details[]) returns step_details[]
 language plpgsql stable as $$
 declare

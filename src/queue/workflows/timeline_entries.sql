@@ -21,7 +21,8 @@ language plpgsql stable as $$
 begin
     return query
     select text 'run', null::text, state collate "default", started_at, ended_at, entry, attempt,
-        (row_number() over (order by entry, attempt))::int, null::uuid, state in ('failed', 'timed_out', 'interrupted'), false
+        (row_number() over (order by entry, attempt))::int, null::uuid,
+        state in ('failed', 'timed_out', 'interrupted'), false
     from (
         select started_at, ended_at, entry, attempt, closed_by, text 'failed' collate "C" as status
         from job_attempts

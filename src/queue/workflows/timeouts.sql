@@ -89,7 +89,8 @@ declare
     child job_links := child_link(step.workspace_id, step.job_id, step.name);
     was_awaited boolean;
 begin
-    update job_steps set timed_out = true, saved_at = deadline, deadline = null, settled_order = context.settled_links + 1
+    update job_steps
+    set timed_out = true, saved_at = deadline, deadline = null, settled_order = context.settled_links + 1
     where (workspace_id, job_id, name) = (step.workspace_id, step.job_id, step.name) and deadline is not null
     returning coalesce(child.awaited_in, awaited_in) is not distinct from context.suspensions into was_awaited;
     if not found then
