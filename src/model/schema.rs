@@ -4,8 +4,9 @@ use serde_json::{Map, Value, json};
 use utoipa::ToSchema;
 
 /// The few keys of answers that are left out when there is nothing in them.
-const OPTIONAL_KEYS: [(&str, &[&str]); 6] = [
+const OPTIONAL_KEYS: [(&str, &[&str]); 7] = [
     ("JobCount", &["workspaceId", "type", "status", "errorCode"]),
+    ("BulkOutcome", &["done", "jobIds"]),
     ("Answers", &["warning", "warnings"]),
     ("Claimed", &["results"]),
     (
