@@ -4,7 +4,7 @@ import { h } from "../lib/dom.js";
 import { jobName } from "../lib/format.js";
 import { Problem } from "../lib/http.js";
 import { ask, closeDialogs, confirmFirst } from "../ui/dialog.js";
-import { button, goOrTell, link, messageOf } from "../ui/parts.js";
+import { button, goOrTell, jobLink, messageOf } from "../ui/parts.js";
 
 /** The server suggests no retry after a cancel, or of work that had committed. A person may want one. @param {Job} job */
 export function isWorthRetrying(job) {
@@ -23,9 +23,6 @@ export async function askToRetry(page, job) {
   return workflow ? offerWorkflow(page, job, workflow) : warnOfRetryAlone(page, job, origin);
 }
 
-/** @param {Page} page @param {Job} job */
-const linkTo = (page, job) => link(page.href(`jobs/${job.jobId}`), `${jobName(job)} (${job.type})`);
-
 /** @param {Page} page @param {Job} job @param {Job} workflow */
 function offerWorkflow(page, job, workflow) {
   const alone = () => {
@@ -36,7 +33,7 @@ function offerWorkflow(page, job, workflow) {
   ask(
     "Retry the workflow?",
     [
-      h("p", {}, "This job is part of ", linkTo(page, workflow), standing),
+      h("p", {}, "This job is part of ", jobLink(page, workflow), standing),
       h("p", {}, "A retry of the workflow keeps the steps and children that succeeded, and goes on from there."),
     ],
     {
@@ -52,7 +49,7 @@ function warnOfRetryAlone(page, job, { parent, isHandled }) {
   const standing = isHandled
     ? ", which has gone on without it"
     : parent.retryJobId && ", which has been retried already";
-  const text = ["It was started by ", linkTo(page, parent), standing, ". That job will not get the new result."];
+  const text = ["It was started by ", jobLink(page, parent), standing, ". That job will not get the new result."];
   ask("Retry this job alone?", h("p", {}, text), { submit: "Retry only this job", onSubmit: () => retry(page, job) });
 }
 

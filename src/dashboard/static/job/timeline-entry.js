@@ -4,7 +4,7 @@ import { fill, h, region, svg } from "../lib/dom.js";
 import { bytes, dateTime, duration, jobName } from "../lib/format.js";
 import { itemCounts, whyItWaits } from "../lib/job-state.js";
 import { prettyJson } from "../lib/json.js";
-import { badge, button, codeBlock, facts, link, time, toneOf } from "../ui/parts.js";
+import { badge, button, codeBlock, facts, jobLink, time, toneOf } from "../ui/parts.js";
 
 /** So that the shortest entry can be seen, as a share of the whole. */
 const NARROWEST = 0.02;
@@ -118,7 +118,7 @@ function bodyOf(page, entry) {
     value !== null && codeBlock(prettyJson(value)),
     isLarge(entry) && largeValue(page, entry),
     facts({
-      Job: job && link(page.href(`jobs/${job.jobId}`), `${jobName(job)} (${job.type})`),
+      Job: job && jobLink(page, job),
       Worker: worker,
       Began: startTime && dateTime(startTime),
       Ended: endTime && dateTime(endTime),

@@ -2,9 +2,8 @@
 /** @import { Page, Timeline, TimelineEntry } from "../types.js" */
 import { fill, h, region } from "../lib/dom.js";
 import { count } from "../lib/format.js";
-import { go } from "../lib/route.js";
-import { input } from "../ui/form.js";
 import { card, code, empty, linkButton, notice, tabs } from "../ui/parts.js";
+import { searchForm, searchInput } from "../ui/search.js";
 import { EntryRow, spanOf } from "./timeline-entry.js";
 
 const PAGE_SIZE = 25;
@@ -24,7 +23,8 @@ export function readTimeline({ api, id, query: { show, step, from } }) {
 /** @param {Page} page */
 export function timelineCard(page) {
   const filters = region((/** @type {Timeline} */ timeline) => filterTabs(page, timeline));
-  const search = searchForm(page);
+  const name = searchInput(page, "step", "Find by name");
+  const search = searchForm(page, () => ({ step: name.value.trim(), from: null }), name);
   const list = h("ol", { class: "timeline" });
   const range = region((/** @type {Timeline} */ timeline) => rangeOf(page, timeline));
   const node = card("Timeline", [filters.node, range.node, list], search);
@@ -69,22 +69,6 @@ function filterTabs(page, { counts }) {
   ];
   const offered = FILTERS.filter((filter) => counts[filter] > 0 || filter === show);
   return tabs("Entries", [tab(null, counts.all), ...offered.map((filter) => tab(filter, counts[filter]))]);
-}
-
-/** @param {Page} page */
-function searchForm(page) {
-  const name = input("step", {
-    type: "search",
-    placeholder: "Find by name",
-    "aria-label": "Find by name",
-    value: page.query.step,
-  });
-  /** @param {Event} event */
-  const onsubmit = (event) => {
-    event.preventDefault();
-    go(page.hrefWith({ step: name.value.trim(), from: null }));
-  };
-  return h("form", { role: "search", onsubmit }, name);
 }
 
 /** @param {Page} page @param {Timeline} timeline */

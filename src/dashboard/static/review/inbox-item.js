@@ -3,7 +3,7 @@
 import { h, region } from "../lib/dom.js";
 import { jobName, shortId } from "../lib/format.js";
 import { askForReviewLink } from "../ui/links.js";
-import { badge, button, facts, link, time } from "../ui/parts.js";
+import { badge, button, facts, jobLink, link, time } from "../ui/parts.js";
 import { workspaceName } from "../ui/reach.js";
 import { contentOf, reviewCards, standing } from "./cards.js";
 import { decisionButtons } from "./decisions.js";
@@ -69,9 +69,6 @@ const summaryOf = ({ review, release }) => [
 function summaryCard(page, { review, release, batch }, onDecided) {
   const { job } = review;
   const api = anywhere(page);
-  /** @param {Job} other */
-  const jobLink = (other) =>
-    link(page.hrefIn(job.workspaceId, `jobs/${other.jobId}`), `${jobName(other)} (${other.type})`);
   /** @param {Schemas["Decide"]} request */
   async function decide({ decision, ...body }) {
     await api.send("POST", `jobs/${job.jobId}/${ROUTES[decision]}`, body).finally(() => page.feed.resync());
@@ -90,8 +87,8 @@ function summaryCard(page, { review, release, batch }, onDecided) {
     standing(review),
     facts({
       Question: review.canDecide && (job.gate === "start" ? "May this job run?" : "May this result be released?"),
-      Job: jobLink(job),
-      Batch: batch && jobLink(batch),
+      Job: jobLink(page, job),
+      Batch: batch && jobLink(page, batch),
       Workspace: page.workspaces.size > 1 && workspaceName(page, job.workspaceId),
       Submitted: [time(job.createdAt), ` by ${job.createdBy}`],
       "Done again as":

@@ -7,6 +7,7 @@ import { go } from "../lib/route.js";
 import { ask } from "../ui/dialog.js";
 import { field, fieldRow, input, select } from "../ui/form.js";
 import { button, linkButton, toast } from "../ui/parts.js";
+import { searchForm, searchInput } from "../ui/search.js";
 import { countRows, filtersOf, hrefWithFilters } from "./row-query.js";
 
 /** @type {Partial<Record<Schemas["Operator"], string>>} */
@@ -25,24 +26,14 @@ const TESTS = {
 /** @param {Page} page @param {Spec} spec */
 export function rowTools(page, spec) {
   const isIndexed = typeof spec.searchGeneration === "number";
-  const words = input("q", {
-    type: "search",
-    placeholder: "Search rows",
-    "aria-label": "Search rows",
-    value: page.query.q,
-  });
-  /** @param {Event} event */
-  const search = (event) => {
-    event.preventDefault();
-    go(page.hrefWith({ q: words.value.trim(), page: null }));
-  };
+  const words = searchInput(page, "q", "Search rows");
   const buildIndex = async () => {
     await page.api.send("POST", "jobs", { type: "data_index", input: { specId: page.id } });
     toast("Building the search index.");
   };
-  return h(
-    "form",
-    { class: "actions", role: "search", onsubmit: search },
+  return searchForm(
+    page,
+    () => ({ q: words.value.trim(), page: null }),
     (isIndexed || page.query.q) && words,
     button("Filter", () => askForFilter(page, spec)),
     page.can("write") && button(isIndexed ? "Rebuild index" : "Build search index", buildIndex),

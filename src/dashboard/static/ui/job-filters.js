@@ -10,6 +10,7 @@ import { QUEUE_STATES, stateInWords } from "../lib/words.js";
 import { ask } from "./dialog.js";
 import { field, fieldRow, input, select } from "./form.js";
 import { button, tabs } from "./parts.js";
+import { searchForm, searchInput } from "./search.js";
 
 /** @type {Record<string, string>} */
 const KINDS = { work: "Without batches and reviews", "work,batch": "Without reviews" };
@@ -51,20 +52,14 @@ export function filterForm(page, filter, types) {
   const names = new Set([...types.map(({ type }) => type), "batch", page.query.type].filter(Boolean));
   const type = select("type", [["", "All types"], ...names], page.query.type);
   type.ariaLabel = "Type";
-  const ref = input("ref", { type: "search", placeholder: "Exact ref", "aria-label": "Ref", value: page.query.ref });
-  /** @param {Event} event */
-  const apply = (event) => {
-    event.preventDefault();
-    go(page.hrefWith({ type: type.value, ref: ref.value, cursor: null }));
-  };
-  type.addEventListener("change", apply);
+  const ref = searchInput(page, "ref", "Ref", "Exact ref");
 
   /** @param {string} name @param {string} text */
   const chip = (name, text) =>
     h("a", { class: "chip", href: page.hrefWith({ [name]: null, cursor: null }), title: "Remove this filter" }, text);
-  return h(
-    "form",
-    { class: "actions", role: "search", onsubmit: apply },
+  return searchForm(
+    page,
+    () => ({ type: type.value, ref: ref.value, cursor: null }),
     type,
     ref,
     button("More filters", () => askForMore(page, filter)),

@@ -1,7 +1,7 @@
 // The small pieces that views are made of.
 /** @import { Child, JobSummary, Page } from "../types.js" */
 import { h } from "../lib/dom.js";
-import { dateTime, relativeTime } from "../lib/format.js";
+import { dateTime, jobName, relativeTime } from "../lib/format.js";
 import { ownUrl, Problem } from "../lib/http.js";
 import { holdsOf } from "../lib/job-state.js";
 import { go } from "../lib/route.js";
@@ -70,6 +70,10 @@ export const notice = (tone, ...content) => h("div", { class: `notice ${tone}` }
 
 /** @param {string} href @param {Child} label */
 export const link = (href, label) => h("a", { href }, label);
+
+/** @param {Page} page @param {JobSummary} job */
+export const jobLink = (page, job) =>
+  link(page.hrefIn(job.workspaceId, `jobs/${job.jobId}`), `${jobName(job)} (${job.type})`);
 
 /** @param {string} href @param {string} label @param {string} look */
 export const linkButton = (href, label, look = "") => h("a", { href, class: `button ${look}` }, label);

@@ -2,11 +2,11 @@
 import { h, region } from "../lib/dom.js";
 import { dateTime, labelOf, shortId } from "../lib/format.js";
 import { plainText } from "../lib/json.js";
-import { go } from "../lib/route.js";
 import { watch } from "../lib/watch.js";
-import { input, select } from "../ui/form.js";
+import { select } from "../ui/form.js";
 import { empty, heading, link, titled } from "../ui/parts.js";
 import { apiInReach, reachTabs, showsAll, workspaceName } from "../ui/reach.js";
+import { searchForm, searchInput } from "../ui/search.js";
 import { pager, table } from "../ui/table.js";
 
 /** @typedef {Schemas["AuditEntry"]} Entry */
@@ -61,19 +61,8 @@ export async function auditView(page) {
 function filterForm(page) {
   const action = select("action", KINDS, page.query.action);
   action.ariaLabel = "Action";
-  const actor = input("actor", {
-    type: "search",
-    placeholder: "Exact actor",
-    "aria-label": "Actor",
-    value: page.query.actor,
-  });
-  /** @param {Event} event */
-  const apply = (event) => {
-    event.preventDefault();
-    go(page.hrefWith({ action: action.value, actor: actor.value, cursor: null }));
-  };
-  action.addEventListener("change", apply);
-  return h("form", { class: "actions", role: "search", onsubmit: apply }, action, actor);
+  const actor = searchInput(page, "actor", "Actor", "Exact actor");
+  return searchForm(page, () => ({ action: action.value, actor: actor.value, cursor: null }), action, actor);
 }
 
 /** @param {Page} page @param {Entry} entry */
